@@ -1,0 +1,1 @@
+"""SAM 2 prompts, follow windows and propagation."""

@@ -1,0 +1,172 @@
+"""Carrying the masks of one frame through time, storing each frame as it is done."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from octron_engine.annotate.follow import LOST, Follower, Sighting, flag_confusions, look, remind, search_whole_frame
+from octron_engine.annotate.sam import Sam
+from octron_engine.video.container import Image
+from octron_engine.video.reader import VideoReader
+from storage.annotations import Annotations, Change
+from storage.labels import ObjectKey
+from storage.masks import Mask
+
+STEP_LENGTHS = 0.3  # An automatic stride lets the fastest animal move this many body lengths.
+STEP_SHAPE_IOU = 0.55  # ... and shrinks when a body changes shape by more than this.
+REMINDERS = 2
+
+
+@dataclass(frozen=True)
+class Stop:
+    key: ObjectKey
+    frame: int
+    reason: str
+
+
+@dataclass
+class Sweep:
+    """One run in one direction (`sign` is +1 or −1). All that it writes belongs to the undo step `step`."""
+
+    sam: Sam
+    annotations: Annotations
+    reader: VideoReader
+    step: str
+    sign: int
+    stride: int | None = None
+    use_memory: bool = True
+    stops: list[Stop] = field(default_factory=list)
+    _followers: list[Follower] = field(default_factory=list)
+
+    def run(
+        self,
+        start: int,
+        end: int,
+        visits: int,
+        on_frame: Callable[[int], None],
+        keys: Collection[ObjectKey] | None = None,
+    ) -> None:
+        """Visit up to `visits` frames after `start`, going no further than `end`."""
+        if visits < 1 or start == end:
+            return
+        frame, image = start, self.reader.read(start)
+        masks = self.annotations.masks(start)
+        self._followers = []
+        self._adopt(frame, image, {key: mask for key, mask in masks.items() if keys is None or key in keys})
+        landings = self._landings()
+        pace = 1
+        while visits and self._followers and frame != end:
+            room = abs(end - frame)
+            longest = max(1, min(round(self.annotations.video.fps), room // visits))
+            gap = self.stride or min(pace, longest)
+            if gap > room:
+                return
+            gap = min([gap, *(abs(landing - frame) for landing in landings if (landing - frame) * self.sign > 0)])
+            arrival = self._advance(frame, image, gap, end)
+            if arrival is None:
+                return
+            frame, image, pace = arrival
+            visits -= 1
+            on_frame(frame)
+
+    def _landings(self) -> list[int]:
+        """Frames not to step over: a person's, and with an automatic stride those that hold only other objects."""
+        followed = {follower.key for follower in self._followers}
+        return [
+            frame
+            for frame in self.annotations.frames()
+            if any(
+                entry.source != "propagated" or (not self.stride and (key not in followed or entry.id > self.step))
+                for key, entry in self.annotations.at(frame).items()
+            )
+        ]
+
+    def _adopt(self, frame: int, image: Image, masks: dict[ObjectKey, Mask]) -> None:
+        """Start, or start afresh, from trusted masks."""
+        if not masks:
+            return
+        fresh = {
+            Follower.start(self.sam, key, self.annotations.objects[key].label.role, mask, image): mask
+            for key, mask in masks.items()
+        }
+        reminders: dict[int, dict[Follower, Mask]] = {}
+        prompted = [entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.frame != frame]
+        for follower in fresh if self.use_memory else ():
+            own = [entry for entry in prompted if entry.key == follower.key]
+            for entry in sorted(own, key=lambda entry: abs(entry.frame - frame))[:REMINDERS]:
+                if mask := self.annotations.mask(entry):
+                    reminders.setdefault(entry.frame, {})[follower] = mask
+        for number, picture in self.reader.frames(sorted(reminders)):
+            remind(self.sam, picture, reminders[number])
+        remind(self.sam, image, fresh)
+        self._followers = [follower for follower in self._followers if follower.key not in masks] + list(fresh)
+
+    def _advance(self, frame: int, before: Image, gap: int, end: int) -> tuple[int, Image, int] | None:
+        """Take one step. Returns the frame reached, its pixels, and the stride that the motion seen suggests."""
+        while True:
+            readable = self.reader.frames(range(frame + self.sign * gap, end + self.sign, self.sign))
+            target, image = next(readable, (None, before))
+            if target is None:
+                return None
+            gap = abs(target - frame)
+            self.annotations.refresh()
+            entries = self.annotations.at(target)
+            settled = {
+                key: entry
+                for key, entry in entries.items()
+                if entry.source != "propagated" or (entry.id > self.step and entry.state == "mask")
+            }
+            masks = {key: mask for key, entry in settled.items() if (mask := self.annotations.mask(entry))}
+            active = [follower for follower in self._followers if follower.key not in settled]
+            others = [(self.annotations.objects[key].label.role, key, mask) for key, mask in masks.items()]
+            sightings = look(self.sam, image, {follower: follower.window(image, gap) for follower in active})
+            flag_confusions(sightings, others)
+            if self.stride or gap == 1 or not any(sighting.problem for sighting in sightings.values()):
+                break
+            if self.reader.decode(frame + self.sign * max(1, gap // 3)) is None:
+                break
+            gap = max(1, gap // 3)
+        self._recover(before, image, sightings)
+        flag_confusions(sightings, others)
+
+        pace = self._pace(sightings, gap)
+        changes = []
+        for follower, sighting in sightings.items():
+            if sighting.problem:
+                self.stops.append(Stop(follower.key, target, sighting.problem))
+                changes.append(Change(follower.key, target, "flagged", "propagated", note=sighting.problem))
+            else:
+                follower.accept(sighting, gap)
+                changes.append(Change(follower.key, target, "mask", "propagated", sighting.mask))
+        self.annotations.write(changes, step=self.step)
+        followed = {follower.key for follower in self._followers}
+        self._followers = [follower for follower in active if not sightings[follower].problem]
+        if target != end:
+            corrected = {key: mask for key, mask in masks.items() if settled[key].source != "propagated"}
+            self._adopt(target, image, {key: mask for key, mask in corrected.items() if key in followed})
+        return target, image, pace
+
+    def _recover(self, before: Image, image: Image, sightings: dict[Follower, Sighting]) -> None:
+        """Look again for objects that left their windows: where a cut mask points, then over the whole frame."""
+
+        def strayed() -> list[Follower]:
+            return [f for f, seen in sightings.items() if seen.problem == LOST]
+
+        def retry(places: dict[Follower, Mask]) -> None:
+            sightings.update(look(self.sam, image, {f: f.window(image, at=mask) for f, mask in places.items()}))
+
+        retry({follower: mask for follower in strayed() if (mask := sightings[follower].mask)})
+        if lost := strayed():
+            retry(search_whole_frame(self.sam, before, image, lost))
+
+    @staticmethod
+    def _pace(sightings: dict[Follower, Sighting], gap: int) -> int:
+        pace = 2.0 * gap
+        for follower, sighting in sightings.items():
+            if sighting.mask and not sighting.problem:
+                old, new = follower.mask, sighting.mask
+                dx, dy = (round(a - b) for a, b in zip(new.centroid, old.centroid, strict=True))
+                pace = min(pace, gap * STEP_LENGTHS * follower.length / max(math.hypot(dx, dy), 0.5))
+                if new.iou(Mask(old.x0 + dx, old.y0 + dy, old.pixels)) < STEP_SHAPE_IOU:
+                    pace = min(pace, 0.75 * gap)
+        return max(1, round(pace))

@@ -1,0 +1,93 @@
+"""Prompts files: `frame,label,individual` and a box (`x0,y0,x1,y1`) or a point (`x,y,positive`) a row."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from octron_engine.formats.table import Row, read_table
+from storage.annotations import Prompt
+from storage.errors import UserError
+from storage.files import first_problem
+from storage.labels import Label, ObjectKey
+from storage.videos import Video
+
+
+@dataclass(frozen=True)
+class PromptedObject:
+    """All that was said about one object in one frame."""
+
+    frame: int
+    label: Label
+    individual: str
+    prompt: Prompt
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.label.name, self.individual)
+
+    def check(self, video: Video) -> None:
+        video.check_frame(self.frame)
+        box, places = self.prompt.box, [point[:2] for point in self.prompt.points]
+        if box:  # A box may overhang the picture, but its middle may not.
+            places.append(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2))
+        if not all(-0.5 <= x <= video.width and -0.5 <= y <= video.height for x, y in places):
+            size = f"{video.width}×{video.height}"
+            raise UserError(f"The prompt for {self.key} in frame {self.frame} lies outside {video.name} ({size}).")
+        if not (box or self.prompt.outline or any(point[2] for point in self.prompt.points)):
+            raise UserError(f"{self.key} has only excluding points in frame {self.frame}. Add a box or a positive point.")
+
+
+def read_prompts(path: str | Path) -> list[PromptedObject]:
+    found: dict[tuple[int, str, str], PromptedObject] = {}
+    for row in read_table(Path(path), ("frame", "label", "individual")):
+        frame, label, individual = row.integer("frame"), _label(row), row.text("individual")
+        if len(individual) > 200:
+            raise row.error("individual is longer than 200 characters")
+        earlier = found.get((frame, label.name, individual))
+        box, points = (earlier.prompt.box, earlier.prompt.points) if earlier else (None, ())
+        if not row.has("x0", "y0", "x1", "y1", "x", "y"):
+            raise row.error("it has neither a box (x0, y0, x1, y1) nor a point (x, y)")
+        if row.has("x0", "y0", "x1", "y1"):
+            if box and box != _box(row):
+                raise row.error(f"{individual} already has a box in frame {frame}; give each animal its own name")
+            box = _box(row)
+        if row.has("x", "y"):
+            points += ((row.number("x"), row.number("y"), row.flag("positive") if row.has("positive") else True),)
+        label = earlier.label if earlier and "role" not in label.model_fields_set else label
+        found[frame, label.name, individual] = PromptedObject(frame, label, individual, Prompt(box=box, points=points))
+    if not found:
+        raise UserError(f"{Path(path).name} has a header but no prompts.")
+    return _with_parts(list(found.values()))
+
+
+def _label(row: Row) -> Label:
+    fields = {"name": row.text("label")}
+    if row.cells.get("part_of"):
+        fields |= {"role": "part", "part_of": row.cells["part_of"]}
+    if row.cells.get("role"):
+        fields["role"] = row.cells["role"].lower()
+    try:
+        return Label.model_validate(fields)
+    except ValidationError as error:
+        raise row.error(first_problem(error)) from None
+
+
+def _box(row: Row) -> tuple[float, float, float, float]:
+    (x0, x1), (y0, y1) = sorted([row.number("x0"), row.number("x1")]), sorted([row.number("y0"), row.number("y1")])
+    if min(x1 - x0, y1 - y0) < 1:
+        raise row.error("the box is less than a pixel wide or high; coordinates are in pixels")
+    return x0, y0, x1, y1
+
+
+def _with_parts(prompts: list[PromptedObject]) -> list[PromptedObject]:
+    """Where no role is given, labels that one individual has several of are its parts."""
+    labels_of: dict[str, set[str]] = {}
+    for prompted in prompts:
+        labels_of.setdefault(prompted.individual, set()).add(prompted.label.name)
+    stated = {prompted.label.name for prompted in prompts if "role" in prompted.label.model_fields_set}
+    parts = {name for names in labels_of.values() if len(names - stated) > 1 for name in names - stated}
+    return [
+        PromptedObject(p.frame, Label(name=p.label.name, role="part"), p.individual, p.prompt) if p.label.name in parts else p
+        for p in prompts
+    ]

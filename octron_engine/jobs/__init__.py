@@ -1,0 +1,1 @@
+"""Long steps run in processes of their own, with progress and cancelling."""

@@ -1,0 +1,1 @@
+"""Training sets, the model families, their evaluation, and segmenting whole videos."""

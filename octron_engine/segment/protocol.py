@@ -1,0 +1,36 @@
+"""What a model family must provide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from octron_engine.video.container import Image
+from storage.labels import Label
+from storage.masks import Mask
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    mask: Mask
+    confidence: float
+
+
+class Segmenter(Protocol):
+    """Three stages, so that a pipeline can run each in a thread of its own."""
+
+    labels: tuple[Label, ...]
+    batch: int
+
+    def prepare(self, image: Image) -> Any:
+        """From an RGB frame to the network's input."""
+
+    def infer(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Run the network on up to `batch` inputs from one video."""
+
+    def finish(self, output: Any) -> list[Detection]:
+        """From one frame's output to masks in the frame's own pixels."""
+
+
+def detect(segmenter: Segmenter, image: Image) -> list[Detection]:
+    return segmenter.finish(segmenter.infer([segmenter.prepare(image)])[0])

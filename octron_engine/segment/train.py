@@ -1,0 +1,105 @@
+"""Use case: train a model on the project's annotations, and score it on frames that it has not seen."""
+
+import time
+
+from octron_engine import __version__
+from octron_engine.devices import pick_device
+from octron_engine.progress import Progress, silent
+from octron_engine.segment import families
+from octron_engine.segment.dataset import Dataset, build_dataset, with_images
+from octron_engine.segment.metrics import evaluate
+from octron_engine.segment.protocol import detect
+from octron_engine.segment.training import Training, compare
+from octron_engine.segment.unknown import Unknowns
+from octron_engine.settings import SegmentSettings, TrainSettings
+from octron_engine.video.reader import frame_times
+from storage.errors import UserError
+from storage.models import Model, create_model, find_model
+from storage.project import Project
+
+NEARBY_S = 30
+
+
+def train(project: Project, settings: TrainSettings = TrainSettings(), progress: Progress = silent) -> Model:
+    pick_device(settings.device)
+    progress("Collecting annotations")
+    dataset = build_dataset(project, settings)
+    if settings.model != "compact":
+        from octron_engine.segment.yolo.weights import starting_point
+
+        starting_point(settings, progress)  # Fail before a model folder is made.
+    elif settings.weights:
+        raise UserError("The compact model always trains from scratch; --weights is for the YOLO models.")
+    model = create_model(
+        project,
+        settings.model,
+        labels=dataset.labels,
+        settings=settings.model_dump(mode="json"),
+        split={part: [sample.ref for sample in samples] for part, samples in dataset.parts.items()},
+        annotations=dataset.digest,
+        version=__version__,
+    )
+    return _run(model, dataset, settings, progress)
+
+
+def resume_training(project: Project, name: str | None = None, progress: Progress = silent) -> Model:
+    """Continue an interrupted training, by default the latest, from its last finished epoch."""
+    model = find_model(project, name, done=False)
+    settings = TrainSettings(**model.record.settings)
+    dataset = build_dataset(project, settings)
+    if dataset.digest != model.record.annotations:
+        raise UserError(f"The annotations have changed since {model.id} was started. Train a new model instead.")
+    return _run(model, dataset, settings, progress)
+
+
+def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Progress) -> Model:
+    started = time.monotonic()
+    with dataset.project.lock(f"model-{model.id}", busy=f"{model.id} is already being trained."):
+        training = Training(model, dataset, Unknowns(dataset), settings, pick_device(settings.device), progress)
+        families.fitter(settings.model)(training)
+        segmenter = families.load_model(model, SegmentSettings(confidence=0.01, device=settings.device))
+        comparisons = []
+        for sample, image in with_images(dataset.project, dataset.parts["test"]):
+            progress("Scoring on held-out frames", len(comparisons), len(dataset.parts["test"]))
+            comparisons.append(compare(sample, detect(segmenter, image), training.unknowns.of(sample, image)))
+        report = evaluate(comparisons, [label.name for label in dataset.labels])
+        notes = [meaning_of_scores(dataset), *training.notes]
+        annotated = {(sample.video.id, sample.frame) for samples in dataset.parts.values() for sample in samples}
+        if suspects := len(training.unknowns.suspect_frames & annotated):
+            notes.append(
+                f"In {suspects} annotated frames something moves that looks like an animal but has no mask. "
+                "It was not taught as background; if it is an animal, annotate it."
+            )
+        model.finish(report.model_copy(update={"notes": tuple(notes), "seconds": time.monotonic() - started}))
+    return model
+
+
+def meaning_of_scores(dataset: Dataset) -> str:
+    test = dataset.parts["test"]
+    if not test:
+        return "There were too few annotated frames to hold any out, so this model has no scores."
+    if dataset.by_video:
+        return "The scores measure agreement with SAM 2's masks, not with the truth, on videos that were not trained on."
+    gaps = []
+    for video in {sample.video for sample in test}:
+        times = frame_times(dataset.project, video)
+        trained = times[[sample.frame for sample in dataset.parts["train"] if sample.video == video]]
+        gaps += [abs(trained - times[sample.frame]).min() for sample in test if sample.video == video and len(trained)]
+    if gaps and min(gaps) < NEARBY_S:
+        return (
+            f"The scores only measure agreement with SAM 2 on nearby frames, {min(gaps):.2g} to {max(gaps):.2g} s from "
+            "training frames. They do not show accuracy over the whole recording."
+        )
+    return "The scores measure agreement with SAM 2's masks, not with the truth, at other times of the training videos."
+
+
+def summary(model: Model) -> str:
+    report = model.report()
+    scores = report.overall
+    named = {"mask IoU": scores.mask_iou, "precision": scores.precision, "recall": scores.recall}
+    named |= {"mAP50": scores.map50, "mAP50-95": scores.map50_95}
+    lines = [f"Trained {model.id} on {len(model.record.split['train'])} frames in {report.seconds:.0f} s."]
+    if report.held_out_frames:
+        figures = ", ".join(f"{name} {'n/a' if value is None else f'{value:.3f}'}" for name, value in named.items())
+        lines.append(f"On {report.held_out_frames} held-out frames: {figures}.")
+    return "\n".join([*lines, *report.notes])

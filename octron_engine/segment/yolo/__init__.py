@@ -1,0 +1,1 @@
+"""The YOLO11-seg family, through Ultralytics."""

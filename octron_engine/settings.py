@@ -1,0 +1,80 @@
+"""The settings of each use case. Pages, commands and Python callers all take their defaults from here."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from storage.errors import UserError
+from storage.files import first_problem
+
+SamSize = Literal["tiny", "small", "base-plus", "large"]
+ModelName = Literal["compact", "yolo11n", "yolo11s", "yolo11m", "yolo11l"]
+Direction = Literal["both", "forward", "backward"]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
+Count = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise UserError(f"Setting {first_problem(error)}.") from error
+
+
+class SamSettings(Settings):
+    size: SamSize = "tiny"
+    folder: Path | None = Field(None, description="Read the weights from here instead of the model hub")
+    device: Device = "auto"
+
+
+class AnnotateSettings(Settings):
+    sam: SamSettings = SamSettings()
+    frames: Annotated[int, Field(ge=0)] | None = Field(None, description="Frames to visit; by default enough to train")
+    stride: Count | None = Field(None, description="Visit every K-th frame; by default it follows the animals' speed")
+    direction: Direction = "both"
+    use_memory: bool = Field(True, description="Also remind SAM 2 of each object's other prompted frames")
+
+
+class TrainSettings(Settings):
+    model: ModelName = "compact"
+    epochs: Count | None = Field(None, description="By default 24 of 50 steps (compact), or up to 250 (YOLO)")
+    max_frames: Count | None = Field(None, description="Train on a random subset of this many frames")
+    second_round: bool = Field(True, description="Compact: add frames from across the videos, refined by SAM 2")
+    image_size: Literal[640, 1024] = 640
+    patience: Count = Field(100, description="YOLO: stop after this many epochs without improvement")
+    save_period: Count = Field(10, description="YOLO: keep a checkpoint every this many epochs")
+    weights: Path | None = Field(None, description="YOLO: start from this file instead of the pretrained weights")
+    scratch: bool = Field(False, description="YOLO: start from random weights")
+    prune: bool = Field(False, description="Leave out frames in which an animal is not annotated")
+    watershed: bool = Field(False, description="Split masks that hold several touching animals")
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    sam: SamSettings = SamSettings()
+    device: Device = "auto"
+
+
+class SegmentSettings(Settings):
+    model: str | None = Field(None, description="A model of the project; by default the newest")
+    weights: Path | None = Field(None, description="An Ultralytics or OCTRON checkpoint to use instead")
+    confidence: Fraction = Field(0.1, description="Masks below this are not stored")
+    nms_iou: Fraction = Field(0.7, description="Of two detections that overlap more than this, keep the surer")
+    opening: Annotated[int, Field(ge=0, le=100)] = Field(0, description="Radius of a morphological opening, in pixels")
+    skip: Annotated[int, Field(ge=0)] = Field(0, description="Frames to skip after each one segmented")
+    device: Device = "auto"
+
+
+class LinkSettings(Settings):
+    tracker: str = "auto"
+    animals: Annotated[int, Field(ge=1, le=1000)] | dict[str, Annotated[int, Field(ge=1, le=1000)]] | None = Field(
+        None, description="How many animals there are, or how many of each kind"
+    )
+    options: dict[str, bool | int | float | str] = Field({}, description="Settings of the chosen tracker")
+
+
+class TrackSettings(Settings):
+    segment: SegmentSettings = SegmentSettings()
+    link: LinkSettings = LinkSettings()

@@ -1,0 +1,1 @@
+"""Linking stored detections into individuals."""

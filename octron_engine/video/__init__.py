@@ -1,0 +1,1 @@
+"""Probing, indexing and exact reading of video files."""

@@ -1,0 +1,70 @@
+"""Use case: add videos to a project."""
+
+import math
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from octron_engine.progress import Progress, silent
+from octron_engine.video.index import build_index
+from storage import lake, results
+from storage.errors import UserError
+from storage.files import atomic, now
+from storage.project import Project
+from storage.videos import Location, Video, content_hash, list_videos, save_video, unique_name
+
+SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".h264"}
+
+
+def video_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The paths given, with each folder replaced by the videos directly inside it."""
+    files = []
+    for path in (Path(path).expanduser() for path in paths):
+        if not path.is_dir():
+            files.append(path)
+            continue
+        inside = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+        if not inside:
+            raise UserError(f"{path} holds no video files.")
+        files += inside
+    return files
+
+
+def add_video(
+    project: Project, path: str | Path, fps: float | None = None, copy: bool = False, progress: Progress = silent
+) -> Video:
+    """Index a video and link to it, or `copy` it in. Adding the same content again relinks it, and can set `fps`."""
+    path = Path(path).expanduser().resolve()
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    if fps is not None and not (math.isfinite(fps) and fps > 0):
+        raise UserError(f"The frame rate must be above 0, got {fps}.")
+    size = path.stat().st_size
+    digest = content_hash(path, lambda done: progress(f"Reading {path.name}", done, size))
+    known = next((video for video in list_videos(project) if video.hash == digest), None)
+    fps = fps or (known.fps_override if known else None)
+    index = build_index(path, fps, progress)
+    name = path.name
+    if copy and not path.is_relative_to(project.root):
+        source, path = path, project.videos / digest[:16] / name
+        with atomic(path) as temporary:
+            shutil.copyfile(source, temporary)
+    with project.lock("videos"):
+        others = [video for video in list_videos(project) if video.hash != digest]
+        video = Video(
+            hash=digest,
+            name=known.name if known else unique_name(name, others),
+            location=Location.of(project, path),
+            added=known.added if known else now(),
+            frame_count=len(index.times),
+            width=index.width,
+            height=index.height,
+            fps=index.fps,
+            duration_s=index.times[-1] + 1 / index.fps,
+            codec=index.codec,
+            fps_override=fps,
+        )
+        with results.changing(project, video):
+            lake.write(lake.part(project, "frames", video), index.table(video.name))
+            save_video(project, video)
+    return video

@@ -1,0 +1,304 @@
+"""A video's annotations: an append-only log of JSON actions, with each mask as a small Zarr array.
+
+No file is ever changed and every name is unique. So a crash cannot damage earlier work, undo is one more action,
+and a colleague's folder merges by being copied over this one or next to it.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from storage.files import Id, Record, atomic, new_id
+from storage.labels import Colour, Label, Name, ObjectKey
+from storage.masks import Mask
+from storage.project import Project
+from storage.videos import Hash, Video, list_videos
+
+# An object with no entry in a frame is unknown there. "flagged" is unknown with a reason; "cleared" deletes.
+State = Literal["mask", "absent", "flagged", "cleared"]
+Source = Literal["prompted", "propagated", "model"]
+
+
+class Prompt(Record):
+    """What a person gave SAM 2: (x, y, include) points, a box, and an outline as a mask prompt.
+
+    `window` (x0, y0, width, height) is the part of the frame that SAM 2 was shown.
+    """
+
+    points: tuple[tuple[float, float, bool], ...] = ()
+    box: tuple[float, float, float, float] | None = None
+    outline: tuple[tuple[float, float], ...] = ()
+    window: tuple[int, int, int, int] | None = None
+
+
+class StoredMask(Record):
+    array: Id
+    x0: int
+    y0: int
+
+
+class Entry(Record):
+    """What is known of one object in one frame."""
+
+    id: Id
+    label: Name
+    individual: Name
+    frame: int
+    state: State
+    source: Source
+    mask: StoredMask | None = None
+    prompt: Prompt | None = None
+    note: str = ""
+    replaces: tuple[Id, ...] = ()
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.label, self.individual)
+
+
+class AnnotatedObject(Record):
+    label: Label
+    individual: Name
+    colour: Colour
+    removed: bool = False
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.label.name, self.individual)
+
+
+class Action(Record):
+    """One file of the log. Actions of one `step` (a click, a whole propagation) are undone together."""
+
+    id: Id
+    step: Id
+    kind: Literal["do", "undo", "redo"] = "do"
+    objects: tuple[AnnotatedObject, ...] = ()
+    entries: tuple[Entry, ...] = ()
+
+
+class Header(Record):
+    video_hash: Hash
+    video_name: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """An entry to be written."""
+
+    key: ObjectKey
+    frame: int
+    state: State
+    source: Source = "prompted"
+    mask: Mask | None = None
+    prompt: Prompt | None = None
+    note: str = ""
+
+
+_actions: dict[str, Action] = {}
+
+
+@lru_cache(maxsize=4096)
+def _read_crop(path: Path) -> np.ndarray:
+    import zarr
+
+    return np.asarray(zarr.open_array(path, mode="r")[...], bool)
+
+
+class Annotations:
+    """The state of one video's log when it was last read. `refresh` picks up what others have written since."""
+
+    def __init__(self, project: Project, video: Video, root: Path | None = None) -> None:
+        self.project, self.video = project, video
+        self._root = root or project.annotations
+        self._home = self._root / video.id
+        self._log: dict[str, Action] = {}
+        self._folders: list[Path] = []
+        self.objects: dict[ObjectKey, AnnotatedObject] = {}
+        self._heads: dict[int, dict[ObjectKey, list[Entry]]] = {}
+        self._undoable: list[str] = []
+        self._redoable: list[str] = []
+        self.refresh()
+
+    def refresh(self) -> None:
+        headers = sorted(self._root.glob("*/video.json"))
+        self._folders = [path.parent for path in headers if Header.read(path).video_hash == self.video.hash]
+        fresh = []
+        for folder in self._folders:
+            for file in os.scandir(folder / "actions") if (folder / "actions").is_dir() else ():
+                if file.name.endswith(".json") and not file.name.startswith("."):
+                    if file.path not in _actions:
+                        _actions[file.path] = Action.read(Path(file.path))
+                    if _actions[file.path].id not in self._log:
+                        fresh.append(_actions[file.path])
+        self._extend(fresh)
+
+    def _extend(self, actions: list[Action]) -> None:
+        actions = sorted({action.id: action for action in actions}.values(), key=lambda action: action.id)
+        in_order = not actions or actions[0].id > next(reversed(self._log), "")
+        self._log.update((action.id, action) for action in actions)
+        if in_order and all(action.kind == "do" for action in actions) and not (actions and self._redoable):
+            for action in actions:
+                self._apply(action)
+        else:
+            self._replay()
+
+    def _replay(self) -> None:
+        self._log = dict(sorted(self._log.items()))
+        undone: set[str] = set()
+        self._redoable = []
+        for action in self._log.values():
+            if action.kind == "undo":
+                undone.add(action.step)
+                self._redoable.append(action.step)
+            elif action.kind == "redo":
+                undone.discard(action.step)
+                self._redoable = [step for step in self._redoable if step != action.step]
+            else:
+                self._redoable = []
+        self.objects, self._heads, self._undoable = {}, {}, []
+        for action in self._log.values():
+            if action.kind == "do" and action.step not in undone:
+                self._apply(action)
+
+    def _apply(self, action: Action) -> None:
+        if action.step in self._undoable:
+            self._undoable.remove(action.step)
+        self._undoable.append(action.step)
+        for declared in action.objects:
+            if declared.removed:
+                self.objects.pop(declared.key, None)
+            else:
+                self.objects[declared.key] = declared
+        for entry in action.entries:
+            heads = self._heads.setdefault(entry.frame, {})
+            # What an entry does not name as replaced was written without its author knowing: both stay.
+            rivals = [head for head in heads.get(entry.key, []) if head.id not in entry.replaces]
+            heads[entry.key] = rivals if entry.state == "cleared" else [*rivals, entry]
+
+    def at(self, frame: int) -> dict[ObjectKey, Entry]:
+        """Each object's entry in a frame. Of clashing ones, a person's comes before a computed one, then the newer."""
+        return {
+            key: max(heads, key=lambda entry: (entry.source == "prompted", entry.id))
+            for key, heads in self._heads.get(frame, {}).items()
+            if heads and key in self.objects
+        }
+
+    def frames(self) -> list[int]:
+        return sorted(frame for frame in self._heads if self.at(frame))
+
+    def entries(self) -> list[Entry]:
+        return [entry for frame in sorted(self._heads) for entry in self.at(frame).values()]
+
+    def clashes(self) -> list[list[Entry]]:
+        """Groups of entries for one object and frame that were made independently, as by two people."""
+        return [
+            heads
+            for frame in sorted(self._heads)
+            for key, heads in self._heads[frame].items()
+            if len(heads) > 1 and key in self.objects
+        ]
+
+    def mask(self, entry: Entry) -> Mask | None:
+        if entry.mask is None:
+            return None
+        paths = [folder / "masks.zarr" / entry.mask.array for folder in self._folders]
+        return Mask(entry.mask.x0, entry.mask.y0, _read_crop(next((p for p in paths if p.is_dir()), paths[0])))
+
+    def masks(self, frame: int) -> dict[ObjectKey, Mask]:
+        return {key: mask for key, entry in self.at(frame).items() if (mask := self.mask(entry))}
+
+    def write(
+        self, changes: Iterable[Change] = (), objects: Sequence[AnnotatedObject] = (), step: str | None = None
+    ) -> list[Entry]:
+        """Store changes as one action. Computed changes leave alone whatever a person has entered."""
+        with self.project.lock(f"annotations-{self.video.id}"):
+            self.refresh()
+            self._make_home()
+            entries = []
+            for change in changes:
+                heads = self._heads.get(change.frame, {}).get(change.key, [])
+                if change.source == "propagated" and any(head.source != "propagated" for head in heads):
+                    continue
+                entries.append(self._entry(change, heads))
+            if entries or objects:
+                self._append(Action(id=new_id(), step=step or new_id(), objects=tuple(objects), entries=tuple(entries)))
+            return entries
+
+    def undo(self) -> bool:
+        return self._toggle("undo")
+
+    def redo(self) -> bool:
+        return self._toggle("redo")
+
+    def _toggle(self, kind: Literal["undo", "redo"]) -> bool:
+        with self.project.lock(f"annotations-{self.video.id}"):
+            self.refresh()
+            steps = self._undoable if kind == "undo" else self._redoable
+            if not steps:
+                return False
+            self._make_home()
+            self._append(Action(id=new_id(), step=steps[-1], kind=kind))
+            return True
+
+    def _append(self, action: Action) -> None:
+        # A colleague's clock may run ahead of ours, and the log is replayed in order of id.
+        latest = next(reversed(self._log), "")
+        if action.id <= latest:
+            action = action.model_copy(update={"id": f"{int(latest[:13], 16) + 1:013x}{action.id[13:]}"})
+        action.write(self._home / "actions" / f"{action.id}.json")
+        self._extend([action])
+
+    def _make_home(self) -> None:
+        if self._home not in self._folders:
+            with atomic(self._home / "masks.zarr" / "zarr.json") as temporary:
+                temporary.write_text('{"zarr_format": 3, "node_type": "group", "attributes": {}}', encoding="utf-8")
+            Header(video_hash=self.video.hash, video_name=self.video.name).write(self._home / "video.json")
+            self._folders.append(self._home)
+
+    def _entry(self, change: Change, heads: list[Entry]) -> Entry:
+        entry_id = new_id()
+        return Entry(
+            id=entry_id,
+            label=change.key.label,
+            individual=change.key.individual,
+            frame=change.frame,
+            state=change.state,
+            source=change.source,
+            mask=self._store(entry_id, change.mask) if change.mask else None,
+            prompt=change.prompt,
+            note=change.note,
+            replaces=tuple(head.id for head in heads),
+        )
+
+    def _store(self, name: str, mask: Mask) -> StoredMask:
+        import zarr
+
+        with atomic(self._home / "masks.zarr" / name) as temporary:
+            zarr.create_array(
+                temporary,
+                data=mask.pixels,
+                chunks=mask.pixels.shape,
+                chunk_key_encoding={"name": "default", "separator": "."},
+                dimension_names=("y", "x"),
+                attributes={"x0": mask.x0, "y0": mask.y0},
+            )
+        return StoredMask(array=name, x0=mask.x0, y0=mask.y0)
+
+
+def annotated_videos(project: Project, root: Path | None = None) -> list[Annotations]:
+    """The annotations of every video of the project that has any."""
+    hashes = {Header.read(path).video_hash for path in (root or project.annotations).glob("*/video.json")}
+    return [Annotations(project, video, root) for video in list_videos(project) if video.hash in hashes]
+
+
+def project_labels(project: Project) -> dict[str, Label]:
+    labels: dict[str, Label] = {}
+    for annotations in annotated_videos(project):
+        labels.update({item.label.name: item.label for item in annotations.objects.values()})
+    return dict(sorted(labels.items()))

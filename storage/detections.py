@@ -1,0 +1,108 @@
+"""A segmentation: every mask that a model found in a video, stored in parts so that a killed run resumes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from storage import lake, schemas
+from storage.files import Id, Record
+from storage.labels import Label
+from storage.masks import Mask
+from storage.project import Project
+from storage.videos import Video
+
+PART_FRAMES = 256  # Visited frames in a part: the most that a kill can cost.
+MAX_PER_FRAME = 1000  # A detection's number is frame × this + its rank, so parts can be made in any order.
+MASK_COLUMNS = ["mask", "x0", "y0", "x1", "y1"]
+
+
+class SegmentationRun(Record):
+    id: Id
+    created: datetime
+    model: str
+    labels: tuple[Label, ...]
+    stride: int
+    settings: dict[str, Any]
+    version: str
+
+
+def masks_of(table: pa.Table) -> list[Mask]:
+    """Decode the rows of a table that has `MASK_COLUMNS`."""
+    return [Mask.decode(*row) for row in zip(*(table[name].to_pylist() for name in MASK_COLUMNS), strict=True)]
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    project: Project
+    video: Video
+    run: SegmentationRun
+
+    @classmethod
+    def load(cls, project: Project, video: Video, run_id: str) -> "Segmentation":
+        return cls(project, video, SegmentationRun.read(cls.folder_of(project, video, run_id) / "_run.json"))
+
+    @staticmethod
+    def folder_of(project: Project, video: Video, run_id: str) -> Path:
+        return lake.partition(project, "detections", video) / f"run={run_id}"
+
+    @property
+    def folder(self) -> Path:
+        return self.folder_of(self.project, self.video, self.run.id)
+
+    def save(self) -> None:
+        self.run.write(self.folder / "_run.json")
+
+    @property
+    def frames(self) -> range:
+        """The frames that the run visits."""
+        return range(0, self.video.frame_count, self.run.stride)
+
+    @property
+    def part_count(self) -> int:
+        return -(-len(self.frames) // PART_FRAMES)
+
+    def part_frames(self, part: int) -> range:
+        return self.frames[part * PART_FRAMES : (part + 1) * PART_FRAMES]
+
+    def part_path(self, part: int) -> Path:
+        return self.folder / f"part-{part:06d}.parquet"
+
+    def missing_parts(self) -> list[int]:
+        return [part for part in range(self.part_count) if not self.part_path(part).is_file()]
+
+    def write_part(self, part: int, table: pa.Table, damaged: list[int]) -> None:
+        lake.write(self.part_path(part), table, damaged=",".join(map(str, damaged)))
+
+    def damaged_frames(self) -> list[int]:
+        notes = (lake.note(self.part_path(part), "damaged") for part in range(self.part_count))
+        return [int(frame) for note in notes if note for frame in note.split(",")]
+
+    def parts(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        return (lake.read(self.part_path(part), columns) for part in range(self.part_count))
+
+    def measures(self) -> pa.Table:
+        """Every detection without its mask, in order of `detection`."""
+        return pa.concat_tables(self.parts([name for name in schemas.DETECTIONS.names if name != "mask"]))
+
+    def between(self, first: int, last: int) -> pa.Table:
+        """Detections with their masks, from frame `first` to frame `last`."""
+        span = PART_FRAMES * self.run.stride
+        numbers = range(max(first, 0) // span, min(last // span + 1, self.part_count))
+        tables = [lake.read(self.part_path(part)) for part in numbers] or [schemas.DETECTIONS.empty_table()]
+        return pa.concat_tables(tables).filter((pc.field("frame") >= first) & (pc.field("frame") <= last))
+
+    def masks(self, detections: np.ndarray) -> Iterator[Mask]:
+        """The masks of the given detections, in the order given. Ascending order reads each part once."""
+        part_of = detections // MAX_PER_FRAME // (PART_FRAMES * self.run.stride)
+        for chunk in np.split(np.arange(len(detections)), np.flatnonzero(np.diff(part_of)) + 1):
+            if len(chunk):
+                with pq.ParquetFile(self.part_path(int(part_of[chunk[0]]))) as file:
+                    table = file.read(["detection", *MASK_COLUMNS])
+                yield from masks_of(table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk])))

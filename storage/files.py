@@ -1,0 +1,89 @@
+"""Writes that either happen whole or not at all, and the JSON records made with them."""
+
+import os
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from storage.errors import UserError
+
+# Ids become file names, so a record from someone else's project must not be able to hold a path.
+Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z][0-9a-z-]{0,63}$")]
+
+_clock = threading.Lock()
+_last_microsecond = 0
+
+
+def new_id() -> str:
+    """A name that is unique across machines and sorts by time of creation."""
+    global _last_microsecond
+    with _clock:
+        _last_microsecond = max(_last_microsecond + 1, time.time_ns() // 1000)
+        return f"{_last_microsecond:013x}{secrets.token_hex(3)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name to write a file or folder under; it becomes `path` only on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        yield temporary
+        for written in temporary.rglob("*") if temporary.is_dir() else [temporary]:
+            if written.is_file():
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())
+        _rename(temporary, path)
+    finally:
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
+        temporary.unlink(missing_ok=True)
+
+
+def _rename(source: Path, target: Path) -> None:
+    # Windows refuses to replace a file while a reader has it open, which lasts moments.
+    for _ in range(50):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(0.1)
+    source.replace(target)
+
+
+class Record(BaseModel):
+    """A validated, immutable JSON document."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged ({first_problem(error)}). Restore it from a backup.") from error
+
+    def write(self, path: Path) -> None:
+        with atomic(path) as temporary:
+            temporary.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def first_problem(error: ValidationError) -> str:
+    """A validation failure as one line: the field, what was expected and what came."""
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return message
+    return f"{'.'.join(map(str, problem['loc']))}: {message}, got {str(problem['input'])[:60]}"

@@ -1,0 +1,52 @@
+"""Hive-partitioned Parquet: `lake/<table>/video_id=<id>/[run=<id>/]part*.parquet`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from storage.files import atomic
+from storage.project import Project
+from storage.videos import Video
+
+ROW_GROUP = 65_536
+
+
+def partition(project: Project, table: str, video: Video) -> Path:
+    return project.lake / table / f"video_id={video.id}"
+
+
+def part(project: Project, table: str, video: Video) -> Path:
+    """The one file of a table that holds a single current result for each video."""
+    return partition(project, table, video) / "part.parquet"
+
+
+def parts(project: Project, table: str) -> list[Path]:
+    return sorted((project.lake / table).glob("video_id=*/part.parquet"))
+
+
+@contextmanager
+def writer(path: Path, schema: pa.Schema, **notes: str) -> Iterator[pq.ParquetWriter]:
+    """Write a Parquet file in pieces. `notes` go into its footer, and so change together with the rows."""
+    with atomic(path) as temporary, pq.ParquetWriter(temporary, schema.with_metadata(notes), compression="zstd") as out:
+        yield out
+
+
+def write(path: Path, table: pa.Table, **notes: str) -> None:
+    with writer(path, table.schema, **notes) as out:
+        out.write_table(table, row_group_size=ROW_GROUP)
+
+
+def read(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(columns)
+
+
+def note(path: Path, name: str) -> str | None:
+    """A note from a file's footer; None if there is no such file or note."""
+    if not path.is_file():
+        return None
+    value = (pq.read_schema(path).metadata or {}).get(name.encode())
+    return value.decode() if value else None

@@ -1,0 +1,112 @@
+"""Trained models. Each has its own folder and is never overwritten; it counts as done once it has a report."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from storage.errors import UserError
+from storage.files import Id, Record, now
+from storage.labels import Label
+from storage.project import Project
+
+Part = Literal["train", "val", "test"]
+
+
+class FrameRef(Record):
+    video_id: Id
+    frame: int
+
+
+class ModelRecord(Record):
+    id: Id
+    created: datetime
+    architecture: str
+    labels: tuple[Label, ...]
+    settings: dict[str, Any]
+    split: dict[Part, tuple[FrameRef, ...]]
+    annotations: str  # A digest of the masks it learns from; resuming needs them unchanged.
+    version: str
+
+
+class Scores(Record):
+    """Mask scores. Precision, recall and IoU are of predictions with confidence ≥ 0.5, matched at IoU ≥ 0.5."""
+
+    objects: int
+    mask_iou: float | None
+    precision: float | None
+    recall: float | None
+    map50: float | None
+    map50_95: float | None
+
+
+class FrameScore(FrameRef):
+    iou: float
+
+
+class Report(Record):
+    held_out_frames: int
+    overall: Scores
+    by_label: dict[str, Scores]
+    precision_at_recall: dict[str, list[float]]  # At recall 0, 0.01, … 1.
+    confusion: list[list[int]]  # [true][predicted], in order of the model's labels, then background.
+    frames: tuple[FrameScore, ...]
+    notes: tuple[str, ...] = ()
+    seconds: float = 0
+
+
+class Curves(Record):
+    epochs: tuple[dict[str, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    record: ModelRecord
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / "report.json").is_file()
+
+    def report(self) -> Report:
+        return Report.read(self.folder / "report.json")
+
+    def finish(self, report: Report) -> None:
+        report.write(self.folder / "report.json")
+
+    def curves(self) -> Curves:
+        return Curves.read(self.folder / "curves.json") if (self.folder / "curves.json").is_file() else Curves()
+
+    def log_epoch(self, values: dict[str, float]) -> None:
+        earlier = [epoch for epoch in self.curves().epochs if epoch["epoch"] < values["epoch"]]
+        Curves(epochs=(*earlier, values)).write(self.folder / "curves.json")
+
+
+def create_model(project: Project, architecture: str, **fields: Any) -> Model:
+    with project.lock("models"):
+        numbers = [int(number) for path in project.models.glob("*") if (number := path.name.split("-")[0]).isdecimal()]
+        name = f"{max(numbers, default=0) + 1:03d}-{architecture}"
+        model = Model(project.models / name, ModelRecord(id=name, created=now(), architecture=architecture, **fields))
+        model.record.write(model.folder / "model.json")
+    return model
+
+
+def list_models(project: Project) -> list[Model]:
+    """Oldest first, finished or not."""
+    models = [Model(path.parent, ModelRecord.read(path)) for path in project.models.glob("*/model.json")]
+    return sorted(models, key=lambda model: (model.record.created, model.id))
+
+
+def find_model(project: Project, name: str | None = None, done: bool = True) -> Model:
+    """The model with this id, or the newest, among the finished ones or (`done=False`) the interrupted ones."""
+    models = [model for model in list_models(project) if model.done == done]
+    if not models:
+        raise UserError("This project has no trained model yet. Train one first." if done else "No training to resume.")
+    for model in reversed(models):
+        if name in (None, model.id):
+            return model
+    raise UserError(f"There is no model {name}. Choose from: {', '.join(model.id for model in models)}.")

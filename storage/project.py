@@ -1,0 +1,90 @@
+"""A project is a folder. This file knows its layout, its format version and its locks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from storage.errors import UserError
+from storage.files import Record, now
+
+FORMAT_VERSION = 1
+MANIFEST = "project.json"
+
+
+class Manifest(Record):
+    format: int
+    created: datetime
+
+
+@dataclass(frozen=True)
+class Project:
+    """An open project. It holds no state but its path, so any number of them can share a folder."""
+
+    root: Path
+
+    @classmethod
+    def create(cls, path: str | Path) -> "Project":
+        root = Path(path).expanduser().resolve()
+        if (root / MANIFEST).exists():
+            raise UserError(f"{root} is already a project.")
+        if root.is_file():
+            raise UserError(f"{root} is a file; a project needs a folder.")
+        Manifest(format=FORMAT_VERSION, created=now()).write(root / MANIFEST)
+        return cls(root)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Project":
+        root = Path(path).expanduser().resolve()
+        if not (root / MANIFEST).is_file():
+            raise UserError(f"{root} is not a project: it has no {MANIFEST}. Create one first.")
+        version = Manifest.read(root / MANIFEST).format
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{root} has format {version} and this octron-lab reads up to {FORMAT_VERSION}. Upgrade octron-lab."
+            )
+        return cls(root)
+
+    @property
+    def name(self) -> str:
+        return self.root.name
+
+    @property
+    def videos(self) -> Path:
+        return self.root / "videos"
+
+    @property
+    def annotations(self) -> Path:
+        return self.root / "annotations"
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
+    def lake(self) -> Path:
+        return self.root / "lake"
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @property
+    def cache(self) -> Path:
+        """Things that are remade when missing."""
+        return self.root / "cache"
+
+    @contextmanager
+    def lock(self, name: str, busy: str | None = None) -> Iterator[None]:
+        """Exclude other threads and processes. Wait for them, or with `busy`, fail at once with that message."""
+        folder = self.cache / "locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(folder / f"{name}.lock").acquire(timeout=0 if busy else -1, poll_interval=0.01)
+        except Timeout:
+            raise UserError(busy) from None
+        with held:
+            yield

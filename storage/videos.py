@@ -1,0 +1,117 @@
+"""The project's list of videos. A video is known by the hash of its content, not by its name or place."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path, PurePath
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from storage.errors import UserError
+from storage.files import Record
+from storage.project import Project
+
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Location(Record):
+    """Where a video's file was last seen, and how to tell cheaply that it has not changed since."""
+
+    relative: str | None
+    absolute: str
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, project: Project, path: Path) -> "Location":
+        stat = path.stat()
+        same_drive = path.drive == project.root.drive
+        relative = PurePath(os.path.relpath(path, project.root)).as_posix() if same_drive else None
+        return cls(relative=relative, absolute=str(path), size=stat.st_size, modified_ns=stat.st_mtime_ns)
+
+
+class Video(Record):
+    hash: Hash
+    name: str
+    location: Location
+    added: datetime
+    frame_count: int
+    width: int
+    height: int
+    fps: float
+    duration_s: float
+    codec: str
+    fps_override: float | None = None
+
+    @property
+    def id(self) -> str:
+        return self.hash[:16]
+
+    def check_frame(self, frame: int) -> None:
+        if not 0 <= frame < self.frame_count:
+            raise UserError(f"{self.name} has frames 0 to {self.frame_count - 1}; there is no frame {frame}.")
+
+
+def content_hash(path: Path, on_bytes: Callable[[int], None] = lambda done: None) -> str:
+    """BLAKE2b-256 of the whole file, which is also how OCTRON knows a video."""
+    digest = hashlib.blake2b(digest_size=32)
+    with path.open("rb") as file:
+        while block := file.read(1 << 24):
+            digest.update(block)
+            on_bytes(file.tell())
+    return digest.hexdigest()
+
+
+def list_videos(project: Project) -> list[Video]:
+    return sorted((Video.read(path) for path in project.videos.glob("*.video.json")), key=lambda video: video.name)
+
+
+def save_video(project: Project, video: Video) -> None:
+    video.write(project.videos / f"{video.id}.video.json")
+
+
+def find_video(project: Project, name_or_path: str | Path) -> Video:
+    """The video with this name in the project, or with the content of this file."""
+    videos = list_videos(project)
+    for video in videos:
+        if video.name == str(name_or_path):
+            return video
+    path = Path(name_or_path).expanduser()
+    if path.is_file():
+        seen = Location.of(project, path.resolve())
+        matches = [video for video in videos if video.location == seen]
+        if not matches:
+            digest = content_hash(path)
+            matches = [video for video in videos if video.hash == digest]
+        if matches:
+            return matches[0]
+    known = ", ".join(video.name for video in videos[:8]) or "none yet"
+    raise UserError(f"{name_or_path} is not in this project (its videos: {known}). Add it first.")
+
+
+def unique_name(name: str, videos: list[Video]) -> str:
+    taken = {video.name for video in videos}
+    stem, suffix = os.path.splitext(name)
+    candidates = (name if n == 1 else f"{stem} ({n}){suffix}" for n in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def locate(project: Project, video: Video) -> Path:
+    """The file that has this video's content: where it was, or under the same name in or beside the project."""
+    seen = video.location
+    name = seen.absolute.replace("\\", "/").rpartition("/")[2]
+    last_places = [project.root / seen.relative] if seen.relative else []
+    last_places.append(Path(seen.absolute))
+    nearby = [folder / name for folder in (project.videos, project.root, project.root.parent)]
+    for path in last_places + nearby:
+        if not path.is_file() or path.stat().st_size != seen.size:
+            continue
+        if path in last_places and path.stat().st_mtime_ns == seen.modified_ns:
+            return path
+        if content_hash(path) == video.hash:
+            save_video(project, video.model_copy(update={"location": Location.of(project, path.resolve())}))
+            return path
+    cause = "has been replaced by a different file" if any(p.is_file() for p in last_places) else "is missing"
+    raise UserError(f"{video.name} {cause} at {seen.absolute}. Add the original from where it is now to relink it.")
