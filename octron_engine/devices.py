@@ -18,7 +18,11 @@ def pick_device(wanted: str = "auto") -> torch.device:
     return torch.device(wanted)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def fast_math(device: torch.device) -> AbstractContextManager[object]:
     """16-bit arithmetic on CUDA cards that have bfloat16; full precision elsewhere."""
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    enabled = has_bfloat16(device)
     return torch.autocast("cuda" if enabled else "cpu", torch.bfloat16, enabled=enabled)

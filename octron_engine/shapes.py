@@ -96,19 +96,8 @@ def paint(canvas: np.ndarray, mask: Mask, value: object) -> None:
     region[mask.window(x0, y0, region.shape[1], region.shape[0])] = value
 
 
-def rescaled(mask: Mask, scale_x: float, scale_y: float) -> Mask | None:
-    """The mask in a picture resized by these factors."""
-    x0, y0 = math.floor(mask.x0 * scale_x), math.floor(mask.y0 * scale_y)
-    size = math.ceil((mask.x0 + mask.width) * scale_x) - x0, math.ceil((mask.y0 + mask.height) * scale_y) - y0
-    margin = math.ceil(1 / min(scale_x, scale_y)) + 1
-    soft = as_bytes(mask, margin).astype(np.float32)
-    if margin > 2:
-        soft = cv2.GaussianBlur(soft, (0, 0), 0.3 / min(scale_x, scale_y))
-    return Mask.trimmed(resample(soft, mask.x0 - margin, mask.y0 - margin, scale_x, scale_y, x0, y0, size) >= 0.5, x0, y0)
-
-
 def resample(
-    crop: np.ndarray, left: int, top: int, scale_x: float, scale_y: float, x0: int, y0: int, size: tuple[int, int]
+    crop: np.ndarray, left: float, top: float, scale_x: float, scale_y: float, x0: int, y0: int, size: tuple[int, int]
 ) -> np.ndarray:
     """What a crop at (left, top) looks like in the rectangle at (x0, y0) of the resized picture."""
     shift_x, shift_y = (left + 0.5) * scale_x - 0.5 - x0, (top + 0.5) * scale_y - 0.5 - y0

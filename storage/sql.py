@@ -4,9 +4,10 @@ DuckDB gets no access to the file system at all: the tables reach it as Arrow da
 smuggles in a COPY has nowhere to write.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -22,6 +23,7 @@ MEMORY_LIMIT = "2GB"
 TIME_LIMIT_S = 120
 
 Source = pa.Table | ds.Dataset
+Parameters = Sequence[object] | Mapping[str, object]
 
 
 def _dataset(paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
@@ -80,7 +82,7 @@ def connect(project: Project, time_limit_s: float = TIME_LIMIT_S) -> Iterator[du
 
 @contextmanager
 def stream(
-    project: Project, sql: str, parameters: Sequence[object] = (), time_limit_s: float = TIME_LIMIT_S
+    project: Project, sql: str, parameters: Parameters = (), time_limit_s: float = TIME_LIMIT_S
 ) -> Iterator[pa.RecordBatchReader]:
     """The result of one query, batch by batch."""
     with connect(project, time_limit_s) as connection:
@@ -92,7 +94,7 @@ def stream(
         yield connection.execute(sql, parameters).to_arrow_reader(65_536)
 
 
-def query(project: Project, sql: str, parameters: Sequence[object] = (), max_rows: int | None = None) -> pa.Table:
+def query(project: Project, sql: str, parameters: Parameters = (), max_rows: int | None = None) -> pa.Table:
     """Run a query over the project's views, keeping the first `max_rows` rows if given."""
     with stream(project, sql, parameters) as reader:
         batches, count = [], 0
@@ -102,3 +104,23 @@ def query(project: Project, sql: str, parameters: Sequence[object] = (), max_row
             if max_rows is not None and count >= max_rows:
                 break
         return pa.Table.from_batches(batches, reader.schema).slice(0, max_rows)
+
+
+class Column(NamedTuple):
+    name: str
+    description: str
+
+
+def describe(project: Project) -> dict[str, list[Column]]:
+    """Each view's columns, with their meaning and unit."""
+
+    def column(field: pa.Field) -> Column:
+        notes = {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
+        return Column(field.name, notes.get("description", "") + (f" ({notes['unit']})" if notes.get("unit") else ""))
+
+    return {name: [column(field) for field in source(project).schema] for name, source in VIEWS.items()}
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Column names with repeats numbered, as a join's result needs before it can be a data frame."""
+    return [f"{name}:{count}" if (count := names[:at].count(name)) else name for at, name in enumerate(names)]

@@ -22,7 +22,8 @@ from storage.annotations import project_labels
 from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
 from storage.errors import UserError
 from storage.files import now
-from storage.models import find_model
+from storage.labels import Label
+from storage.models import Model, find_model
 from storage.project import Project
 from storage.videos import Video, content_hash
 
@@ -35,14 +36,21 @@ class ModelChoice:
     settings: SegmentSettings
 
     @cached_property
+    def model(self) -> Model:
+        return find_model(self.project, self.settings.model)
+
+    @cached_property
     def name(self) -> str:
         weights = self.settings.weights
         if weights is None:
-            model = find_model(self.project, self.settings.model)
-            return f"{model.id} of {model.record.created:%Y-%m-%d %H:%M:%S}"
+            return f"{self.model.id} of {self.model.record.created:%Y-%m-%d %H:%M:%S}"
         if not weights.is_file():
             raise UserError(f"There is no weights file {weights}.")
         return f"weights {content_hash(weights)[:16]}"
+
+    @cached_property
+    def labels(self) -> tuple[Label, ...]:
+        return self.segmenter.labels if self.settings.weights else self.model.record.labels
 
     @cached_property
     def segmenter(self) -> Segmenter:
@@ -50,7 +58,7 @@ class ModelChoice:
 
         if self.settings.weights:
             return families.load_weights(self.settings.weights, tuple(project_labels(self.project).values()), self.settings)
-        return families.load_model(find_model(self.project, self.settings.model), self.settings)
+        return families.load_model(self.model, self.settings)
 
     @property
     def run_id(self) -> str:
@@ -69,7 +77,7 @@ def segment_video(choice: ModelChoice, video: Video, progress: Progress = silent
                 id=choice.run_id,
                 created=now(),
                 model=choice.name,
-                labels=choice.segmenter.labels,
+                labels=choice.labels,
                 stride=settings.skip + 1,
                 settings=settings.model_dump(mode="json"),
                 version=__version__,

@@ -3,8 +3,10 @@
 import math
 import shutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+from octron_engine.outcome import Outcome, attempt
 from octron_engine.progress import Progress, silent
 from octron_engine.video.index import build_index
 from storage import lake, results
@@ -16,18 +18,24 @@ from storage.videos import Location, Video, content_hash, list_videos, save_vide
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".h264"}
 
 
-def video_files(paths: Iterable[str | Path]) -> list[Path]:
-    """The paths given, with each folder replaced by the videos directly inside it."""
-    files = []
-    for path in (Path(path).expanduser() for path in paths):
-        if not path.is_dir():
-            files.append(path)
-            continue
-        inside = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
-        if not inside:
-            raise UserError(f"{path} holds no video files.")
-        files += inside
-    return files
+def video_files(path: Path) -> list[Path]:
+    """The videos directly inside a folder; or the path itself, if it is not one."""
+    if not path.is_dir():
+        return [path]
+    return [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
+
+
+def add_videos(
+    project: Project, paths: Iterable[str | Path], fps: float | None = None, copy: bool = False, progress: Progress = silent
+) -> list[Outcome]:
+    """Add files and folders of files. A file that is refused is reported, and the rest go on."""
+
+    def one(path: Path) -> str:
+        video = add_video(project, path, fps, copy, progress)
+        return f"{video.name}: {video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s."
+
+    given = [Path(path).expanduser() for path in paths]
+    return [attempt(file.name, partial(one, file)) for path in given for file in video_files(path) or [path]]
 
 
 def add_video(
@@ -36,7 +44,7 @@ def add_video(
     """Index a video and link to it, or `copy` it in. Adding the same content again relinks it, and can set `fps`."""
     path = Path(path).expanduser().resolve()
     if not path.is_file():
-        raise UserError(f"There is no file {path}.")
+        raise UserError(f"{path} holds no video files." if path.is_dir() else f"There is no file {path}.")
     if fps is not None and not (math.isfinite(fps) and fps > 0):
         raise UserError(f"The frame rate must be above 0, got {fps}.")
     size = path.stat().st_size

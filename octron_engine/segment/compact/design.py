@@ -65,7 +65,7 @@ def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
         longest = lengths[bodies].max()
         wanted = max(LENGTH / longest, THICKNESS / thicknesses[bodies].min())
         scale = min(wanted, LONGEST / longest, max(1.0, min(2.0, 24 / longest)))
-        crop = int(np.clip(16 * round(2 * longest * scale / 16), 64, 112))
+        crop = int(np.clip(16 * round(1.6 * longest * scale / 16), 64, 96))
     else:
         scale, crop = min(1.0, SCENERY_SIDE / max(samples[0].video.width, samples[0].video.height)), 96
     return Design(

@@ -19,14 +19,16 @@ from storage.masks import Mask
 RADIUS = 0.3  # Votes this close, in half body lengths, are for one animal.
 SEED_AREA = 0.22  # A cluster needs this share of a small animal's area behind it ...
 TWO_ANIMALS = 1.45  # ... and two that touch need this many together.
+APPENDAGE = 0.5  # Anything smaller that touches an animal, such as a raised wing, is part of it.
 SMALLEST = 0.12
 
 
 def detections(maps: np.ndarray, design: Design, width: int, height: int) -> list[Detection]:
     """`maps` is the network's (rows, columns, channels) output for a frame of this width and height."""
-    count = len(design.labels)
+    count, (columns, rows) = len(design.labels), design.working_size(width, height)
+    maps = maps[: (rows + 1) // 2, : (columns + 1) // 2]
     logits = maps[..., : 4 * count].reshape(*maps.shape[:2], count, 4)
-    scale = np.array([width, height]) / design.working_size(width, height)
+    scale = np.array([width / columns, height / rows])
     found = []
 
     def add(label: int, fine: np.ndarray, left: int, top: int, confidence: float) -> None:
@@ -116,7 +118,12 @@ def _cluster(points: np.ndarray, sizes: np.ndarray, blobs: np.ndarray) -> tuple[
         members = np.flatnonzero(blobs == blob)
         votes, total = points[members], sizes[members].sum()
         seeds = _modes(votes, sizes[members], max(1, math.floor(total + 2 - TWO_ANIMALS)))
-        nearest = ((votes[:, None] - seeds) ** 2).sum(axis=2).argmin(axis=1)
+        while True:
+            nearest = ((votes[:, None] - seeds) ** 2).sum(axis=2).argmin(axis=1)
+            shares = np.bincount(nearest, sizes[members], len(seeds))
+            if len(seeds) == 1 or shares.min() >= APPENDAGE:
+                break
+            seeds = np.delete(seeds, shares.argmin(), axis=0)
         owners[members] = len(centres) + nearest
         centres |= dict(enumerate(seeds, len(centres)))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from octron_engine import shapes
 from octron_engine.annotate.prompts import refine
 from octron_engine.annotate.sam import Sam
 from octron_engine.progress import Progress
@@ -82,6 +83,12 @@ def _judge(
         ranks[found.label] += 1
         if ranks[found.label] <= expected[found.label]:
             asked.append(found)
+            continue
+        rim = shapes.grown(found.mask, 2)
+        hosts = [at for at, host in enumerate(asked) if host.label == found.label and rim.overlap(host.mask)]
+        if len(hosts) == 1 and found.mask.area < 0.7 * asked[hosts[0]].mask.area:  # Perhaps one animal, cut in two.
+            host = asked[hosts[0]]
+            asked[hosts[0]] = Detection(host.label, union([host.mask, found.mask]) or host.mask, host.confidence)
         elif found.confidence > 0.5:
             doubtful.append(found.mask)
     refined = refine(sam, image, [found.mask for found in asked])

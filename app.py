@@ -1,0 +1,24 @@
+"""The dashboard: `streamlit run app.py`."""
+
+from pathlib import Path
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from pages.widgets import layout
+
+PAGES = Path(__file__).parent / "pages"
+
+
+def main() -> None:
+    st.set_page_config(page_title="octron-lab", page_icon=str(PAGES / "widgets" / "icon.svg"), layout="wide")
+    pages = [
+        st.Page(PAGES / "project.py", title="Project", default=True),
+        st.Page(PAGES / "results.py", title="Results"),
+        st.Page(PAGES / "sql.py", title="SQL"),
+    ]
+    layout.run(st.navigation(pages))
+
+
+app = st.App(main, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1"])])

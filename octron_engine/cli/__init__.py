@@ -1,0 +1,30 @@
+"""The `octron-lab` command. Each command imports its use case when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from octron_engine import __version__
+from octron_engine.cli import dashboard, pipeline, results
+from storage.errors import UserError
+
+app = typer.Typer(
+    help=f"octron-lab {__version__}: from one box an animal to tracks you can query and plot.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in (dashboard, pipeline, results):
+    app.add_typer(_module.commands)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app()
+    except BrokenPipeError:  # Whatever was reading, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")

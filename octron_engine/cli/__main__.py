@@ -1,0 +1,3 @@
+from octron_engine.cli import main
+
+main()

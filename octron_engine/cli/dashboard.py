@@ -1,0 +1,79 @@
+"""Commands that open the dashboard: app, demo."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from octron_engine.cli.shared import ConsoleProgress, report
+from storage.errors import UserError
+from storage.project import MANIFEST, Project
+
+commands = typer.Typer()
+Port = Annotated[int | None, Option(min=1, max=65535, help="By default the first free one from 8501.")]
+Browser = Annotated[bool, Option(help="Open the dashboard in the web browser.")]
+LOOPBACK = "127.0.0.1"
+
+
+@commands.command()
+def demo(
+    name: Annotated[Literal["simulated"], Argument(metavar="[NAME]", help="Which sample.")] = "simulated",
+    project: Annotated[Path | None, Option(help="Where to keep it; by default octron-lab/demo in your home.")] = None,
+    dashboard: Annotated[bool, Option(help="Follow it in the dashboard, or else run it here.")] = True,
+    port: Port = None,
+    browser: Browser = True,
+) -> None:
+    """Run the whole pipeline on a simulated recording, with the dashboard."""
+    from octron_engine.jobs.store import list_jobs, start_job
+    from storage.results import tracked_videos
+
+    folder = project or Path.home() / "octron-lab" / "demo"
+    opened = Project.open(folder) if (folder / MANIFEST).exists() else Project.create(folder)
+    if not dashboard:
+        from octron_engine.demo import run_demo
+
+        report([run_demo(opened, ConsoleProgress())])
+        return
+    port = _free_port(port)
+    if not tracked_videos(opened) and not any(job.status().active for job in list_jobs(opened)):
+        start_job(opened, "demo", "Demo")
+    _serve(opened, port, browser)
+
+
+@commands.command()
+def app(
+    project: Annotated[Path | None, Argument(metavar="[PROJECT]", help="The project to open.")] = None,
+    port: Port = None,
+    browser: Browser = True,
+) -> None:
+    """Open the dashboard. It listens on this computer only."""
+    _serve(Project.open(project) if project else None, _free_port(port), browser)
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else range(8501, 8601):
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+            try:
+                probe.bind((LOOPBACK, port))
+            except OSError:
+                continue
+            return port
+    raise UserError(f"Port {wanted or 8501} is in use. Choose another with --port.")
+
+
+def _serve(project: Project | None, port: int, browser: bool) -> None:
+    engine = Path(__file__).parents[1]
+    # A wheel carries the dashboard inside the package; a checkout has it alongside.
+    folder = engine / "dashboard" if (engine / "dashboard" / "app.py").is_file() else engine.parent
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py"), f"--server.port={port}"]
+    command += [f"--server.address={LOOPBACK}", f"--server.headless={not browser}"]
+    os.environ["OCTRON_LAB_PROJECT"] = str(project.root) if project else ""
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    raise typer.Exit(subprocess.call(command))

@@ -1,0 +1,151 @@
+"""Commands from an empty folder to tracks: new, add, annotate, train, track."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from octron_engine.cli.shared import ConsoleProgress, Device, ProjectPath, Videos, report
+from octron_engine.settings import (
+    AnnotateSettings,
+    Direction,
+    LinkSettings,
+    ModelName,
+    SamSettings,
+    SamSize,
+    SegmentSettings,
+    Settings,
+    TrackSettings,
+    TrainSettings,
+)
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import find_video
+
+commands = typer.Typer()
+SAM, ANNOTATE, TRAIN, SEGMENT, LINK = SamSettings(), AnnotateSettings(), TrainSettings(), SegmentSettings(), LinkSettings()
+
+
+def _option(settings: Settings, field: str, *names: str) -> Any:
+    return Option(*names, help=f"{type(settings).model_fields[field].description}.")
+
+
+Sam = Annotated[SamSize, Option(help="The size of SAM 2.1.")]
+SamFolder = Annotated[Path | None, _option(SAM, "folder")]
+
+
+@commands.command()
+def new(project: ProjectPath) -> None:
+    """Create a project folder."""
+    print(f"Created {Project.create(project).root}")
+
+
+@commands.command()
+def add(
+    project: ProjectPath,
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Video files, or folders of them.")],
+    fps: Annotated[float | None, Option(help="The true frame rate, if the file's is wrong or missing.")] = None,
+    copy: Annotated[bool, Option("--copy", help="Copy the files into the project instead of linking.")] = False,
+) -> None:
+    """Add videos to a project, or relink ones that have moved."""
+    from octron_engine.video.add import add_videos
+
+    report(add_videos(Project.open(project), videos, fps, copy, ConsoleProgress()))
+
+
+@commands.command()
+def annotate(
+    project: ProjectPath,
+    video: Annotated[str, Argument(metavar="VIDEO", help="A path, or a video's name in the project.")],
+    prompts: Annotated[Path, Option(help="A CSV of frame,label,individual with x0,y0,x1,y1 or x,y,positive.")],
+    frames: Annotated[int | None, _option(ANNOTATE, "frames")] = ANNOTATE.frames,
+    stride: Annotated[int | None, _option(ANNOTATE, "stride")] = ANNOTATE.stride,
+    direction: Direction = ANNOTATE.direction,
+    sam: Sam = SAM.size,
+    sam_folder: SamFolder = SAM.folder,
+    device: Device = SAM.device,
+) -> None:
+    """Turn boxes or points into masks with SAM 2, and propagate them."""
+    from octron_engine.formats.prompts import read_prompts
+
+    opened, sam_settings = Project.open(project), SamSettings(size=sam, folder=sam_folder, device=device)
+    settings = AnnotateSettings(sam=sam_settings, frames=frames, stride=stride, direction=direction)
+    found, prompted = find_video(opened, video), read_prompts(prompts)
+    from octron_engine.annotate.annotate import annotate
+
+    print(annotate(opened, found, prompted, settings, ConsoleProgress()))
+
+
+@commands.command()
+def train(
+    project: ProjectPath,
+    model: ModelName = TRAIN.model,
+    epochs: Annotated[int | None, _option(TRAIN, "epochs")] = TRAIN.epochs,
+    resume: Annotated[bool, Option("--resume", help="Continue the latest interrupted training.")] = False,
+    max_frames: Annotated[int | None, _option(TRAIN, "max_frames")] = TRAIN.max_frames,
+    prune: Annotated[bool, _option(TRAIN, "prune")] = TRAIN.prune,
+    watershed: Annotated[bool, _option(TRAIN, "watershed")] = TRAIN.watershed,
+    second_round: Annotated[bool, _option(TRAIN, "second_round")] = TRAIN.second_round,
+    image_size: Annotated[int, Option("--image-size", "--imgsz", help="YOLO: 640 or 1024.")] = TRAIN.image_size,
+    patience: Annotated[int, _option(TRAIN, "patience")] = TRAIN.patience,
+    save_period: Annotated[int, _option(TRAIN, "save_period")] = TRAIN.save_period,
+    weights: Annotated[Path | None, _option(TRAIN, "weights")] = TRAIN.weights,
+    scratch: Annotated[bool, _option(TRAIN, "scratch", "--scratch")] = TRAIN.scratch,
+    seed: int = TRAIN.seed,
+    sam: Sam = SAM.size,
+    sam_folder: SamFolder = SAM.folder,
+    device: Device = TRAIN.device,
+) -> None:
+    """Train a model on the project's annotations, and score it on held-out frames."""
+    given = {name: value for name, value in locals().items() if name in TrainSettings.model_fields}
+    settings = TrainSettings(**given | {"sam": SamSettings(size=sam, folder=sam_folder, device=device)})
+    opened = Project.open(project)
+    from octron_engine.segment.train import resume_training, summary, train
+
+    print(summary(resume_training(opened, None, ConsoleProgress()) if resume else train(opened, settings, ConsoleProgress())))
+
+
+@commands.command()
+def track(
+    project: ProjectPath,
+    videos: Videos = None,
+    animals: Annotated[list[str] | None, Option(metavar="N|KIND=N", help="How many animals; repeat for each kind.")] = None,
+    tracker: Annotated[
+        str, Option(help="motion, single, bytetrack, ocsort, botsort, deepocsort, hybridsort or boosttrack.")
+    ] = LINK.tracker,
+    option: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the tracker.")] = None,
+    model: Annotated[str | None, _option(SEGMENT, "model")] = SEGMENT.model,
+    weights: Annotated[Path | None, _option(SEGMENT, "weights")] = SEGMENT.weights,
+    confidence: Annotated[float, _option(SEGMENT, "confidence")] = SEGMENT.confidence,
+    nms_iou: Annotated[float, _option(SEGMENT, "nms_iou")] = SEGMENT.nms_iou,
+    opening: Annotated[int, _option(SEGMENT, "opening")] = SEGMENT.opening,
+    skip: Annotated[int, _option(SEGMENT, "skip")] = SEGMENT.skip,
+    device: Device = SEGMENT.device,
+) -> None:
+    """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
+    segment = SegmentSettings(**{name: value for name, value in locals().items() if name in SegmentSettings.model_fields})
+    link = LinkSettings(tracker=tracker, animals=_counts(animals or []), options=_pairs(option or [], "--set"))
+    opened = Project.open(project)
+    chosen = [find_video(opened, name) for name in videos] if videos else None
+    from octron_engine.track.track import track
+
+    report(track(opened, chosen, TrackSettings(segment=segment, link=link), ConsoleProgress()))
+
+
+def _pairs(items: list[str], flag: str) -> dict[str, Any]:
+    pairs: dict[str, Any] = {}
+    for item in items:
+        name, equals, value = item.rpartition("=")
+        if not equals:
+            raise UserError(f"{flag} expects NAME=VALUE here, got {item}.")
+        pairs[name] = value
+        with suppress(ValueError):
+            pairs[name] = json.loads(value.lower())
+    return pairs
+
+
+def _counts(items: list[str]) -> Any:
+    return items[0] if len(items) == 1 and "=" not in items[0] else _pairs(items, "--animals") or None

@@ -1,0 +1,38 @@
+"""What the commands have in common: arguments, progress on standard error, and reporting a batch."""
+
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from octron_engine.outcome import Outcome
+
+ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]
+Videos = Annotated[list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Paths or names; by default all.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+
+
+class ConsoleProgress:
+    """One line that updates on a terminal; a line every few seconds in a log."""
+
+    def __init__(self) -> None:
+        self._stage, self._shown, self._terminal = "", 0.0, sys.stderr.isatty()
+
+    def __call__(self, stage: str, done: float = 0, total: float = 0) -> None:
+        if stage == self._stage and time.monotonic() - self._shown < (0.2 if self._terminal else 10):
+            return
+        self._stage, self._shown = stage, time.monotonic()
+        line = f"{stage} {done / total:.0%}" if total else stage
+        print(line.ljust(72) if self._terminal else line, end="\r" if self._terminal else "\n", file=sys.stderr)
+
+
+def report(outcomes: Iterable[Outcome]) -> None:
+    failed = False
+    for outcome in outcomes:
+        failed |= outcome.failed
+        print(f"Error: {outcome}" if outcome.failed else str(outcome).ljust(72 * sys.stdout.isatty()), file=sys.stderr if outcome.failed else sys.stdout)
+    if failed:
+        raise typer.Exit(1)

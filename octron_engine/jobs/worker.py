@@ -1,0 +1,67 @@
+"""The process that runs one job: `python -m octron_engine.jobs.worker PROJECT JOB`."""
+
+import sys
+import time
+import traceback
+
+from octron_engine.jobs.store import Job, Status, list_jobs, load_job
+from octron_engine.jobs.tasks import TASKS
+from storage.errors import UserError
+from storage.project import Project
+
+REPORT_EVERY_S = 0.25
+
+
+class Cancelled(BaseException):
+    """Not an Exception, so that no library's error handling swallows it."""
+
+
+class Reporter:
+    def __init__(self, job: Job) -> None:
+        self._job, self._stage, self._since, self._reported = job, "", (0.0, 0.0), 0.0
+
+    def __call__(self, stage: str, done: float = 0, total: float = 0) -> None:
+        now = time.monotonic()
+        if stage != self._stage:
+            self._stage, self._since = stage, (now, done)
+        elif now - self._reported < REPORT_EVERY_S:
+            return
+        if self._job.cancelled:
+            raise Cancelled
+        self._reported, elapsed = now, now - self._since[0]
+        rate = (done - self._since[1]) / elapsed if elapsed > 1 else 0
+        self._job.report(Status(state="running", stage=stage, done=done, total=total, rate=rate))
+
+
+def _wait_for_turn(project: Project, job: Job) -> None:
+    earlier = [other for other in list_jobs(project) if other.request.id < job.request.id]
+    for other in earlier:
+        while other.request.task in TASKS and TASKS[other.request.task].queued and other.status().active:
+            if job.cancelled:
+                raise Cancelled
+            job.report(Status(stage=f"Waiting for: {other.request.title}"))
+            time.sleep(0.5)
+
+
+def run(project: Project, job: Job) -> Status:
+    try:
+        task = TASKS[job.request.task]
+        if task.queued:
+            _wait_for_turn(project, job)
+        return Status(state="done", message=task.run(project, Reporter(job), **job.request.arguments))
+    except Cancelled:
+        return Status(state="cancelled")
+    except (UserError, OSError) as error:
+        return Status(state="failed", message=str(error))
+    except Exception as error:
+        traceback.print_exc()
+        if isinstance(error, MemoryError) or "out of memory" in str(error):
+            return Status(state="failed", message="There was not enough memory. Try a smaller model or image size.")
+        where = job.folder / "log.txt"
+        return Status(state="failed", message=f"octron-lab hit a fault of its own ({error!r}). The details are in {where}.")
+
+
+if __name__ == "__main__":
+    opened = Project.open(sys.argv[1])
+    own = load_job(opened, sys.argv[2])
+    own.report(run(opened, own))

@@ -1,0 +1,23 @@
+"""The result of one item of a batch. One failure never stops the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from storage.errors import UserError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    message: str
+    failed: bool = False
+
+    def __str__(self) -> str:
+        return self.message if self.name in self.message else f"{self.name}: {self.message}"
+
+
+def attempt(name: str, work: Callable[[], str]) -> Outcome:
+    try:
+        return Outcome(name, work())
+    except (UserError, PermissionError) as error:
+        return Outcome(name, str(error), failed=True)

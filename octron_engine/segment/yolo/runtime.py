@@ -1,0 +1,61 @@
+"""Ultralytics, imported with everything that reaches the network, installs packages or runs pickled code turned off.
+
+Import Ultralytics only through this module: its switches are read once, at import.
+"""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import cv2
+import matplotlib
+import torch
+from platformdirs import user_cache_path
+
+from storage.errors import UserError
+
+HOME = user_cache_path("octron-lab") / "ultralytics"
+HOME.mkdir(parents=True, exist_ok=True)
+THREADS = torch.get_num_threads()
+
+os.environ.pop("ULTRALYTICS_API_KEY", None)
+os.environ.setdefault("OMP_NUM_THREADS", str(THREADS))
+os.environ.update(
+    YOLO_OFFLINE="true",
+    YOLO_AUTOINSTALL="false",
+    YOLO_VERBOSE="false",
+    YOLO_CONFIG_DIR=str(HOME),
+    ULTRALYTICS_SAFE_LOAD="true",
+)
+
+from ultralytics import YOLO  # noqa: E402
+from ultralytics.nn.tasks import torch_safe_load  # noqa: E402
+from ultralytics.utils import SETTINGS, USER_CONFIG_DIR, torch_utils  # noqa: E402
+from ultralytics.utils.nms import non_max_suppression  # noqa: E402
+
+__all__ = ["HOME", "YOLO", "load_network", "non_max_suppression"]
+
+cv2.setNumThreads(THREADS)
+torch_utils.NUM_THREADS = THREADS  # It would leave one core idle.
+_OFF = dict.fromkeys(("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb"), False)
+if any(SETTINGS[name] for name in _OFF):
+    SETTINGS.update(_OFF)
+for _font in ("Arial.ttf", "Arial.Unicode.ttf"):  # It downloads these unless they exist.
+    if not (USER_CONFIG_DIR / _font).exists():
+        shutil.copyfile(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), USER_CONFIG_DIR / _font)
+
+
+def load_network(path: Path) -> tuple[Any, int]:
+    """A checkpoint's segmentation network and the image size that it was trained at. Runs none of the file's code."""
+    if not path.is_file():
+        raise UserError(f"There is no weights file {path}.")
+    try:
+        checkpoint, _ = torch_safe_load(str(path.resolve()), safe_only=True)
+        network = (checkpoint.get("ema") or checkpoint["model"]).float().eval()
+        head, size = network.model[-1], checkpoint.get("train_args", {}).get("imgsz", 640)
+    except (TypeError, KeyError, AttributeError, AssertionError, ImportError, RuntimeError, OSError) as error:
+        raise UserError(f"{path.name} is not a plain Ultralytics checkpoint (.pt), so it was not loaded.") from error
+    if not hasattr(head, "proto"):
+        raise UserError(f"{path.name} predicts no masks. Use a segmentation model, such as YOLO11-seg.")
+    return network, int(size if isinstance(size, int) else max(size))

@@ -1,0 +1,36 @@
+"""What a YOLO training starts from."""
+
+import shutil
+from urllib.request import urlopen
+
+from octron_engine.progress import Progress
+from octron_engine.segment.yolo.runtime import HOME, load_network
+from octron_engine.settings import TrainSettings
+from storage.errors import UserError
+from storage.files import atomic
+
+RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
+
+
+def starting_point(settings: TrainSettings, progress: Progress) -> str:
+    """The user's file, the bare architecture, or the pretrained weights, which are downloaded once."""
+    if settings.weights:
+        load_network(settings.weights)
+        return str(settings.weights.resolve())
+    if settings.scratch:
+        return f"{settings.model}-seg.yaml"
+    path = HOME / f"{settings.model}-seg.pt"
+    if not path.is_file():
+        progress(f"Downloading {path.name}")
+        try:
+            with atomic(path) as temporary, urlopen(f"{RELEASE}/{path.name}", timeout=30) as source:
+                with temporary.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                if source.length:
+                    raise OSError("the download stopped early")
+        except OSError as error:
+            raise UserError(
+                f"The pretrained weights {path.name} could not be downloaded from {RELEASE}. "
+                "Give a weights file (--weights FILE.pt), or train from scratch (--scratch)."
+            ) from error
+    return str(path)

@@ -1,0 +1,79 @@
+"""The detections that one tracker call works on, as arrays."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from storage.masks import Mask
+
+CONFIDENT = 0.5
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One label's detections, in time order. `step` counts visited frames, so it has no holes from frame skipping."""
+
+    table: pa.Table
+    stride: int
+    steps: int
+    rate: float  # Steps a second.
+    read_masks: Callable[[np.ndarray], Iterator[Mask]]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def column(self, *names: str) -> np.ndarray:
+        arrays = [self.table[name].to_numpy() for name in names]
+        return arrays[0] if len(arrays) == 1 else np.stack(arrays, axis=1)
+
+    def masks(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Mask]:
+        return self.read_masks(self.column("detection")[rows])
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        return self.column("frame") // self.stride
+
+    @cached_property
+    def xy(self) -> np.ndarray:
+        return self.column("x", "y")
+
+    @cached_property
+    def area(self) -> np.ndarray:
+        return self.column("area").astype(float)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return self.column("confidence").astype(float)
+
+    @cached_property
+    def axis(self) -> np.ndarray:
+        """(n, 2): the long axis as (cos 2θ, sin 2θ), shrinking to nothing for round masks."""
+        doubled, squared = np.radians(2 * self.column("orientation_deg")), self.column("eccentricity") ** 2
+        return np.stack([np.cos(doubled), np.sin(doubled)], axis=1) * (squared / (2 - squared))[:, None]
+
+    @cached_property
+    def length(self) -> float:
+        """A typical body length."""
+        boxes = self.column("x0", "y0", "x1", "y1")[self.confidence >= min(CONFIDENT, np.median(self.confidence))]
+        return float(np.median(np.hypot(*(boxes[:, 2:] - boxes[:, :2] + 1).T)))
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Rows `bounds[s]` to `bounds[s + 1]` are those of step s."""
+        return np.searchsorted(self.step, np.arange(self.steps + 1))
+
+    def by_step(self) -> Iterator[np.ndarray]:
+        """The rows of every step, empty ones included."""
+        return (np.arange(first, last) for first, last in pairwise(self.bounds))
+
+
+@dataclass(frozen=True)
+class Identities:
+    """A tracker's answer for each row: an identity from 0, or −1 to leave it out; and how sure, if it can say."""
+
+    number: np.ndarray
+    confidence: np.ndarray | None = None

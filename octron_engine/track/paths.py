@@ -1,0 +1,136 @@
+"""Joining pieces into whole paths: the set of paths that explains the most detections with the least surprise."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from octron_engine.track.motion import Motion
+from octron_engine.track.observations import CONFIDENT, Observations
+from octron_engine.track.pieces import Pieces
+
+WORTH = 14.0  # What explaining a detection earns for each unit of confidence above DOUBTFUL.
+DOUBTFUL = 0.3
+ARRIVAL = 22.0  # The cost of an animal appearing or vanishing mid-video, when their number is not known.
+BEST_LINKS = 8
+
+Edges = tuple[np.ndarray, np.ndarray]
+
+
+class PathFinder:
+    def __init__(self, seen: Observations, pieces: Pieces) -> None:
+        self.seen, self.pieces, self.motion = seen, pieces, Motion(seen, pieces)
+        self.start, self.end = seen.step[pieces.first], seen.step[pieces.last]
+        # A model that is never confident still ranks its detections.
+        self._believable = min(CONFIDENT, 0.75 * float(np.quantile(seen.confidence, 0.9)))
+        doubtful = self._believable * DOUBTFUL / CONFIDENT
+        self.worth = np.bincount(pieces.piece, WORTH * (seen.confidence - doubtful))
+        self._reach = 3 * int(np.quantile(np.diff(seen.bounds), 0.95)) + 12
+
+    def cost(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        return self.motion.cost(self.pieces.last[earlier], self.pieces.first[later])
+
+    def solve(self, count: int | None) -> np.ndarray:
+        """Each piece's path, or −1. With a `count`, there are at most that many."""
+        everything = np.arange(len(self.pieces))
+        edges = [self._candidates(everything, everything)]
+        long = np.flatnonzero(self.pieces.sizes >= 8)
+        edges.append(self._candidates(long, long))
+        # A first solution shows where paths really begin and end, which is where the long jumps are needed.
+        successor, used = self._match(_merged(edges), None, everything)
+        heads, tails = np.setdiff1d(everything[used], successor), everything[used & (successor < 0)]
+        edges += [self._candidates(tails, heads), self._candidates(tails, everything), self._candidates(everything, heads)]
+        ends = np.unique(np.concatenate([heads, tails, everything[: self._reach], np.argsort(self.end)[-self._reach :]]))
+        successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything)
+        path = np.full(len(everything), -1)
+        for number, piece in enumerate(np.setdiff1d(everything[used], successor).tolist()):
+            while piece >= 0:
+                path[piece], piece = number, successor[piece]
+        return path if count else self._without_phantoms(path)
+
+    def _without_phantoms(self, path: np.ndarray) -> np.ndarray:
+        """With no count to go by, drop paths that the model mostly doubts or that are a small piece of another animal."""
+        seen, number = self.seen, path[self.pieces.piece]
+        for rows in split_by(number):
+            small = np.median(seen.area[rows]) < 0.65 * np.median(seen.area[number >= 0])
+            if seen.confidence[rows].mean() < self._believable or (small and self.pieces.touching[rows].mean() > 0.9):
+                path[self.pieces.piece[rows]] = -1
+        return path
+
+    def _candidates(self, earlier: np.ndarray, later: np.ndarray) -> Edges:
+        """For each piece, the few cheapest links to those that start soonest after it or end last before it."""
+        by_end = earlier[np.argsort(self.end[earlier], kind="stable")]
+        offsets = np.arange(self._reach)
+        after = np.searchsorted(self.start[later], self.end[earlier], side="right")[:, None] + offsets
+        before = np.searchsorted(self.end[by_end], self.start[later])[:, None] - 1 - offsets
+        found: list[Edges] = [(np.arange(0), np.arange(0))]
+        for own, options, positions, forward in ((earlier, later, after, True), (later, by_end, before, False)):
+            for chunk in range(0, len(own) if len(options) else 0, 4096):
+                at = positions[chunk : chunk + 4096]
+                valid = (at >= 0) & (at < len(options))
+                pair = np.broadcast_to(own[chunk : chunk + 4096, None], at.shape), options[np.where(valid, at, 0)]
+                first, second = pair if forward else pair[::-1]
+                cost = np.full(at.shape, np.inf)
+                cost[valid] = self.cost(first[valid], second[valid])
+                keep = valid & (cost <= np.partition(cost, BEST_LINKS, axis=1)[:, BEST_LINKS, None])
+                found.append((first[keep], second[keep]))
+        return _merged(found)
+
+    def _match(self, edges: Edges, count: int | None, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Minimum-cost flow, as a matching of each piece's end to a piece's start. Matching its own skips it.
+
+        Returns each piece's successor, and whether it is used.
+        """
+        size = len(self.pieces)
+        own, (first, second) = np.arange(size), edges
+        blocks = [(first, second, self.cost(first, second)), (own, own, self.worth)]
+        if count is None:  # Each piece has a source and a sink. Those left over pair up along the links taken.
+            blocks += [(size + own, own, ARRIVAL * (self.start > 0))]
+            blocks += [(own, size + own, ARRIVAL * (self.end < self.seen.steps - 1))]
+            blocks += [(size + second, size + first, np.zeros(len(first))), (size + own, size + own, np.zeros(size))]
+        else:
+            slots = size + np.arange(count)
+            slot, piece, free = np.repeat(slots, len(ends)), np.tile(ends, count), np.zeros(count * len(ends))
+            blocks += [(slot, piece, free), (piece, slot, free), (slots, slots, np.zeros(count))]
+        rows, columns, costs = (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
+        # The solver takes zero for "no edge", and can loop on nearly equal fractions: give it positive whole numbers.
+        weights = np.round(100 * (costs - costs.min())) + 1
+        _, partner = min_weight_full_bipartite_matching(coo_array((weights, (rows, columns))).tocsr())
+        used = partner[:size] != own
+        return np.where(used & (partner[:size] < size), partner[:size], -1), used
+
+
+def _merged(edges: list[Edges]) -> Edges:
+    first, second = (np.concatenate(side).astype(np.int64) for side in zip(*edges, strict=True))
+    unique = np.unique(first << 32 | second)
+    return unique >> 32, unique & 0xFFFFFFFF
+
+
+def fill_gaps(seen: Observations, number: np.ndarray) -> np.ndarray:
+    """Give detections that no path took to an identity that is missing in their frame and ought to be just there."""
+    spare = np.flatnonzero(number < 0)
+    offers = []
+    for rows in split_by(number):
+        steps = seen.step[rows]
+        inside = spare[slice(*np.searchsorted(seen.step[spare], (steps[0], steps[-1])))]
+        inside = inside[~np.isin(seen.step[inside], steps)]
+        expected = np.stack([np.interp(seen.step[inside], steps, side) for side in seen.xy[rows].T], axis=1)
+        distance = np.linalg.norm(seen.xy[inside] - expected, axis=1) / seen.length
+        near = (distance < 0.75) & (seen.area[inside] > 0.25 * np.median(seen.area[rows]))
+        offers += [(row, number[rows[0]], cost) for row, cost in zip(inside[near], distance[near], strict=True)]
+    filled, table = number.copy(), np.array(sorted(offers)).reshape(-1, 3)
+    for at in split_by(seen.step[table[:, 0].astype(int)]):
+        (rows, row), (names, name) = (np.unique(table[at, side].astype(int), return_inverse=True) for side in (0, 1))
+        cost = np.full((len(rows), len(names)), 1e3)
+        cost[row, name] = table[at, 2] - seen.confidence[rows[row]]
+        for a, b in zip(*linear_sum_assignment(cost), strict=True):
+            if cost[a, b] < 1e3:
+                filled[rows[a]] = names[b]
+    return filled
+
+
+def split_by(number: np.ndarray) -> list[np.ndarray]:
+    """The rows of each value that is 0 or more, in order of value."""
+    order = np.argsort(number, kind="stable")
+    order = order[number[order] >= 0]
+    return np.split(order, np.flatnonzero(np.diff(number[order])) + 1) if len(order) else []

@@ -1,0 +1,61 @@
+"""Trajectories and occupancy of one tracked video."""
+
+import streamlit as st
+
+from octron_engine.analysis import space
+from octron_engine.palette import colours_of
+from octron_engine.plots.space import occupancy_map, trajectories
+from octron_engine.video.container import Image
+from octron_engine.video.reader import VideoReader
+from pages.widgets import jobs, session
+from pages.widgets.text import next_step
+from storage.annotations import Annotations
+from storage.errors import UserError
+from storage.project import Project
+from storage.results import tracked_videos
+from storage.videos import Video
+
+
+def first_frame(project: Project, video: Video) -> Image | None:
+    try:
+        with VideoReader(project, video) as reader:
+            return reader.read(0)
+    except UserError:  # Tracks can be drawn without the video.
+        return None
+
+
+st.title("Results")
+project = session.need_project()
+if not (videos := tracked_videos(project)):
+    if not jobs.cards(project, ["demo", "track"]):
+        next_step("No video has been tracked yet.", "project", "Go to the project")
+    st.stop()
+
+left, middle, right = st.columns([2, 3, 2])
+with left:
+    video = session.choose_video(videos)
+names = space.individuals(project, video)
+if not names:
+    st.info("No animal was found in this video. Annotate a few of its frames and train again.")
+    st.stop()
+shown = middle.multiselect("Individuals", names, placeholder=f"All {len(names)}") or names
+start, stop = right.slider("Time (s)", 0.0, video.duration_s, (0.0, video.duration_s), video.duration_s / 500)
+selection = space.Selection(project, video, shown, start, stop)
+colours = colours_of(names, {key.individual: item.colour for key, item in Annotations(project, video).objects.items()})
+backdrop = first_frame(project, video)
+
+left, right = st.columns(2)
+left.subheader("Trajectories", anchor=False)
+left.plotly_chart(trajectories(video, space.paths(selection), colours, backdrop), config={"displaylogo": False})
+right.subheader("Occupancy", anchor=False, help="Seconds in each bin, smoothed. Bins that no animal visited are blank.")
+right.plotly_chart(occupancy_map(video, space.occupancy(selection), backdrop), config={"displaylogo": False})
+st.dataframe(
+    space.summary(selection),
+    column_config={
+        "individual": "Individual",
+        "frames": "Frames seen",
+        "first_s": st.column_config.NumberColumn("First seen (s)", format="%.2f"),
+        "last_s": st.column_config.NumberColumn("Last seen (s)", format="%.2f"),
+        "coverage": st.column_config.ProgressColumn("Coverage", format="percent", min_value=0, max_value=1),
+    },
+)

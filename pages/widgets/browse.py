@@ -1,0 +1,25 @@
+"""Choosing a folder of this computer with the mouse."""
+
+from pathlib import Path
+
+import streamlit as st
+
+MOST_SHOWN = 500
+
+
+def folder(label: str, key: str, start: Path) -> Path:
+    """A path box, with a way up and a menu of the folders inside."""
+    state = st.session_state
+    state.setdefault(key, str(start))
+    # "Copy as path" in Windows adds quotes.
+    here = Path(state[key].strip().strip('"') or start).expanduser().absolute()
+    inside = sorted(p.name for p in here.glob("[!.]*") if p.is_dir())[:MOST_SHOWN] if here.is_dir() else []
+
+    def enter() -> None:
+        state[key], state[f"{key}-inside"] = str(here / (state[f"{key}-inside"] or "")), None
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input(label, key=key)
+        st.selectbox("Go into", inside, None, key=f"{key}-inside", on_change=enter, placeholder="Subfolder", width=190)
+        st.button("Up", key=f"{key}-up", on_click=lambda: state.update({key: str(here.parent)}))
+    return here

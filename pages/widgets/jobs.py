@@ -1,0 +1,69 @@
+"""Showing background jobs."""
+
+from collections.abc import Collection
+
+import streamlit as st
+
+from octron_engine.jobs.store import Job, Status, list_jobs
+from pages.widgets.text import duration, plain
+from storage.project import Project
+
+
+def _states(project: Project) -> dict[str, bool]:
+    return {job.request.id: job.status().active for job in list_jobs(project)}
+
+
+def _bar(status: Status, detail: bool) -> None:
+    text = plain(status.stage)
+    if detail and status.seconds_left is not None:
+        speed = f" · {status.rate:.1f} frames/s" if status.stage.startswith(("Segmenting ", "Propagating")) else ""
+        text += f"{speed} · about {duration(status.seconds_left)} left"
+    st.progress(min(status.done / status.total, 1.0) if status.total else 0.0, text)
+
+
+def sidebar(project: Project) -> None:
+    """Running jobs. When one ends, the page is drawn again to show what it made."""
+    before = _states(project)
+
+    @st.fragment(run_every=1 if any(before.values()) else 5)
+    def watch() -> None:
+        if _states(project) != before:
+            st.rerun()
+        for job in list_jobs(project):
+            if (status := job.status()).active:
+                _bar(status, detail=False)
+
+    watch()
+
+
+def _card(job: Job, status: Status) -> None:
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        with st.container(gap="xsmall"):
+            st.markdown(f"**{plain(job.request.title)}**")
+            if status.active:
+                _bar(status, detail=True)
+            elif status.state == "cancelled":
+                st.caption("Stopped. What it had finished is kept.")
+            else:
+                (st.success if status.state == "done" else st.error)(plain(status.message))
+        if status.active:
+            st.button("Stop", key=f"stop-{job.request.id}", on_click=job.cancel, disabled=job.cancelled)
+        elif st.button("Dismiss", key=f"dismiss-{job.request.id}", type="tertiary"):
+            job.dismiss()
+            st.rerun()
+
+
+def cards(project: Project, tasks: Collection[str]) -> bool:
+    """Every unfinished job of these kinds, and the last finished one. Returns whether any is unfinished."""
+    own = [job for job in list_jobs(project) if job.request.task in tasks]
+    active = [job for job in own if job.status().active]
+    finished = [job for job in own if job not in active]
+    shown = [job for job in finished if job == finished[-1] or job.status().state == "failed"][-3:] + active
+
+    @st.fragment(run_every=1 if active else None)
+    def draw() -> None:
+        for job in shown:
+            _card(job, job.status())
+
+    draw()
+    return bool(active)

@@ -1,0 +1,40 @@
+"""What surrounds every page: the sidebar, and turning a user's mistake into a message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from pages.widgets import jobs, session
+from pages.widgets.text import plain
+from storage.errors import UserError
+
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 1.4rem 2rem 2rem; }
+[data-testid="stHeader"] { background: transparent; pointer-events: none; }
+[data-testid="stHeader"] * { pointer-events: none; }
+[data-testid="stHeader"] button { pointer-events: auto; }
+h1 { padding: 0 0 0.5rem !important; }
+</style>"""
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        st.error(plain(error))
+
+
+def run(page: StreamlitPage) -> None:
+    st.set_page_config(initial_sidebar_state=220)
+    st.html(_STYLE)
+    with explained():
+        if project := session.current_project():
+            if st.query_params.get("project") != str(project.root):
+                st.query_params["project"] = str(project.root)
+            with st.sidebar:
+                st.caption(f"Project: **{plain(project.name)}**")
+                jobs.sidebar(project)
+        page.run()

@@ -1,0 +1,76 @@
+"""The open project and the chosen video. Both live in the address, so a reload or a second tab keeps them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+from platformdirs import user_config_path
+
+from pages.widgets.text import next_step
+from storage.files import Record
+from storage.project import MANIFEST, Project
+from storage.videos import Video, list_videos
+
+
+class Recent(Record):
+    folders: tuple[str, ...] = ()
+
+
+def _recent_file() -> Path:
+    return user_config_path("octron-lab") / "recent.json"
+
+
+def recent_projects() -> list[str]:
+    folders = Recent.read(_recent_file()).folders if _recent_file().is_file() else ()
+    return [folder for folder in folders if Path(folder, MANIFEST).is_file()]
+
+
+def open_project(project: Project | None) -> None:
+    st.session_state.clear()
+    st.query_params.clear()
+    st.session_state.project = str(project.root) if project else ""
+    if project:
+        Recent(folders=tuple(dict.fromkeys([str(project.root), *recent_projects()]))[:8]).write(_recent_file())
+
+
+def current_project() -> Project | None:
+    if "project" not in st.session_state:
+        st.session_state.project = st.query_params.get("project", os.environ.get("OCTRON_LAB_PROJECT", ""))
+    folder = st.session_state.project
+    return Project.open(folder) if folder and Path(folder, MANIFEST).is_file() else None
+
+
+def need_project() -> Project:
+    project = current_project()
+    if project is None:
+        next_step("No project is open.", "project", "Create or open a project")
+        st.stop()
+    return project
+
+
+def need_videos(project: Project) -> list[Video]:
+    videos = list_videos(project)
+    if not videos:
+        next_step("This project has no videos yet.", "project", "Add videos")
+        st.stop()
+    return videos
+
+
+def choose_video(videos: Sequence[Video], hide_label: bool = False) -> Video:
+    """A menu whose choice carries over to the other pages."""
+    by_id = {video.id: video for video in videos}
+    wanted = st.session_state.get("video") or st.query_params.get("video")
+    st.session_state.video_menu = wanted if wanted in by_id else videos[0].id
+    chosen = st.selectbox(
+        "Video",
+        list(by_id),
+        format_func=lambda key: by_id[key].name,
+        key="video_menu",
+        on_change=lambda: st.session_state.update(video=st.session_state.video_menu),
+        label_visibility="collapsed" if hide_label else "visible",
+    )
+    st.session_state.video = chosen
+    if st.query_params.get("video") != chosen:
+        st.query_params["video"] = chosen
+    return by_id[chosen]
