@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from octron_engine.annotate.annotate import annotate
 from octron_engine.formats.prompts import read_prompts
+from octron_engine.outcome import Outcome
 from octron_engine.progress import Progress, silent
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import LinkSettings, TrackSettings
 from octron_engine.simulate.recording import Recording
-from octron_engine.outcome import Outcome
 from octron_engine.track.track import track
 from octron_engine.video.add import add_video
 from octron_engine.video.container import Image

@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from storage.masks import Mask
 
@@ -96,10 +97,10 @@ def paint(canvas: np.ndarray, mask: Mask, value: object) -> None:
     region[mask.window(x0, y0, region.shape[1], region.shape[0])] = value
 
 
-def resample(
-    crop: np.ndarray, left: float, top: float, scale_x: float, scale_y: float, x0: int, y0: int, size: tuple[int, int]
-) -> np.ndarray:
-    """What a crop at (left, top) looks like in the rectangle at (x0, y0) of the resized picture."""
-    shift_x, shift_y = (left + 0.5) * scale_x - 0.5 - x0, (top + 0.5) * scale_y - 0.5 - y0
-    matrix = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
-    return cv2.warpAffine(crop, matrix, size, flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def resample(crop: np.ndarray, origin: ArrayLike, scale: ArrayLike, corner: ArrayLike, size: ArrayLike) -> np.ndarray:
+    """What a crop at `origin` looks like, once its picture is resized, in a rectangle at `corner`. All are (x, y)."""
+    factors = np.broadcast_to(scale, 2)
+    matrix = np.column_stack([np.diag(factors), (np.asarray(origin) + 0.5) * factors - 0.5 - np.asarray(corner)])
+    return cv2.warpAffine(
+        crop, matrix, np.asarray(size).tolist(), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )

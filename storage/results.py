@@ -97,7 +97,11 @@ def _publish(project: Project, video: Video) -> None:
 def read_tracks(project: Project, video: Video, columns: list[str] | None = None) -> pa.Table:
     settle(project)
     path = lake.part(project, "tracks", video)
-    return lake.read(path, columns) if path.is_file() else schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
+    return (
+        lake.read(path, columns)
+        if path.is_file()
+        else schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
+    )
 
 
 def tracked_videos(project: Project) -> list[Video]:

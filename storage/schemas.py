@@ -58,7 +58,9 @@ LINKS = pa.schema(
     [
         DETECTION,
         INDIVIDUAL,
-        _column("identity_confidence", pa.float32(), "How sure the identity is, 0 to 1; NULL if the tracker cannot say"),
+        _column(
+            "identity_confidence", pa.float32(), "How sure the identity is, 0 to 1; NULL if the tracker cannot say"
+        ),
     ]
 )
 

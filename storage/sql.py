@@ -7,7 +7,7 @@ smuggles in a COPY has nowhere to write.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import duckdb
 import pyarrow as pa
@@ -22,7 +22,7 @@ from storage.videos import list_videos
 MEMORY_LIMIT = "2GB"
 TIME_LIMIT_S = 120
 
-Source = pa.Table | ds.Dataset
+Source: TypeAlias = pa.Table | ds.Dataset
 Parameters = Sequence[object] | Mapping[str, object]
 
 
@@ -89,9 +89,12 @@ def stream(
         if not connection.extract_statements(sql):
             raise UserError("The query is empty. Try: select * from tracks limit 10")
         # PIVOT is parsed into a CREATE TYPE and a SELECT, so only the last statement's kind tells what was meant.
-        if connection.extract_statements(sql)[-1].type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
+        if connection.extract_statements(sql)[-1].type not in (
+            duckdb.StatementType.SELECT,
+            duckdb.StatementType.EXPLAIN,
+        ):
             raise UserError("Only queries (SELECT) can be run: SQL never changes a project.")
-        yield connection.execute(sql, parameters).to_arrow_reader(65_536)
+        yield connection.sql(sql, params=parameters or None).to_arrow_reader(65_536)
 
 
 def query(project: Project, sql: str, parameters: Parameters = (), max_rows: int | None = None) -> pa.Table:

@@ -47,7 +47,9 @@ def measure_regions(
     schema = pa.schema([*schemas.REGIONS, *(pa.field(name, pa.float64()) for name in columns)])
     with ExitStack() as stack:
         reader = stack.enter_context(VideoReader(project, video)) if set(properties) & set(INTENSITY) else None
-        out = stack.enter_context(lake.writer(path, schema, segmentation=segmentation.run.id, properties=" ".join(properties)))
+        out = stack.enter_context(
+            lake.writer(path, schema, segmentation=segmentation.run.id, properties=" ".join(properties))
+        )
         for part in segmentation.parts():
             keys = part.select(["frame", "label", "detection"]).to_pylist()
             rows = []

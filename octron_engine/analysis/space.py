@@ -39,7 +39,7 @@ class Selection:
         """Run a query that can use `positions` and `$stride`."""
         needed, stride = _body_labels(self.project, self.video)
         parameters = {"labels": list(needed), "needed": list(needed.values()), "video": self.video.name}
-        parameters |= {"start": self.start_s, "stop": self.stop_s, "individuals": list(self.individuals)}  # type: ignore[dict-item]
+        parameters |= {"start": self.start_s, "stop": self.stop_s, "individuals": list(self.individuals)}
         return sql.query(self.project, _POSITIONS + select, parameters | {"stride": stride} | more)
 
 
@@ -50,7 +50,9 @@ def _body_labels(project: Project, video: Video) -> tuple[dict[str, int], int]:
     labels = segmentation.run.labels
     whole = {label.name: 1 for label in labels if label.role == "animal"}
     parts = [label for label in labels if label.role == "part" and label.kind not in whole]
-    return whole | {part.name: sum(other.kind == part.kind for other in parts) for part in parts}, segmentation.run.stride
+    return whole | {
+        part.name: sum(other.kind == part.kind for other in parts) for part in parts
+    }, segmentation.run.stride
 
 
 def individuals(project: Project, video: Video) -> list[str]:
@@ -119,5 +121,7 @@ def occupancy(selection: Selection, bins: int = BINS, sigma: float = SIGMA) -> O
     visited = seconds > 0
     if sigma:  # Each bin's time is shared out among visited bins only, so the map still adds up to the time tracked.
         reach = gaussian_filter(visited.astype(float), sigma, mode="constant")
-        seconds = gaussian_filter(np.divide(seconds, reach, out=np.zeros_like(seconds), where=visited), sigma, mode="constant")
+        seconds = gaussian_filter(
+            np.divide(seconds, reach, out=np.zeros_like(seconds), where=visited), sigma, mode="constant"
+        )
     return Occupancy(np.where(visited, seconds, np.nan), side)

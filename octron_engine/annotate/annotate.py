@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from octron_engine.annotate.objects import declarations
 from octron_engine.annotate.prompts import mask_from_prompt
 from octron_engine.annotate.propagate import Stop, Sweep
 from octron_engine.annotate.sam import load_sam
-from octron_engine.annotate.objects import declarations
 from octron_engine.formats.prompts import PromptedObject
 from octron_engine.progress import Progress, silent
 from octron_engine.settings import AnnotateSettings
@@ -86,7 +86,9 @@ def propagate(
     progress("Propagating", 0, sum(share for _, _, share in plan))
     with VideoReader(project, video) as reader:
         for start, end, share in plan:
-            sweep = Sweep(sam, annotations, reader, step, 1 if end > start else -1, settings.stride, settings.use_memory)
+            sweep = Sweep(
+                sam, annotations, reader, step, 1 if end > start else -1, settings.stride, settings.use_memory
+            )
             sweep.run(start, end, share, on_frame, keys)
             stops += sweep.stops
     return AnnotateResult([frame for frame in sorted(set(visited)) if annotations.masks(frame)], stops)

@@ -52,7 +52,7 @@ class Follower:
         mask = at or self.mask
         lead = np.clip(self.velocity * frames_ahead, -self.length / 2, self.length / 2)
         centre = np.reshape(mask.box, (2, 2)).mean(axis=0) + lead
-        return Window.around(*centre, max(0.9 * self.length, shapes.extent(mask)), image)
+        return Window.around(centre, max(0.9 * self.length, shapes.extent(mask)), image)
 
     def accept(self, sighting: "Sighting", frames_ahead: int) -> None:
         assert sighting.mask and sighting.memory
@@ -81,9 +81,7 @@ class Sighting:
     problem: str | None
 
 
-def _batches(
-    sam: Sam, followers: Iterable[Follower], alike: Callable[[Follower], object]
-) -> Iterator[list[Follower]]:
+def _batches(sam: Sam, followers: Iterable[Follower], alike: Callable[[Follower], object]) -> Iterator[list[Follower]]:
     groups = defaultdict(list)
     for follower in followers:
         groups[follower.size, alike(follower)].append(follower)
@@ -97,7 +95,9 @@ def remind(sam: Sam, image: Image, masks: dict[Follower, Mask]) -> None:
     for batch in _batches(sam, masks, lambda follower: None):
         views = [(follower.window(image, at=masks[follower]), follower) for follower in batch]
         encoded = sam.encode([window.crop(image, follower.size) for window, follower in views])
-        answers = sam.remember(encoded, [window.crop_mask(masks[follower], follower.size) for window, follower in views])
+        answers = sam.remember(
+            encoded, [window.crop_mask(masks[follower], follower.size) for window, follower in views]
+        )
         for follower, answer in zip(batch, answers, strict=True):
             assert answer.memory
             follower.prompted.append(answer.memory)

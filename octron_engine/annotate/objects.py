@@ -22,7 +22,9 @@ def declarations(annotations: Annotations, wanted: Sequence[tuple[Label, str]]) 
         if ObjectKey(label.name, individual) not in objects:
             used = {item.colour for item in objects.values()}
             free = next((option for option in COLOURS if option not in used), colour(len(objects)))
-            objects[ObjectKey(label.name, individual)] = AnnotatedObject(label=known, individual=individual, colour=free)
+            objects[ObjectKey(label.name, individual)] = AnnotatedObject(
+                label=known, individual=individual, colour=free
+            )
     if len(objects) > MAX_OBJECTS:
         raise UserError(f"That makes {len(objects)} objects in one video; the limit is {MAX_OBJECTS}.")
     return [item for key, item in objects.items() if key not in annotations.objects]

@@ -44,22 +44,26 @@ def mask_from_prompt(
         answer = sam.from_points(encoded, window.to_input(np.array(points), size)[None], np.array([kinds]), hints)[0]
         mask = window.to_mask(answer.logits)
         if mask and outline:
-            mask = Mask.trimmed(mask.pixels & outline.window(mask.x0, mask.y0, mask.width, mask.height), mask.x0, mask.y0)
+            mask = Mask.trimmed(
+                mask.pixels & outline.window(mask.x0, mask.y0, mask.width, mask.height), mask.x0, mask.y0
+            )
         return shapes.tidied(mask) if mask else None
 
     def settle(window: Window, size: int) -> tuple[Mask | None, Window]:
         """Widen the window until the object fits in it."""
         while (mask := ask(window, size)) and window.cuts(mask, image):
-            window = Window.around(*centre, window.side, image)
+            window = Window.around(centre, window.side, image)
         return mask, window
 
     window = Window(*prompt.window) if prompt.window else None
     if window is None or not window.holds(anchors):
         if not (box or current or length):  # Clicks say nothing of size: take a quick, wide look first.
-            rough, _ = settle(Window.around(*centre, max(span, max(image.shape) / 4 / BODY_LENGTHS), image), sam.base_size)
+            rough, _ = settle(
+                Window.around(centre, max(span, max(image.shape) / 4 / BODY_LENGTHS), image), sam.base_size
+            )
             if rough:
                 centre, length = np.reshape(rough.box, (2, 2)).mean(axis=0), 1.2 * shapes.extent(rough)
-        window = Window.around(*centre, span if box or current else max(span, length or 0), image)
+        window = Window.around(centre, span if box or current else max(span, length or 0), image)
     mask, window = settle(window, sam.base_size * (2 if sam.device.type == "cpu" else 4))
     return mask, prompt.model_copy(update={"window": astuple(window)})
 
@@ -79,7 +83,7 @@ def refine(sam: Sam, image: Image, masks: list[Mask]) -> list[Mask | None]:
     for start in range(0, len(masks), sam.batch):
         batch = masks[start : start + sam.batch]
         # The object's place is known, so the window can be tighter, and the mask finer, than when following it.
-        windows = [Window.around(*np.reshape(m.box, (2, 2)).mean(axis=0), 0.7 * shapes.extent(m), image) for m in batch]
+        windows = [Window.around(np.reshape(m.box, (2, 2)).mean(axis=0), 0.7 * shapes.extent(m), image) for m in batch]
         pairs = list(zip(windows, batch, strict=True))
         boxes = np.stack([window.to_input(np.reshape(mask.box, (2, 2)), size) for window, mask in pairs])
         hints = np.stack([(2 * window.crop_mask(mask, size // 4) - 1) * HINT_LOGIT for window, mask in pairs])

@@ -90,7 +90,9 @@ class Sweep:
             for key, mask in masks.items()
         }
         reminders: dict[int, dict[Follower, Mask]] = {}
-        prompted = [entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.frame != frame]
+        prompted = [
+            entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.frame != frame
+        ]
         for follower in fresh if self.use_memory else ():
             own = [entry for entry in prompted if entry.key == follower.key]
             for entry in sorted(own, key=lambda entry: abs(entry.frame - frame))[:REMINDERS]:

@@ -24,9 +24,9 @@ class Window:
         return cls(0, 0, image.shape[1], image.shape[0])
 
     @classmethod
-    def around(cls, x: float, y: float, length: float, image: Image) -> "Window":
+    def around(cls, centre: np.ndarray, length: float, image: Image) -> "Window":
         """A window for a body of this length, kept inside the frame; for a large one that is the whole frame."""
-        side = max(MIN_SIDE, round(BODY_LENGTHS * length))
+        (x, y), side = centre, max(MIN_SIDE, round(BODY_LENGTHS * length))
         width, height = min(side, image.shape[1]), min(side, image.shape[0])
         x0 = int(np.clip(round(x - width / 2), 0, image.shape[1] - width))
         y0 = int(np.clip(round(y - height / 2), 0, image.shape[0] - height))

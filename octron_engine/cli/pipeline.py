@@ -26,7 +26,13 @@ from storage.project import Project
 from storage.videos import find_video
 
 commands = typer.Typer()
-SAM, ANNOTATE, TRAIN, SEGMENT, LINK = SamSettings(), AnnotateSettings(), TrainSettings(), SegmentSettings(), LinkSettings()
+SAM, ANNOTATE, TRAIN, SEGMENT, LINK = (
+    SamSettings(),
+    AnnotateSettings(),
+    TrainSettings(),
+    SegmentSettings(),
+    LinkSettings(),
+)
 
 
 def _option(settings: Settings, field: str, *names: str) -> Any:
@@ -105,14 +111,20 @@ def train(
     opened = Project.open(project)
     from octron_engine.segment.train import resume_training, summary, train
 
-    print(summary(resume_training(opened, None, ConsoleProgress()) if resume else train(opened, settings, ConsoleProgress())))
+    print(
+        summary(
+            resume_training(opened, None, ConsoleProgress()) if resume else train(opened, settings, ConsoleProgress())
+        )
+    )
 
 
 @commands.command()
 def track(
     project: ProjectPath,
     videos: Videos = None,
-    animals: Annotated[list[str] | None, Option(metavar="N|KIND=N", help="How many animals; repeat for each kind.")] = None,
+    animals: Annotated[
+        list[str] | None, Option(metavar="N|KIND=N", help="How many animals; repeat for each kind.")
+    ] = None,
     tracker: Annotated[
         str, Option(help="motion, single, bytetrack, ocsort, botsort, deepocsort, hybridsort or boosttrack.")
     ] = LINK.tracker,
@@ -126,7 +138,9 @@ def track(
     device: Device = SEGMENT.device,
 ) -> None:
     """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
-    segment = SegmentSettings(**{name: value for name, value in locals().items() if name in SegmentSettings.model_fields})
+    segment = SegmentSettings(
+        **{name: value for name, value in locals().items() if name in SegmentSettings.model_fields}
+    )
     link = LinkSettings(tracker=tracker, animals=_counts(animals or []), options=_pairs(option or [], "--set"))
     opened = Project.open(project)
     chosen = [find_video(opened, name) for name in videos] if videos else None

@@ -21,7 +21,9 @@ TABLE_ROWS = 1000
 def sql(
     project: ProjectPath,
     query: Annotated[str, Argument(metavar="QUERY", help="A SELECT over the project's views; SHOW TABLES lists them.")],
-    format: Annotated[Literal["table", "csv"], Option(help=f"A table shows up to {TABLE_ROWS} rows; CSV, all.")] = "table",
+    format: Annotated[
+        Literal["table", "csv"], Option(help=f"A table shows up to {TABLE_ROWS} rows; CSV, all.")
+    ] = "table",
 ) -> None:
     """Query a project's results."""
     from octron_engine.formats.csv_out import write_csv
@@ -33,7 +35,13 @@ def sql(
         return
     table = sql.query(Project.open(project), query, max_rows=TABLE_ROWS + 1)
     columns = [
-        [name, *("NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value) for value in values.to_pylist())]
+        [
+            name,
+            *(
+                "NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+                for value in values.to_pylist()
+            ),
+        ]
         for name, values in zip(table.column_names, table.slice(0, TABLE_ROWS).columns, strict=True)
     ]
     widths = [max(map(len, column)) for column in columns]

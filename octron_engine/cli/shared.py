@@ -33,6 +33,9 @@ def report(outcomes: Iterable[Outcome]) -> None:
     failed = False
     for outcome in outcomes:
         failed |= outcome.failed
-        print(f"Error: {outcome}" if outcome.failed else str(outcome).ljust(72 * sys.stdout.isatty()), file=sys.stderr if outcome.failed else sys.stdout)
+        print(
+            f"Error: {outcome}" if outcome.failed else str(outcome).ljust(72 * sys.stdout.isatty()),
+            file=sys.stderr if outcome.failed else sys.stdout,
+        )
     if failed:
         raise typer.Exit(1)

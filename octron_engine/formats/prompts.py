@@ -35,7 +35,9 @@ class PromptedObject:
             size = f"{video.width}×{video.height}"
             raise UserError(f"The prompt for {self.key} in frame {self.frame} lies outside {video.name} ({size}).")
         if not (box or self.prompt.outline or any(point[2] for point in self.prompt.points)):
-            raise UserError(f"{self.key} has only excluding points in frame {self.frame}. Add a box or a positive point.")
+            raise UserError(
+                f"{self.key} has only excluding points in frame {self.frame}. Add a box or a positive point."
+            )
 
 
 def read_prompts(path: str | Path) -> list[PromptedObject]:
@@ -88,6 +90,8 @@ def _with_parts(prompts: list[PromptedObject]) -> list[PromptedObject]:
     stated = {prompted.label.name for prompted in prompts if "role" in prompted.label.model_fields_set}
     parts = {name for names in labels_of.values() if len(names - stated) > 1 for name in names - stated}
     return [
-        PromptedObject(p.frame, Label(name=p.label.name, role="part"), p.individual, p.prompt) if p.label.name in parts else p
+        PromptedObject(p.frame, Label(name=p.label.name, role="part"), p.individual, p.prompt)
+        if p.label.name in parts
+        else p
         for p in prompts
     ]

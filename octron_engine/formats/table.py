@@ -38,7 +38,9 @@ class Row:
     def number(self, column: str) -> float:
         cell = self.text(column)
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-            raise self.error(f"{column} is {cell}, where the comma may mark thousands or decimals; write it without one")
+            raise self.error(
+                f"{column} is {cell}, where the comma may mark thousands or decimals; write it without one"
+            )
         try:
             value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:

@@ -10,7 +10,9 @@ from storage.masks import Mask
 
 def outline(mask: Mask) -> np.ndarray:
     """One (n, 2) polygon for the whole mask. Holes and separate pieces hang on bridges of no width."""
-    contours, _ = cv2.findContours(shapes.as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(mask.x0, mask.y0))
+    contours, _ = cv2.findContours(
+        shapes.as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(mask.x0, mask.y0)
+    )
     path, *others = sorted((contour[:, 0] for contour in contours), key=len, reverse=True)
     while others:  # Nearest first, which keeps the bridges short.
         tree = KDTree(path)

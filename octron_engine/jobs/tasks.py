@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-
 from octron_engine.outcome import Outcome
 from octron_engine.progress import Progress
 from storage.errors import UserError

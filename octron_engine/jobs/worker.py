@@ -58,7 +58,9 @@ def run(project: Project, job: Job) -> Status:
         if isinstance(error, MemoryError) or "out of memory" in str(error):
             return Status(state="failed", message="There was not enough memory. Try a smaller model or image size.")
         where = job.folder / "log.txt"
-        return Status(state="failed", message=f"octron-lab hit a fault of its own ({error!r}). The details are in {where}.")
+        return Status(
+            state="failed", message=f"octron-lab hit a fault of its own ({error!r}). The details are in {where}."
+        )
 
 
 if __name__ == "__main__":

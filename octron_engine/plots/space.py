@@ -36,7 +36,9 @@ def trajectories(video: Video, paths: pa.Table, colours: Mapping[str, str], back
     rows = dict(iter(paths.to_pandas().groupby("individual")))
     for name in (name for name in colours if name in rows):
         breaks = np.flatnonzero(np.diff(rows[name]["stretch"])) + 1
-        x, y, time, frame = np.insert(rows[name][["x", "y", "time_s", "frame"]].to_numpy(float), breaks, np.nan, axis=0).T
+        x, y, time, frame = np.insert(
+            rows[name][["x", "y", "time_s", "frame"]].to_numpy(float), breaks, np.nan, axis=0
+        ).T
         figure.add_scatter(
             x=x,
             y=y,

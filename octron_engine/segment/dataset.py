@@ -38,7 +38,7 @@ class Instance:
 
 @dataclass(frozen=True)
 class Sample:
-    """An annotated frame. Nothing is known here of the objects in `missing`, which maps them to places they were seen."""
+    """An annotated frame. `missing` maps the objects that are unknown in it to places where they were seen."""
 
     video: Video
     frame: int
@@ -61,7 +61,9 @@ class Dataset:
     digest: str
 
     def lacks_animals(self, sample: Sample) -> bool:
-        return any(key.label == label.name for key in sample.missing for label in self.labels if label.role != "scenery")
+        return any(
+            key.label == label.name for key in sample.missing for label in self.labels if label.role != "scenery"
+        )
 
 
 def with_images(project: Project, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Image]]:
@@ -102,7 +104,9 @@ def build_dataset(project: Project, settings: TrainSettings) -> Dataset:
     return Dataset(project, tuple(labels.values()), parts, +left_out, by_video, digest.hexdigest())
 
 
-def _samples(annotations: Annotations, labels: dict[str, Label], split: bool, left_out: Counter[str]) -> Iterator[Sample]:
+def _samples(
+    annotations: Annotations, labels: dict[str, Label], split: bool, left_out: Counter[str]
+) -> Iterator[Sample]:
     seen: dict[ObjectKey, list[Entry]] = {key: [] for key in annotations.objects if key.label in labels}
     for entry in annotations.entries():
         if entry.mask:
@@ -113,7 +117,9 @@ def _samples(annotations: Annotations, labels: dict[str, Label], split: bool, le
     unmentioned = [n for n, label in labels.items() if n not in here and (label.role == "scenery" or not has_animals)]
     clashing = {group[0].frame for group in annotations.clashes()}
     for frame in annotations.frames():
-        entries = {key: entry for key, entry in annotations.at(frame).items() if entry.state != "flagged" and key in seen}
+        entries = {
+            key: entry for key, entry in annotations.at(frame).items() if entry.state != "flagged" and key in seen
+        }
         if frame in clashing:
             left_out["two people annotated them differently; choose one on the Annotate page"] += 1
             continue

@@ -57,7 +57,9 @@ class ModelChoice:
         from octron_engine.segment import families
 
         if self.settings.weights:
-            return families.load_weights(self.settings.weights, tuple(project_labels(self.project).values()), self.settings)
+            return families.load_weights(
+                self.settings.weights, tuple(project_labels(self.project).values()), self.settings
+            )
         return families.load_model(self.model, self.settings)
 
     @property
@@ -98,7 +100,9 @@ def segment_video(choice: ModelChoice, video: Video, progress: Progress = silent
     return segmentation
 
 
-def segment_frames(choice: ModelChoice, video: Video, frames: Iterable[int]) -> Generator[tuple[int, list[Detection]], None, None]:
+def segment_frames(
+    choice: ModelChoice, video: Video, frames: Iterable[int]
+) -> Generator[tuple[int, list[Detection]], None, None]:
     """Yield (frame, detections) for each frame that can be decoded."""
     segmenter, radius = choice.segmenter, choice.settings.opening
 
@@ -114,7 +118,9 @@ def segment_frames(choice: ModelChoice, video: Video, frames: Iterable[int]) -> 
             for number, output in outputs:
                 found = segmenter.finish(output)
                 if radius:
-                    found = [Detection(d.label, mask, d.confidence) for d in found if (mask := shapes.opened(d.mask, radius))]
+                    found = [
+                        Detection(d.label, mask, d.confidence) for d in found if (mask := shapes.opened(d.mask, radius))
+                    ]
                 yield number, found
 
 

@@ -63,7 +63,7 @@ def evaluate(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Report
         sure = confidence >= CONFIDENT
         any_label = _match(ious[sure], 0.5)
         np.add.at(confusion, (np.append(true_class, background)[any_label], said_class[sure]), 1)
-        np.add.at(confusion, (np.delete(true_class, any_label[any_label >= 0]), background), 1)
+        np.add.at(confusion[:, background], np.delete(true_class, any_label[any_label >= 0]), 1)
         chances = len(frame.truth) + np.count_nonzero(matched[sure, 0] == 0)
         frames.append(FrameScore(**frame.ref.model_dump(), iou=matched[sure, 0].sum() / chances if chances else 1.0))
 
@@ -76,7 +76,7 @@ def evaluate(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Report
 
     def scores(numbers: Sequence[int]) -> Scores:
         ious = table[np.isin(table[:, 0], numbers) & (table[:, 1] >= CONFIDENT), 2]
-        hits, present = np.count_nonzero(ious), [curves[number] for number in numbers if number in curves]
+        hits, present = int(np.count_nonzero(ious)), [curves[number] for number in numbers if number in curves]
         return Scores(
             objects=int(objects[list(numbers)].sum()),
             mask_iou=_ratio(ious.sum(), hits),

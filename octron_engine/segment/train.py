@@ -7,7 +7,7 @@ from octron_engine.devices import pick_device
 from octron_engine.progress import Progress, silent
 from octron_engine.segment import families
 from octron_engine.segment.dataset import Dataset, build_dataset, with_images
-from octron_engine.segment.metrics import evaluate
+from octron_engine.segment.metrics import Comparison, evaluate
 from octron_engine.segment.protocol import detect
 from octron_engine.segment.training import Training, compare
 from octron_engine.segment.unknown import Unknowns
@@ -58,7 +58,7 @@ def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Prog
         training = Training(model, dataset, Unknowns(dataset), settings, pick_device(settings.device), progress)
         families.fitter(settings.model)(training)
         segmenter = families.load_model(model, SegmentSettings(confidence=0.01, device=settings.device))
-        comparisons = []
+        comparisons: list[Comparison] = []
         for sample, image in with_images(dataset.project, dataset.parts["test"]):
             progress("Scoring on held-out frames", len(comparisons), len(dataset.parts["test"]))
             comparisons.append(compare(sample, detect(segmenter, image), training.unknowns.of(sample, image)))
@@ -79,7 +79,9 @@ def meaning_of_scores(dataset: Dataset) -> str:
     if not test:
         return "There were too few annotated frames to hold any out, so this model has no scores."
     if dataset.by_video:
-        return "The scores measure agreement with SAM 2's masks, not with the truth, on videos that were not trained on."
+        return (
+            "The scores measure agreement with SAM 2's masks, not with the truth, on videos that were not trained on."
+        )
     gaps = []
     for video in {sample.video for sample in test}:
         times = frame_times(dataset.project, video)

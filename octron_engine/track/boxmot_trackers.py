@@ -23,7 +23,19 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 WITH_APPEARANCE = ("BotSort", "DeepOcSort", "HybridSort", "BoostTrack")
 BOX_SCALE = 1.3
 MEMORY_S = 2.0
-_NOT_TUNABLE = ("self", "reid", "device", "half", "cmc", "use_cmc", "is_obb", "class_", "per_class", "variable_dt", "kf_")
+_NOT_TUNABLE = (
+    "self",
+    "reid",
+    "device",
+    "half",
+    "cmc",
+    "use_cmc",
+    "is_obb",
+    "class_",
+    "per_class",
+    "variable_dt",
+    "kf_",
+)
 
 
 def tunable(name: str) -> dict[str, Any]:
@@ -43,7 +55,7 @@ def link(name: str, seen: Observations, options: Mapping[str, Any], embeddings: 
     import torch
     from boxmot.structures import Boxes, Detections
 
-    logging.getLogger("boxmot").setLevel(logging.ERROR)
+    logging.getLogger("boxmot").disabled = True
     known = tunable(name)
     memory = max(30, round(MEMORY_S * seen.rate))
     values = _SHARED | DEFAULTS[name] | {key: memory for key in ("max_age", "track_buffer") if key in known}

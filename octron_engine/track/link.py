@@ -69,10 +69,15 @@ def _table(seen: Observations, identities: Identities, names: dict[int, str]) ->
     numbers, position = np.unique(identities.number[rows], return_inverse=True)
     individual = pa.array([names[number] for number in numbers.tolist()], pa.string()).take(position)
     sure = np.full(len(rows), np.nan) if identities.confidence is None else identities.confidence[rows]
-    return pa.table([seen.column("detection")[rows], individual, pa.array(sure, pa.float32(), mask=np.isnan(sure))], schema=schemas.LINKS)
+    return pa.table(
+        [seen.column("detection")[rows], individual, pa.array(sure, pa.float32(), mask=np.isnan(sure))],
+        schema=schemas.LINKS,
+    )
 
 
-def link_video(segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent) -> None:
+def link_video(
+    segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent
+) -> None:
     """Link, and make the result the video's current one. Earlier results stay in the lake."""
     links = compute_links(segmentation, settings, progress)
     run = results.LinkRun(

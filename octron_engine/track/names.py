@@ -1,6 +1,6 @@
 """Naming tracks: after the annotated animals that they cover, and otherwise by number."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import count
 
@@ -17,7 +17,7 @@ def annotated_names(annotations: Annotations, label: str, seen: Observations, nu
     entries = [entry for entry in annotations.entries() if entry.label == label and entry.mask]
     prompted = [entry.frame for entry in entries if entry.source == "prompted"] or [0]
     by_individual: dict[str, int] = Counter()
-    votes: dict[tuple[int, str], float] = Counter()
+    votes: dict[tuple[int, str], float] = defaultdict(float)
     for entry in sorted(entries, key=lambda entry: min(abs(entry.frame - frame) for frame in prompted)):
         step = min(round(entry.frame / seen.stride), seen.steps - 1)
         rows = np.arange(seen.bounds[step], seen.bounds[step + 1])

@@ -39,8 +39,14 @@ class PathFinder:
         # A first solution shows where paths really begin and end, which is where the long jumps are needed.
         successor, used = self._match(_merged(edges), None, everything)
         heads, tails = np.setdiff1d(everything[used], successor), everything[used & (successor < 0)]
-        edges += [self._candidates(tails, heads), self._candidates(tails, everything), self._candidates(everything, heads)]
-        ends = np.unique(np.concatenate([heads, tails, everything[: self._reach], np.argsort(self.end)[-self._reach :]]))
+        edges += [
+            self._candidates(tails, heads),
+            self._candidates(tails, everything),
+            self._candidates(everything, heads),
+        ]
+        ends = np.unique(
+            np.concatenate([heads, tails, everything[: self._reach], np.argsort(self.end)[-self._reach :]])
+        )
         successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything)
         path = np.full(len(everything), -1)
         for number, piece in enumerate(np.setdiff1d(everything[used], successor).tolist()):
@@ -49,7 +55,7 @@ class PathFinder:
         return path if count else self._without_phantoms(path)
 
     def _without_phantoms(self, path: np.ndarray) -> np.ndarray:
-        """With no count to go by, drop paths that the model mostly doubts or that are a small piece of another animal."""
+        """With no count to go by, drop paths that are mostly doubted, or are a small piece of another animal."""
         seen, number = self.seen, path[self.pieces.piece]
         for rows in split_by(number):
             small = np.median(seen.area[rows]) < 0.65 * np.median(seen.area[number >= 0])

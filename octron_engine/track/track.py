@@ -48,7 +48,8 @@ def _describe(segmentation: Segmentation, settings: TrackSettings) -> str:
     if not individuals:
         return "no animal was found. Annotate a few frames of this video and train again."
     present = len(tracks.group_by(["frame", "individual"]).aggregate([])) / individuals / len(segmentation.frames)
-    message = f"{individuals} individual{'s' * (individuals > 1)}, seen in {present:.1%} of {len(segmentation.frames)} frames."
+    message = f"{individuals} individual{'s' * (individuals > 1)}, "
+    message += f"seen in {present:.1%} of {len(segmentation.frames)} frames."
     expected = sum(counts_by_kind(labels, settings.link.animals).values())
     if expected and expected != individuals:
         message += f" {expected} were expected."

@@ -22,11 +22,17 @@ def video_files(path: Path) -> list[Path]:
     """The videos directly inside a folder; or the path itself, if it is not one."""
     if not path.is_dir():
         return [path]
-    return [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
+    return [
+        file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+    ]
 
 
 def add_videos(
-    project: Project, paths: Iterable[str | Path], fps: float | None = None, copy: bool = False, progress: Progress = silent
+    project: Project,
+    paths: Iterable[str | Path],
+    fps: float | None = None,
+    copy: bool = False,
+    progress: Progress = silent,
 ) -> list[Outcome]:
     """Add files and folders of files. A file that is refused is reported, and the rest go on."""
 
@@ -39,10 +45,10 @@ def add_videos(
 
 
 def add_video(
-    project: Project, path: str | Path, fps: float | None = None, copy: bool = False, progress: Progress = silent
+    project: Project, file: str | Path, fps: float | None = None, copy: bool = False, progress: Progress = silent
 ) -> Video:
     """Index a video and link to it, or `copy` it in. Adding the same content again relinks it, and can set `fps`."""
-    path = Path(path).expanduser().resolve()
+    path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise UserError(f"{path} holds no video files." if path.is_dir() else f"There is no file {path}.")
     if fps is not None and not (math.isfinite(fps) and fps > 0):

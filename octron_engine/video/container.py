@@ -1,6 +1,8 @@
 """The PyAV details that indexing and reading share: opening, naming packets, decoding, and upright pixels."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -29,7 +31,7 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
 
 
 def has_timestamps(container: InputContainer) -> bool:
-    return not container.format.flags & av.format.Flags.no_timestamps.value
+    return av.format.Flags.no_timestamps not in av.format.Flags(container.format.flags)
 
 
 def stamped_packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
@@ -47,12 +49,12 @@ def stamped_packets(container: InputContainer, stream: VideoStream) -> Iterator[
 
 def decoded(stream: VideoStream, packets: Iterable[av.Packet]) -> Iterator[VideoFrame]:
     """Frames in presentation order. A damaged packet gives none, which readers see as a gap."""
-    for packet in packets:
-        try:
-            yield from stream.decode(packet)
-        except av.InvalidDataError:
-            continue
-    yield from stream.decode(None)
+    try:
+        for packet in chain(packets, [None]):
+            with suppress(av.InvalidDataError):
+                yield from stream.decode(packet)
+    except av.FFmpegError as error:
+        raise UserError(f"{Path(stream.container.name).name} cannot be decoded ({error.strerror}).") from error
 
 
 def upright_pixels(frame: VideoFrame, stream: VideoStream) -> Image:

@@ -26,8 +26,8 @@ def diverse_frames(
         np.minimum(distance, np.linalg.norm(pictures - pictures[at], axis=1), out=distance)
         distance[at] = -1
 
-    for at in np.flatnonzero(np.isin(numbers, known)):
-        take(int(at))
+    for at in np.flatnonzero(np.isin(numbers, known)).tolist():
+        take(at)
     picked: list[int] = []
     while len(picked) < count and distance.max(initial=-1) >= 0:
         picked.append(numbers[at := int(distance.argmax())])

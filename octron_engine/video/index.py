@@ -70,7 +70,7 @@ def build_index(path: Path, fps: float | None = None, progress: Progress = silen
             # A recording cut between keyframes starts with packets that give no picture.
             stamps = sorted(stamp for stamp in seeks if first_stamp is None or stamp >= first_stamp)
         else:  # Only the decoder knows the order.
-            stamps = list(dict.fromkeys(frame.pts for frame in decoded(stream, packets) if frame.pts in seeks))  # type: ignore[misc]
+            stamps = list(dict.fromkeys(frame.pts for frame in decoded(stream, packets) if frame.pts in seeks))
     if not stamps:
         raise UserError(f"{path.name} has no frame that can be decoded.")
 

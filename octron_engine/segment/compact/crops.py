@@ -49,7 +49,7 @@ class Example:
             soft = cv2.GaussianBlur(shapes.as_bytes(mask, margin) * np.float32(255), (0, 0), 0.35 / design.scale)
             x0, y0 = np.floor((np.array([mask.x0, mask.y0]) - margin) * scale).astype(int)
             size = np.ceil(soft.shape[::-1] * scale).astype(int) + 1
-            cover = shapes.resample(soft, mask.x0 - margin, mask.y0 - margin, *scale, x0, y0, tuple(size))
+            cover = shapes.resample(soft, (mask.x0 - margin, mask.y0 - margin), scale, (x0, y0), size)
             m = cv2.moments(shapes.as_bytes(mask), binaryImage=True)
             spread = np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"] + 0.1 * np.eye(2)
             centre = (np.array(mask.centroid) + 0.5) * scale - 0.5
@@ -83,7 +83,7 @@ class Crops:
         return [np.stack(arrays) for arrays in zip(*(self._crop() for _ in range(count)), strict=True)]
 
     def _pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def _transform(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """A random turn, mirror and stretch that takes the point `source` to `target`."""
@@ -114,13 +114,9 @@ class Crops:
         example, point, on_animal = self._place()
         focus = size / 2 + rng.uniform(-0.2, 0.2, 2) * size
         matrix = self._transform(point, focus)
-        image = _warped(example.image, matrix, size, cv2.BORDER_REPLICATE).astype(np.float32)
+        image: np.ndarray = _warped(example.image, matrix, size, cv2.BORDER_REPLICATE).astype(np.float32)
         known = _warped(example.known, matrix, size).astype(np.float32) / 255
-        near = [
-            body
-            for body in example.bodies
-            if math.dist(body.centre, point) < 1.2 * size + max(body.cover.shape)
-        ]
+        near = [body for body in example.bodies if math.dist(body.centre, point) < 1.2 * size + max(body.cover.shape)]
         drawn = [(body, matrix, self._cover(body, matrix)) for body in near]
 
         pastes = rng.choice(3, p=(0.45, 0.4, 0.15) if on_animal else (0.5, 0.4, 0.1)) if self._pastable else 0
@@ -153,7 +149,9 @@ class Crops:
                 share = cv2.resize(cover, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
                 mine = share > np.maximum(voting[layer, 0], 0.2)
                 voting[layer, 0][mine] = share[mine]
-                votes[layer, :2][:, mine] = ((move @ (*body.centre, 1))[:, None] - self._cells[:, mine]) / self._units[layer]
+                votes[layer, :2][:, mine] = ((move @ (*body.centre, 1))[:, None] - self._cells[:, mine]) / self._units[
+                    layer
+                ]
                 (xx, xy), (_, yy) = move[:, :2] @ body.spread @ move[:, :2].T
                 votes[layer, 2:][:, mine] = np.array([[xx - yy], [2 * xy]]) / (xx + yy) / 2
         weights = np.repeat(known[None], len(masks), axis=0)
@@ -168,5 +166,5 @@ class Crops:
         contrast = math.exp(rng.uniform(-0.3, 0.2))
         image = cv2.transform(image, np.column_stack([np.diag(gain * contrast), gain * middle * (1 - contrast)]))
         if rng.random() < 0.3:
-            image += rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(0, 4)
+            image = image + rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(rng.uniform(0, 4))
         return np.clip(image, 0, 255, out=image)

@@ -69,5 +69,9 @@ def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
     else:
         scale, crop = min(1.0, SCENERY_SIDE / max(samples[0].video.width, samples[0].video.height)), 96
     return Design(
-        labels=tuple(labels), scale=scale, crop=crop, lengths=tuple(lengths * scale), small_areas=tuple(areas * scale**2)
+        labels=tuple(labels),
+        scale=scale,
+        crop=crop,
+        lengths=tuple(lengths * scale),
+        small_areas=tuple(areas * scale**2),
     )

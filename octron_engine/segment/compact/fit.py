@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -41,7 +42,7 @@ def fit(training: Training) -> None:
     torch.manual_seed(settings.seed)
     network = Network(design).to(training.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=training.device.type != "mps")
-    state = {"epoch": 0, "proposer": None, "mistakes": []}
+    state: dict[str, Any] = {"epoch": 0, "proposer": None, "mistakes": []}
     if (folder / "checkpoint.pt").is_file():
         state = torch.load(folder / "checkpoint.pt", training.device, weights_only=True)
         network.load_state_dict(state["network"])
@@ -65,7 +66,7 @@ def fit(training: Training) -> None:
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * _schedule((step + 0.5) / (epochs * STEPS))
             loss = _loss(network, crops.batch(batch), training.device)
             optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
             optimiser.step()
             total += loss.detach()

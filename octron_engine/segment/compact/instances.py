@@ -36,7 +36,7 @@ def detections(maps: np.ndarray, design: Design, width: int, height: int) -> lis
         x0, y0 = np.maximum(np.floor(np.array([left, top]) * scale), 0).astype(int).tolist()
         x1, y1 = np.minimum(np.ceil((np.array([left, top]) + fine.shape[::-1]) * scale), (width, height)).astype(int)
         if x1 > x0 and y1 > y0:
-            pixels = shapes.resample(fine, left, top, *scale, x0, y0, (x1 - x0, y1 - y0)) > 0
+            pixels = shapes.resample(fine, (left, top), scale, (x0, y0), (x1 - x0, y1 - y0)) > 0
             if mask := Mask.trimmed(pixels, x0, y0):
                 found.append(Detection(design.labels[label].name, shapes.tidied(mask), confidence))
 
@@ -47,8 +47,8 @@ def detections(maps: np.ndarray, design: Design, width: int, height: int) -> lis
     for label in design.scenery:
         fine = _unshuffled(logits[:, :, label])
         _, numbers, stats, _ = cv2.connectedComponentsWithStats((fine > 0).view(np.uint8))
-        for number in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] > SEED_AREA * design.small_areas[label]):
-            own = numbers == number
+        for region in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] > SEED_AREA * design.small_areas[label]):
+            own = numbers == region + 1
             add(label, np.where(own, fine, -np.abs(fine)), 0, 0, float(_sigmoid(fine[own]).mean()))
     return found
 

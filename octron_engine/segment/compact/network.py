@@ -61,4 +61,4 @@ class Network(nn.Module):
         for block in fused.modules():
             if isinstance(block, _Block):
                 block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var, arg-type]
-        return fused.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        return fused.to(memory_format=torch.channels_last)

@@ -40,7 +40,9 @@ def export(training: Training, folder: Path) -> Path:
     for part in ("train", "val"):
         samples = [s for s in dataset.parts[part] if not any(key.label in scenery for key in s.missing)]
         if skipped := len(dataset.parts[part]) - len(samples):
-            training.notes.append(f"{skipped} {part} frames without their scenery were left out: YOLO cannot ignore it.")
+            training.notes.append(
+                f"{skipped} {part} frames without their scenery were left out: YOLO cannot ignore it."
+            )
         written[part] = len(samples)
         for kind in ("images", "labels"):
             (folder / kind / part).mkdir(parents=True)
@@ -50,7 +52,9 @@ def export(training: Training, folder: Path) -> Path:
             image[training.unknowns.of(sample, image)] = BLANK
             name, video = f"{sample.video.id}_{sample.frame}", sample.video
             cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / "images" / part / f"{name}.png")
-            lines = [label_line(dataset.labels.index(i.label), i.mask, video.width, video.height) for i in sample.instances]
+            lines = [
+                label_line(dataset.labels.index(i.label), i.mask, video.width, video.height) for i in sample.instances
+            ]
             (folder / "labels" / part / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
     if not written["train"]:
         raise UserError("YOLO needs frames in which all scenery is annotated too, and there are none. Use compact.")

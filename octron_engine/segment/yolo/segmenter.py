@@ -88,7 +88,7 @@ class YoloSegmenter:
             (x0, y0), (x1, y1) = np.ceil(edges).astype(int).tolist()
             if x1 > x0 and y1 > y0 and logits.size:
                 origin = np.array([left, top]) - box.offset / output.cell
-                pixels = shapes.resample(logits, *origin, *(output.cell / box.scale), x0, y0, (x1 - x0, y1 - y0)) > 0
+                pixels = shapes.resample(logits, origin, output.cell / box.scale, (x0, y0), (x1 - x0, y1 - y0)) > 0
                 if mask := Mask.trimmed(pixels, x0, y0):
                     found.append(Detection(self.labels[int(row[5])].name, mask, float(row[4])))
         return found

@@ -1,0 +1,47 @@
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from octron_engine.simulate.recording import Recording
+from storage.project import Project
+from storage.videos import list_videos
+from tests.browser.conftest import visit
+from tests.helpers import idf1, tracks
+
+
+def test_the_demo_runs_the_pipeline_and_its_results_can_be_seen_and_queried(serve, page, tmp_path):
+    address, _ = serve("demo", "--project", tmp_path / "demo")
+    page.goto(address)
+    main = page.get_by_test_id("stMain")
+    expect(main.get_by_text("Propagating")).to_be_visible(timeout=300_000)
+    expect(main.get_by_text("3 individuals")).to_be_visible(timeout=900_000)
+
+    visit(page, "Results")
+    expect(page.locator(".legendtext")).to_have_text(["squid1", "squid2", "squid3"])
+    expect(page.locator(".heatmaplayer image")).to_have_count(1)
+
+    visit(page, "SQL")
+    page.get_by_role("textbox", name="Query").fill("select count(distinct individual) * 1001 as answer from tracks")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_role("gridcell", name="3003")).to_be_attached()
+    page.get_by_role("textbox", name="Query").fill("select * from read_text('project.json')")
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_text("Permission Error")).to_be_visible()
+
+    project, recording = Project.open(tmp_path / "demo"), Recording()
+    rows = [
+        (n, *key, *mask.centroid) for n in range(recording.scene.frames) for key, mask in recording.frame(n)[1].items()
+    ]
+    truth = pd.DataFrame(rows, columns=["frame", "label", "individual", "x", "y"])
+    assert idf1(truth, tracks(project, list_videos(project)[0]), 8) > 0.97
+
+
+def test_the_dashboard_listens_on_loopback_only_and_checks_the_host(serve):
+    address, process = serve("app")
+    sockets = [c for member in [process, *process.children(recursive=True)] for c in member.net_connections()]
+    assert {connection.laddr.ip for connection in sockets if connection.status == "LISTEN"} == {"127.0.0.1"}
+    with pytest.raises(HTTPError, match="400"):
+        urlopen(Request(address, headers={"Host": "rebound.test"}))

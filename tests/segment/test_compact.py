@@ -1,0 +1,91 @@
+import cv2
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from octron_engine.segment.compact.design import Design
+from octron_engine.segment.compact.instances import detections
+from octron_engine.segment.inference import ModelChoice, segment_video
+from octron_engine.segment.train import resume_training, train
+from octron_engine.settings import SegmentSettings, TrainSettings
+from storage import detections as stored
+from storage.labels import Label
+from storage.masks import Mask
+from storage.models import find_model, list_models
+from storage.videos import list_videos
+from tests.helpers import annotate_truth
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill_at(wanted_stage, moment):
+    def progress(stage, done=0, total=0):
+        if stage.startswith(wanted_stage) and done >= moment:
+            raise Killed
+
+    return progress
+
+
+def ideal_maps(bodies):
+    """What a perfect network would give for (picture, centre, axis) bodies, later ones on top."""
+    maps = np.zeros((48, 48, 8), np.float32)
+    whole = np.any([picture for picture, _, _ in bodies], axis=0)
+    maps[..., :4] = np.where(whole, 6, -6).reshape(48, 2, 48, 2).transpose(0, 2, 1, 3).reshape(48, 48, 4)
+    cells = np.stack(np.meshgrid(*[np.arange(0, 96, 2) + 0.5] * 2), axis=2)
+    for picture, centre, axis in bodies:
+        mine = picture.reshape(48, 2, 48, 2).any(axis=(1, 3))
+        maps[mine, 4:6], maps[mine, 6:] = (centre - cells[mine]) / 25, axis
+    return maps
+
+
+def test_crossed_coiled_and_interrupted_bodies_each_come_out_whole():
+    design = Design(labels=[Label(name="worm")], scale=1, crop=96, lengths=[50], small_areas=[400])
+    flat, upright, ring, cut = np.zeros((4, 96, 96), np.uint8)
+    flat[44:52, 20:76], upright[20:76, 44:52], cut[10:18, 10:34], cut[10:18, 44:68] = 1, 1, 1, 1
+    cv2.circle(ring, (48, 48), 14, 1, 5)
+    for bodies in (
+        [(flat, (48, 48), (0.5, 0)), (upright, (48, 48), (-0.5, 0))],
+        [(ring, (48, 48), (0, 0))],
+        [(cut, (39, 14), (0.5, 0))],
+    ):
+        found = detections(ideal_maps(bodies), design, 96, 96)
+        assert len(found) == len(bodies)
+        assert all(max(d.mask.iou(Mask.trimmed(body[0])) for d in found) > 0.8 for body in bodies)
+
+
+def test_the_model_finds_the_true_masks_and_says_what_its_scores_mean(trained, pair):
+    report = find_model(trained).report()
+    assert report.overall.recall == 1 and report.overall.mask_iou > 0.85
+    assert "only measure agreement with SAM 2 on nearby frames" in report.notes[0]
+    segmentation = segment_video(ModelChoice(trained, SegmentSettings()), list_videos(trained)[0])
+    for frame in (1, 29, 59):
+        found = stored.masks_of(segmentation.between(frame, frame))
+        assert all(max(mask.iou(truth) for mask in found) > 0.8 for truth in pair.frame(frame)[1].values())
+
+
+def test_a_killed_segmentation_resumes_to_the_same_result(trained, monkeypatch):
+    monkeypatch.setattr(stored, "PART_FRAMES", 8)
+    video, choice, resumed = list_videos(trained)[0], ModelChoice(trained, SegmentSettings(skip=1, opening=1)), []
+    with pytest.raises(Killed):
+        segment_video(choice, video, kill_at("Segmenting", 20))
+    segmentation = segment_video(choice, video, lambda stage, done=0, total=0: resumed.append(done))
+    assert resumed == list(range(17, 31))
+    interrupted = pa.concat_tables(segmentation.parts())
+    for part in range(segmentation.part_count):
+        segmentation.part_path(part).unlink()
+    assert interrupted.equals(pa.concat_tables(segment_video(choice, video).parts()))
+    assert set(interrupted["frame"].to_pylist()) == set(range(0, 60, 2))
+
+
+def test_a_killed_training_resumes_to_the_same_weights_and_every_model_is_kept(project, video, pair, monkeypatch):
+    monkeypatch.setattr("octron_engine.segment.compact.fit.STEPS", 4)
+    annotate_truth(project, video, pair, range(0, 60, 20))
+    whole = train(project, TrainSettings(epochs=3, device="cpu"))
+    with pytest.raises(Killed):
+        train(project, TrainSettings(epochs=3, device="cpu"), kill_at("Training", 6))
+    assert find_model(project).id == whole.id
+    resumed = resume_training(project)
+    assert [model.id for model in list_models(project)] == ["001-compact", "002-compact"]
+    assert (resumed.folder / "weights.safetensors").read_bytes() == (whole.folder / "weights.safetensors").read_bytes()

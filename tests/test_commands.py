@@ -1,0 +1,49 @@
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.helpers import cli, idf1
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys, octron_engine.cli; print({'torch', 'pyarrow', 'cv2', 'streamlit', 'numpy'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["new", "{}"], "already a project"),
+        (["add", "{}", "missing.mp4"], "There is no file"),
+        (["sql", "{}/nowhere", "select 1"], "not a project"),
+        (["sql", "{}", "select nope from tracks"], "nope"),
+        (["annotate", "{}", "other.mp4", "--prompts", "p.csv"], "not in this project"),
+        (["track", "{}"], "no trained model"),
+        (["track", "{}", "--animals", "0"], "animals"),
+        (["track", "{}", "--tracker", "magic"], "no tracker magic"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_a_failure(project, video, arguments, message):
+    done = cli(*(argument.format(project.root) for argument in arguments), check=False)
+    assert done.returncode == 1 and done.stdout == ""
+    assert message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_real_flies_from_two_boxes_to_tracks(data, tmp_path):
+    project, flies = tmp_path / "flies", data / "flies"
+    cli("new", project)
+    cli("add", project, flies / "flies.mp4")
+    cli("annotate", project, "flies.mp4", "--prompts", flies / "prompts.csv", "--frames", 16)
+    assert "mAP50" in cli("train", project, "--epochs", 8).stdout
+    cli("track", project, "--animals", 2, "--skip", 4)
+    found = pd.read_csv(
+        io.StringIO(cli("sql", project, "select frame, individual, x, y from tracks", "--format", "csv").stdout)
+    )
+    truth = pd.read_csv(flies / "truth.csv").dropna().query("bodypart == 'thorax' and frame % 5 == 0")
+    assert set(found.individual) == {"fly1", "fly2"}
+    assert idf1(truth, found, 35) >= 0.99
