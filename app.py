@@ -12,7 +12,8 @@ PAGES = Path(__file__).parent / "pages"
 
 
 def main() -> None:
-    st.set_page_config(page_title="octron-lab", page_icon=str(PAGES / "widgets" / "icon.svg"), layout="wide")
+    st.set_page_config("octron-lab", str(PAGES / "widgets" / "icon.svg"), "wide", initial_sidebar_state=200)
+    st.logo(str(PAGES / "widgets" / "logo.svg"), size="large", icon_image=str(PAGES / "widgets" / "icon.svg"))
     pages = [
         st.Page(PAGES / "project.py", title="Project", default=True),
         st.Page(PAGES / "results.py", title="Results"),

@@ -7,7 +7,7 @@ from pages.widgets import layout, session
 from storage import sql
 
 MOST_ROWS = 100_000
-EXAMPLE = """select video, individual, count(distinct frame) as frames, round(avg(area)) as mean_area
+EXAMPLE = """select video, individual, label, count(*) as frames, round(avg(area)) as mean_area
 from tracks
 group by all
 order by all"""

@@ -86,15 +86,10 @@ def stream(
 ) -> Iterator[pa.RecordBatchReader]:
     """The result of one query, batch by batch."""
     with connect(project, time_limit_s) as connection:
-        if not connection.extract_statements(sql):
-            raise UserError("The query is empty. Try: select * from tracks limit 10")
-        # PIVOT is parsed into a CREATE TYPE and a SELECT, so only the last statement's kind tells what was meant.
-        if connection.extract_statements(sql)[-1].type not in (
-            duckdb.StatementType.SELECT,
-            duckdb.StatementType.EXPLAIN,
-        ):
-            raise UserError("Only queries (SELECT) can be run: SQL never changes a project.")
-        yield connection.sql(sql, params=parameters or None).to_arrow_reader(65_536)
+        relation = connection.sql(sql, params=parameters or None) if connection.extract_statements(sql) else None
+        if relation is None:
+            raise UserError("That is not a query, and SQL never changes a project. Try: select * from tracks limit 10")
+        yield relation.to_arrow_reader(65_536)
 
 
 def query(project: Project, sql: str, parameters: Parameters = (), max_rows: int | None = None) -> pa.Table:

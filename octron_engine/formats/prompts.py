@@ -1,5 +1,6 @@
 """Prompts files: `frame,label,individual` and a box (`x0,y0,x1,y1`) or a point (`x,y,positive`) a row."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,10 +43,15 @@ class PromptedObject:
 
 def read_prompts(path: str | Path) -> list[PromptedObject]:
     found: dict[tuple[int, str, str], PromptedObject] = {}
+    spellings: dict[tuple[str, str], str] = {}
     for row in read_table(Path(path), ("frame", "label", "individual")):
         frame, label, individual = row.integer("frame"), _label(row), row.text("individual")
         if len(individual) > 200:
             raise row.error("individual is longer than 200 characters")
+        for column, name in (("label", label.name), ("individual", individual)):
+            first = spellings.setdefault((column, unicodedata.normalize("NFKC", name).casefold().rstrip(".")), name)
+            if first != name:
+                raise row.error(f"{column} {name!a} is nearly the same as {first!a} above; spell them alike, or apart")
         earlier = found.get((frame, label.name, individual))
         box, points = (earlier.prompt.box, earlier.prompt.points) if earlier else (None, ())
         if not row.has("x0", "y0", "x1", "y1", "x", "y"):

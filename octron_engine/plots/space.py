@@ -57,6 +57,7 @@ def occupancy_map(video: Video, occupancy: Occupancy, backdrop: Image | None = N
         z=occupancy.seconds,
         **{"x0": first, "y0": first, "dx": occupancy.side, "dy": occupancy.side},
         zmin=0,
+        zmax=np.nan_to_num(occupancy.seconds).max(),
         colorscale="Viridis",
         colorbar={"title": "s", "thickness": 12, "len": 0.8},
         hoverongaps=False,

@@ -71,6 +71,6 @@ def swim(scene: Scene) -> Moves:
         heading = heading + (turning + 3 * wall * inwards) * dt
         place = place + speed * scene.length * dt * np.exp(1j * heading)
         place *= np.minimum(1, limit / np.abs(place))
-    centres = np.array([scene.centre(animal // scene.animals) for animal in range(count)])
+    centres = np.array([scene.centre(animal // scene.animals) for animal in range(count)]).reshape(-1, 2)
     banded = scene.over_coarse_floor(places.real, places.imag) & scene.patterns
     return Moves(places.real + centres[:, 0], places.imag + centres[:, 1], headings, speeds, banded)

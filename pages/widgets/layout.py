@@ -28,7 +28,6 @@ def explained() -> Iterator[None]:
 
 
 def run(page: StreamlitPage) -> None:
-    st.set_page_config(initial_sidebar_state=220)
     st.html(_STYLE)
     with explained():
         if project := session.current_project():

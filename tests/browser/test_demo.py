@@ -26,7 +26,10 @@ def test_the_demo_runs_the_pipeline_and_its_results_can_be_seen_and_queried(serv
     visit(page, "SQL")
     page.get_by_role("textbox", name="Query").fill("select count(distinct individual) * 1001 as answer from tracks")
     page.get_by_role("button", name="Run").click()
-    expect(page.get_by_role("gridcell", name="3003")).to_be_attached()
+    expect(page.get_by_text("1 row", exact=True)).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert download.value.path().read_text("utf-8-sig").split() == ["answer", "3003"]
     page.get_by_role("textbox", name="Query").fill("select * from read_text('project.json')")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_text("Permission Error")).to_be_visible()
