@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from octron_engine.annotate.annotate import annotate
 from octron_engine.formats.prompts import read_prompts
 from octron_engine.outcome import Outcome
-from octron_engine.progress import Progress, silent
+from octron_engine.progress import Progress, prefixed, silent
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import LinkSettings, TrackSettings
 from octron_engine.simulate.recording import Recording
@@ -23,7 +23,7 @@ def run_demo(project: Project, progress: Progress = silent) -> Outcome:
     scene, path, prompts = recording.scene, project.videos / "simulated.mp4", project.root / "prompts.csv"
 
     def step(number: int) -> Progress:
-        return lambda stage, done=0, total=0: progress(f"Step {number} of 4: {stage}", done, total)
+        return prefixed(progress, f"Step {number} of 4")
 
     def images() -> Iterator[Image]:
         for number, image in enumerate(recording.images()):

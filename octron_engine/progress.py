@@ -10,3 +10,7 @@ class Progress(Protocol):
 
 def silent(stage: str, done: float = 0, total: float = 0) -> None:
     pass
+
+
+def prefixed(progress: Progress, prefix: str) -> Progress:
+    return lambda stage, done=0, total=0: progress(f"{prefix}: {stage}", done, total)

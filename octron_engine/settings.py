@@ -15,6 +15,8 @@ Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
+COMPACT_EPOCHS, YOLO_EPOCHS = 24, 250
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -37,19 +39,19 @@ class AnnotateSettings(Settings):
     frames: Annotated[int, Field(ge=0)] | None = Field(None, description="Frames to visit; by default enough to train")
     stride: Count | None = Field(None, description="Visit every K-th frame; by default it follows the animals' speed")
     direction: Direction = "both"
-    use_memory: bool = Field(True, description="Also remind SAM 2 of each object's other prompted frames")
+    memory_since: str = Field("", description="Remind SAM 2 only of prompts made after this id; by default of all")
 
 
 class TrainSettings(Settings):
     model: ModelName = "compact"
-    epochs: Count | None = Field(None, description="By default 24 of 50 steps (compact), or up to 250 (YOLO)")
+    epochs: Count | None = Field(None, description=f"By default {COMPACT_EPOCHS} (compact) or {YOLO_EPOCHS} (YOLO)")
     max_frames: Count | None = Field(None, description="Train on a random subset of this many frames")
     second_round: bool = Field(True, description="Compact: add frames from across the videos, refined by SAM 2")
     image_size: Literal[640, 1024] = 640
     patience: Count = Field(100, description="YOLO: stop after this many epochs without improvement")
     save_period: Count = Field(10, description="YOLO: keep a checkpoint every this many epochs")
     weights: Path | None = Field(None, description="YOLO: start from this file instead of the pretrained weights")
-    scratch: bool = Field(False, description="YOLO: start from random weights")
+    scratch: bool = Field(False, title="Train from scratch", description="YOLO: start from random weights")
     prune: bool = Field(False, description="Leave out frames in which an animal is not annotated")
     watershed: bool = Field(False, description="Split masks that hold several touching animals")
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -61,7 +63,9 @@ class SegmentSettings(Settings):
     model: str | None = Field(None, description="A model of the project; by default the newest")
     weights: Path | None = Field(None, description="An Ultralytics or OCTRON checkpoint to use instead")
     confidence: Fraction = Field(0.1, description="Masks below this are not stored")
-    nms_iou: Fraction = Field(0.7, description="Of two detections that overlap more than this, keep the surer")
+    nms_iou: Fraction = Field(
+        0.7, title="NMS IoU", description="Of two detections that overlap more than this, keep the surer"
+    )
     opening: Annotated[int, Field(ge=0, le=100)] = Field(0, description="Radius of a morphological opening, in pixels")
     skip: Annotated[int, Field(ge=0)] = Field(0, description="Frames to skip after each one segmented")
     device: Device = "auto"

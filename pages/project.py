@@ -12,6 +12,7 @@ from pages.widgets.text import duration, plain
 from storage.annotations import annotated_videos
 from storage.errors import UserError
 from storage.files import atomic, new_id
+from storage.models import usable_models
 from storage.project import MANIFEST, Project
 from storage.results import tracked_videos
 from storage.videos import list_videos
@@ -86,8 +87,17 @@ def overview(project: Project) -> None:
             for video in videos
         ]
         st.dataframe(rows, hide_index=True)
-    if tracked:
-        st.page_link("pages/results.py", label="**See the results →**")
+    if videos and not busy:
+        page = (
+            "results"
+            if tracked
+            else "track"
+            if usable_models(project)
+            else "train"
+            if any(annotated.values())
+            else "annotate"
+        )
+        st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)
 

@@ -3,13 +3,12 @@
 import streamlit as st
 
 from octron_engine.analysis import space
-from octron_engine.palette import colours_of
 from octron_engine.plots.space import occupancy_map, trajectories
 from octron_engine.video.container import Image
-from octron_engine.video.reader import VideoReader
-from pages.widgets import jobs, session
-from pages.widgets.text import next_step
-from storage.annotations import Annotations
+from octron_engine.video.stills import stills_of
+from pages.widgets import jobs, player, session
+from pages.widgets.layers import TrackLayer
+from pages.widgets.text import chart, next_step
 from storage.errors import UserError
 from storage.project import Project
 from storage.results import tracked_videos
@@ -18,8 +17,7 @@ from storage.videos import Video
 
 def first_frame(project: Project, video: Video) -> Image | None:
     try:
-        with VideoReader(project, video) as reader:
-            return reader.read(0)
+        return stills_of(project, video).image(0)
     except UserError:  # Tracks can be drawn without the video.
         return None
 
@@ -28,7 +26,7 @@ st.title("Results")
 project = session.need_project()
 if not (videos := tracked_videos(project)):
     if not jobs.cards(project, ["demo", "track"]):
-        next_step("No video has been tracked yet.", "project", "Go to the project")
+        next_step("No video has been tracked yet.", "track", "Track a video")
     st.stop()
 
 left, middle, right = st.columns([2, 3, 2])
@@ -41,14 +39,21 @@ if not names:
 shown = middle.multiselect("Individuals", names, placeholder=f"All {len(names)}") or names
 start, stop = right.slider("Time (s)", 0.0, video.duration_s, (0.0, video.duration_s), video.duration_s / 500)
 selection = space.Selection(project, video, shown, start, stop)
-colours = colours_of(names, {key.individual: item.colour for key, item in Annotations(project, video).objects.items()})
+layer = TrackLayer(project, video)
 backdrop = first_frame(project, video)
 
+if st.segmented_control("View", ["Figures", "Video"], default="Figures", label_visibility="collapsed") == "Video":
+    player.show(layer, around=330)
+    st.stop()
 left, right = st.columns(2)
-left.subheader("Trajectories", anchor=False)
-left.plotly_chart(trajectories(video, space.paths(selection), colours, backdrop), config={"displaylogo": False})
-right.subheader("Occupancy", anchor=False, help="Seconds in each bin, smoothed. Bins that no animal visited are blank.")
-right.plotly_chart(occupancy_map(video, space.occupancy(selection), backdrop), config={"displaylogo": False})
+with left:
+    st.subheader("Trajectories", anchor=False)
+    chart(trajectories(video, space.paths(selection), layer.colours(), backdrop))
+with right:
+    st.subheader(
+        "Occupancy", anchor=False, help="Seconds in each bin, smoothed. Bins that no animal visited are blank."
+    )
+    chart(occupancy_map(video, space.occupancy(selection), backdrop))
 st.dataframe(
     space.summary(selection),
     column_config={

@@ -181,6 +181,19 @@ class Annotations:
             rivals = [head for head in heads.get(entry.key, []) if head.id not in entry.replaces]
             heads[entry.key] = rivals if entry.state == "cleared" else [*rivals, entry]
 
+    @property
+    def version(self) -> str:
+        """Changes whenever the log does."""
+        return f"{len(self._log)}-{next(reversed(self._log), '')}"
+
+    @property
+    def latest_frame(self) -> int | None:
+        """Where the last change was made; for an undo or redo, where the step that it concerns began."""
+        actions = list(self._log.values())
+        if actions and actions[-1].kind != "do":
+            actions = [action for action in reversed(actions) if action.step == actions[-1].step]
+        return next((action.entries[0].frame for action in reversed(actions) if action.entries), None)
+
     def at(self, frame: int) -> dict[ObjectKey, Entry]:
         """Each object's entry in a frame. Of clashing ones, a person's comes before a computed one, then the newer."""
         return {
@@ -214,16 +227,20 @@ class Annotations:
         return {key: mask for key, entry in self.at(frame).items() if (mask := self.mask(entry))}
 
     def write(
-        self, changes: Iterable[Change] = (), objects: Sequence[AnnotatedObject] = (), step: str | None = None
+        self,
+        changes: Iterable[Change] = (),
+        objects: Sequence[AnnotatedObject] = (),
+        step: str | None = None,
+        overrule: bool = False,
     ) -> list[Entry]:
-        """Store changes as one action. Computed changes leave alone whatever a person has entered."""
+        """Store changes as one action. Unless `overrule`, propagated ones leave alone what a person has entered."""
         with self.project.lock(f"annotations-{self.video.id}"):
             self.refresh()
             self._make_home()
             entries = []
             for change in changes:
                 heads = self._heads.get(change.frame, {}).get(change.key, [])
-                if change.source == "propagated" and any(head.source != "propagated" for head in heads):
+                if not overrule and change.source == "propagated" and any(h.source != "propagated" for h in heads):
                     continue
                 entries.append(self._entry(change, heads))
             if entries or objects:

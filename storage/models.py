@@ -27,6 +27,7 @@ class ModelRecord(Record):
     split: dict[Part, tuple[FrameRef, ...]]
     annotations: str  # A digest of the masks it learns from; resuming needs them unchanged.
     version: str
+    for_curve: bool = False  # Trained on a subset for a learning curve, so never chosen by default.
 
 
 class Scores(Record):
@@ -38,6 +39,15 @@ class Scores(Record):
     recall: float | None
     map50: float | None
     map50_95: float | None
+
+
+SCORE_NAMES = {
+    "mask_iou": "Mask IoU",
+    "precision": "Precision",
+    "recall": "Recall",
+    "map50": "mAP50",
+    "map50_95": "mAP50-95",
+}
 
 
 class FrameScore(FrameRef):
@@ -53,6 +63,9 @@ class Report(Record):
     frames: tuple[FrameScore, ...]
     notes: tuple[str, ...] = ()
     seconds: float = 0
+
+    def worst(self) -> list[FrameScore]:
+        return sorted(self.frames, key=lambda score: score.iou)[:3]
 
 
 class Curves(Record):
@@ -78,6 +91,10 @@ class Model:
     def finish(self, report: Report) -> None:
         report.write(self.folder / "report.json")
 
+    def picture(self, rank: int) -> Path:
+        """Labels beside predictions for one of the report's worst frames."""
+        return self.folder / f"worst-{rank}.jpg"
+
     def curves(self) -> Curves:
         return Curves.read(self.folder / "curves.json") if (self.folder / "curves.json").is_file() else Curves()
 
@@ -101,9 +118,13 @@ def list_models(project: Project) -> list[Model]:
     return sorted(models, key=lambda model: (model.record.created, model.id))
 
 
+def usable_models(project: Project) -> list[Model]:
+    return [model for model in list_models(project) if model.done and not model.record.for_curve]
+
+
 def find_model(project: Project, name: str | None = None, done: bool = True) -> Model:
     """The model with this id, or the newest, among the finished ones or (`done=False`) the interrupted ones."""
-    models = [model for model in list_models(project) if model.done == done]
+    models = [model for model in list_models(project) if model.done == done and (name or not model.record.for_curve)]
     if not models:
         raise UserError("This project has no trained model yet. Train one first." if done else "No training to resume.")
     for model in reversed(models):

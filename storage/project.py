@@ -65,6 +65,10 @@ class Project:
         return self.root / "models"
 
     @property
+    def evaluation(self) -> Path:
+        return self.root / "evaluation"
+
+    @property
     def lake(self) -> Path:
         return self.root / "lake"
 

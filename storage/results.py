@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from storage import lake, schemas
 from storage.detections import Segmentation
@@ -94,9 +95,15 @@ def _publish(project: Project, video: Video) -> None:
     lake.write(lake.part(project, "tracks", video), tracks.sort_by(order), run=run.id, segmentation=run.segmentation)
 
 
-def read_tracks(project: Project, video: Video, columns: list[str] | None = None) -> pa.Table:
+def read_tracks(
+    project: Project, video: Video, columns: list[str] | None = None, frames: tuple[int, int] | None = None
+) -> pa.Table:
+    """A video's current tracks, or those from one frame to another."""
     settle(project)
     path = lake.part(project, "tracks", video)
+    if frames and path.is_file():
+        wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])]
+        return pq.read_table(path, columns=columns, filters=wanted, partitioning=None)
     return (
         lake.read(path, columns)
         if path.is_file()

@@ -87,7 +87,7 @@ def propagate(
     with VideoReader(project, video) as reader:
         for start, end, share in plan:
             sweep = Sweep(
-                sam, annotations, reader, step, 1 if end > start else -1, settings.stride, settings.use_memory
+                sam, annotations, reader, step, 1 if end > start else -1, settings.stride, settings.memory_since
             )
             sweep.run(start, end, share, on_frame, keys)
             stops += sweep.stops

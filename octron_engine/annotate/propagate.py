@@ -34,7 +34,7 @@ class Sweep:
     step: str
     sign: int
     stride: int | None = None
-    use_memory: bool = True
+    memory_since: str = ""
     stops: list[Stop] = field(default_factory=list)
     _followers: list[Follower] = field(default_factory=list)
 
@@ -93,8 +93,8 @@ class Sweep:
         prompted = [
             entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.frame != frame
         ]
-        for follower in fresh if self.use_memory else ():
-            own = [entry for entry in prompted if entry.key == follower.key]
+        for follower in fresh:
+            own = [entry for entry in prompted if entry.key == follower.key and entry.id > self.memory_since]
             for entry in sorted(own, key=lambda entry: abs(entry.frame - frame))[:REMINDERS]:
                 if mask := self.annotations.mask(entry):
                     reminders.setdefault(entry.frame, {})[follower] = mask

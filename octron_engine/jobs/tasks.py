@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import psutil
 
 from octron_engine.outcome import Outcome
 from octron_engine.progress import Progress
+from octron_engine.settings import AnnotateSettings, TrackSettings, TrainSettings
 from storage.errors import UserError
+from storage.labels import ObjectKey
+from storage.models import list_models
 from storage.project import Project
+from storage.videos import find_video
+
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,66 @@ def _add(project: Project, progress: Progress, paths: list[str], fps: float | No
     return _outcomes(add_videos(project, paths, fps, copy, progress))
 
 
+def _proxy(project: Project, progress: Progress, video: str) -> str:
+    from octron_engine.video.proxy import make_proxy
+
+    psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 15))  # Never at the cost of someone clicking.
+    make_proxy(project, find_video(project, video), progress)
+    return f"{video} is ready to play."
+
+
+def _propagate(
+    project: Project, progress: Progress, video: str, start: int, settings: Json, keys: list[list[str]] | None
+) -> str:
+    progress("Starting SAM 2")
+    from octron_engine.annotate.annotate import propagate
+
+    chosen = [ObjectKey(*key) for key in keys] if keys else None
+    return str(propagate(project, find_video(project, video), [start], AnnotateSettings(**settings), progress, chosen))
+
+
+def _suggest(project: Project, progress: Progress, video: str) -> str:
+    from octron_engine.annotate.suggest import suggest_frames
+
+    return suggest_frames(project, find_video(project, video), progress=progress).reason
+
+
+def _train(project: Project, progress: Progress, settings: Json) -> str:
+    from octron_engine.segment.train import summary, train
+
+    return summary(train(project, TrainSettings(**settings), progress))
+
+
+def _resume(project: Project, progress: Progress, model: str) -> str:
+    from octron_engine.segment.train import resume_training, summary
+
+    return summary(resume_training(project, model, progress))
+
+
+def _accuracy(project: Project, progress: Progress) -> str:
+    from octron_engine.segment.accuracy import is_predicted, predict_evaluation_set
+
+    for model in list_models(project):
+        if model.done and not is_predicted(project, model):
+            predict_evaluation_set(project, model, progress)
+    return "The models are scored."
+
+
+def _curve(project: Project, progress: Progress, settings: Json) -> str:
+    from octron_engine.segment.train import learning_curve
+
+    learning_curve(project, TrainSettings(**settings), progress)
+    return _accuracy(project, progress)
+
+
+def _track(project: Project, progress: Progress, videos: list[str], settings: Json) -> str:
+    from octron_engine.track.track import track
+
+    return _outcomes(
+        track(project, [find_video(project, name) for name in videos], TrackSettings(**settings), progress)
+    )
+
+
 def _outcomes(outcomes: list[Outcome]) -> str:
     message = "\n".join(map(str, outcomes))
     if any(outcome.failed for outcome in outcomes):
@@ -34,4 +103,15 @@ def _outcomes(outcomes: list[Outcome]) -> str:
     return message
 
 
-TASKS = {"demo": Task(_demo), "add": Task(_add, queued=False)}
+TASKS = {
+    "demo": Task(_demo),
+    "add": Task(_add, queued=False),
+    "proxy": Task(_proxy, queued=False),
+    "propagate": Task(_propagate, queued=False),
+    "suggest": Task(_suggest, queued=False),
+    "train": Task(_train),
+    "resume": Task(_resume),
+    "accuracy": Task(_accuracy),
+    "curve": Task(_curve),
+    "track": Task(_track),
+}

@@ -1,7 +1,6 @@
 """Trajectories and occupancy, drawn over the picture."""
 
 import base64
-import html
 from collections.abc import Mapping
 
 import cv2
@@ -10,6 +9,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 
 from octron_engine.analysis.space import Occupancy
+from octron_engine.plots.style import styled, text
 from octron_engine.video.container import Image
 from storage.videos import Video
 
@@ -17,11 +17,10 @@ BACKDROP_SIDE = 1000
 
 
 def _picture_axes(video: Video, backdrop: Image | None) -> go.Figure:
-    figure = go.Figure()
+    figure = styled(go.Figure(), "x (px)", "y (px)", 480)
     common = {"showgrid": False, "zeroline": False, "constrain": "domain", "ticks": "outside"}
-    figure.update_xaxes(title="x (px)", range=[-0.5, video.width - 0.5], **common)
-    figure.update_yaxes(title="y (px)", range=[video.height - 0.5, -0.5], scaleanchor="x", **common)
-    figure.update_layout(template="plotly_white", margin={"l": 0, "r": 0, "t": 30, "b": 0}, height=480)
+    figure.update_xaxes(range=[-0.5, video.width - 0.5], **common)
+    figure.update_yaxes(range=[video.height - 0.5, -0.5], scaleanchor="x", **common)
     if backdrop is not None:
         scale = min(1.0, BACKDROP_SIDE / max(backdrop.shape))
         small = cv2.resize(backdrop[..., ::-1], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -45,7 +44,7 @@ def trajectories(video: Video, paths: pa.Table, colours: Mapping[str, str], back
             customdata=np.stack([time, frame], axis=1),
             mode="lines",
             line={"color": colours[name], "width": 1.5},
-            name=html.escape(name, quote=False),
+            name=text(name),
             hovertemplate="%{customdata[0]:.2f} s, frame %{customdata[1]}<br>x %{x:.1f}, y %{y:.1f}",
         )
     return figure.update_layout(showlegend=True)

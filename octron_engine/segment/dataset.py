@@ -18,6 +18,7 @@ from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Entry, annotated_videos, project_labels
 from storage.errors import UserError
+from storage.evaluation import evaluation_frames
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
 from storage.models import FrameRef, Part
@@ -116,7 +117,11 @@ def _samples(
     has_animals = any(labels[name].role != "scenery" for name in here)
     unmentioned = [n for n, label in labels.items() if n not in here and (label.role == "scenery" or not has_animals)]
     clashing = {group[0].frame for group in annotations.clashes()}
+    reserved = evaluation_frames(annotations.project).get(annotations.video.id, set())
     for frame in annotations.frames():
+        if frame in reserved:
+            left_out["they are in the evaluation set"] += 1
+            continue
         entries = {
             key: entry for key, entry in annotations.at(frame).items() if entry.state != "flagged" and key in seen
         }

@@ -68,23 +68,25 @@ class ModelChoice:
         options = self.settings.model_dump(include={"confidence", "nms_iou", "opening", "skip"})
         return hashlib.blake2b(json.dumps([self.name, options], sort_keys=True).encode(), digest_size=8).hexdigest()
 
+    def new_run(self) -> SegmentationRun:
+        return SegmentationRun(
+            id=self.run_id,
+            created=now(),
+            model=self.name,
+            labels=self.labels,
+            stride=self.settings.skip + 1,
+            settings=self.settings.model_dump(mode="json"),
+            version=__version__,
+        )
+
 
 def segment_video(choice: ModelChoice, video: Video, progress: Progress = silent) -> Segmentation:
     """Store every mask of a video, doing only the parts that an earlier run with these settings has not."""
-    project, settings = choice.project, choice.settings
+    project = choice.project
     with project.lock(f"segment-{video.id}-{choice.run_id}", busy=f"{video.name} is already being segmented."):
         if not (Segmentation.folder_of(project, video, choice.run_id) / "_run.json").is_file():
             progress("Loading the model")
-            run = SegmentationRun(
-                id=choice.run_id,
-                created=now(),
-                model=choice.name,
-                labels=choice.labels,
-                stride=settings.skip + 1,
-                settings=settings.model_dump(mode="json"),
-                version=__version__,
-            )
-            Segmentation(project, video, run).save()
+            Segmentation(project, video, choice.new_run()).save()
         segmentation = Segmentation.load(project, video, choice.run_id)
         missing = segmentation.missing_parts()
         done = len(segmentation.frames) - sum(len(segmentation.part_frames(part)) for part in missing)

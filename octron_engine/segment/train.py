@@ -4,23 +4,28 @@ import time
 
 from octron_engine import __version__
 from octron_engine.devices import pick_device
-from octron_engine.progress import Progress, silent
+from octron_engine.progress import Progress, prefixed, silent
 from octron_engine.segment import families
+from octron_engine.segment.accuracy import curve_sizes
 from octron_engine.segment.dataset import Dataset, build_dataset, with_images
 from octron_engine.segment.metrics import Comparison, evaluate
+from octron_engine.segment.pictures import side_by_side
 from octron_engine.segment.protocol import detect
 from octron_engine.segment.training import Training, compare
 from octron_engine.segment.unknown import Unknowns
 from octron_engine.settings import SegmentSettings, TrainSettings
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
-from storage.models import Model, create_model, find_model
+from storage.files import atomic
+from storage.models import SCORE_NAMES, Model, create_model, find_model
 from storage.project import Project
 
 NEARBY_S = 30
 
 
-def train(project: Project, settings: TrainSettings = TrainSettings(), progress: Progress = silent) -> Model:
+def train(
+    project: Project, settings: TrainSettings = TrainSettings(), progress: Progress = silent, for_curve: bool = False
+) -> Model:
     pick_device(settings.device)
     progress("Collecting annotations")
     dataset = build_dataset(project, settings)
@@ -38,6 +43,7 @@ def train(project: Project, settings: TrainSettings = TrainSettings(), progress:
         split={part: [sample.ref for sample in samples] for part, samples in dataset.parts.items()},
         annotations=dataset.digest,
         version=__version__,
+        for_curve=for_curve,
     )
     return _run(model, dataset, settings, progress)
 
@@ -52,6 +58,13 @@ def resume_training(project: Project, name: str | None = None, progress: Progres
     return _run(model, dataset, settings, progress)
 
 
+def learning_curve(project: Project, settings: TrainSettings, progress: Progress = silent) -> list[Model]:
+    """Models trained on random subsets of several sizes. None gets a second round, which would blur the sizes."""
+    available = len(build_dataset(project, settings.model_copy(update={"max_frames": None})).parts["train"])
+    subsets = [settings.model_copy(update={"max_frames": n, "second_round": False}) for n in curve_sizes(available)]
+    return [train(project, subset, prefixed(progress, f"{subset.max_frames} frames"), True) for subset in subsets]
+
+
 def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Progress) -> Model:
     started = time.monotonic()
     with dataset.project.lock(f"model-{model.id}", busy=f"{model.id} is already being trained."):
@@ -63,6 +76,11 @@ def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Prog
             progress("Scoring on held-out frames", len(comparisons), len(dataset.parts["test"]))
             comparisons.append(compare(sample, detect(segmenter, image), training.unknowns.of(sample, image)))
         report = evaluate(comparisons, [label.name for label in dataset.labels])
+        for rank, score in enumerate(report.worst()):
+            worst = comparisons[report.frames.index(score)]
+            ((_, image),) = with_images(dataset.project, [s for s in dataset.parts["test"] if s.ref == worst.ref])
+            with atomic(model.picture(rank)) as temporary:
+                temporary.write_bytes(side_by_side(image, worst))
         notes = [meaning_of_scores(dataset), *training.notes]
         annotated = {(sample.video.id, sample.frame) for samples in dataset.parts.values() for sample in samples}
         if suspects := len(training.unknowns.suspect_frames & annotated):
@@ -97,9 +115,7 @@ def meaning_of_scores(dataset: Dataset) -> str:
 
 def summary(model: Model) -> str:
     report = model.report()
-    scores = report.overall
-    named = {"mask IoU": scores.mask_iou, "precision": scores.precision, "recall": scores.recall}
-    named |= {"mAP50": scores.map50, "mAP50-95": scores.map50_95}
+    named = {title: getattr(report.overall, name) for name, title in SCORE_NAMES.items()}
     lines = [f"Trained {model.id} on {len(model.record.split['train'])} frames in {report.seconds:.0f} s."]
     if report.held_out_frames:
         figures = ", ".join(f"{name} {'n/a' if value is None else f'{value:.3f}'}" for name, value in named.items())

@@ -22,7 +22,6 @@ class Training:
     settings: TrainSettings
     device: torch.device
     progress: Progress
-    reserved: dict[str, set[int]] = field(default_factory=dict)  # Frames, by video id, never to learn from.
     notes: list[str] = field(default_factory=list)
 
     def log_epoch(self, epoch: int, **values: float) -> None:

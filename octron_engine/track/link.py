@@ -34,8 +34,9 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
 
 
 def observations(segmentation: Segmentation, table: pa.Table) -> Observations:
-    stride = segmentation.run.stride
-    return Observations(table, stride, len(segmentation.frames), segmentation.video.fps / stride, segmentation.masks)
+    return Observations(
+        table, segmentation.frames, segmentation.video.fps / segmentation.run.stride, segmentation.masks
+    )
 
 
 def compute_links(segmentation: Segmentation, settings: LinkSettings, progress: Progress = silent) -> pa.Table:

@@ -14,12 +14,16 @@ COMPARED = 12  # Annotated frames, a person's first.
 
 def annotated_names(annotations: Annotations, label: str, seen: Observations, number: np.ndarray) -> dict[int, str]:
     """Each annotated name goes to the one track that overlaps its masks most."""
-    entries = [entry for entry in annotations.entries() if entry.label == label and entry.mask]
+    entries = [
+        entry for entry in annotations.entries() if entry.label == label and entry.mask and entry.source != "model"
+    ]
     prompted = [entry.frame for entry in entries if entry.source == "prompted"] or [0]
     by_individual: dict[str, int] = Counter()
     votes: dict[tuple[int, str], float] = defaultdict(float)
     for entry in sorted(entries, key=lambda entry: min(abs(entry.frame - frame) for frame in prompted)):
-        step = min(round(entry.frame / seen.stride), seen.steps - 1)
+        step = round((entry.frame - seen.frames.start) / seen.frames.step)
+        if not 0 <= step < seen.steps:
+            continue
         rows = np.arange(seen.bounds[step], seen.bounds[step + 1])
         rows = rows[number[rows] >= 0]
         if by_individual[entry.individual] < COMPARED and len(rows) and (mask := annotations.mask(entry)):

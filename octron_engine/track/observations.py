@@ -18,8 +18,7 @@ class Observations:
     """One label's detections, in time order. `step` counts visited frames, so it has no holes from frame skipping."""
 
     table: pa.Table
-    stride: int
-    steps: int
+    frames: range
     rate: float  # Steps a second.
     read_masks: Callable[[np.ndarray], Iterator[Mask]]
 
@@ -35,7 +34,11 @@ class Observations:
 
     @cached_property
     def step(self) -> np.ndarray:
-        return self.column("frame") // self.stride
+        return (self.column("frame") - self.frames.start) // self.frames.step
+
+    @property
+    def steps(self) -> int:
+        return len(self.frames)
 
     @cached_property
     def xy(self) -> np.ndarray:

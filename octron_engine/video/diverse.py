@@ -1,6 +1,6 @@
 """Picking frames that differ from one another."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import cv2
 import numpy as np
@@ -9,13 +9,13 @@ from octron_engine.video.reader import VideoReader
 
 
 def diverse_frames(
-    reader: VideoReader, count: int, have: Collection[int] = (), allowed: Callable[[int], bool] = lambda frame: True
+    reader: VideoReader, count: int, have: Collection[int] = (), barred: Collection[int] = ()
 ) -> list[int]:
     """Up to `count` frames, each as unlike the earlier picks, and the frames in `have`, as can be found."""
     spread = np.unique(np.linspace(0, reader.video.frame_count - 1, 4 * count).astype(int)).tolist()
     known = sorted(have)[:: max(1, len(have) // 8)]
     numbers, thumbnails = [], []
-    for number, image in reader.frames(sorted({*known, *(n for n in spread if allowed(n) and n not in have)})):
+    for number, image in reader.frames(sorted({*known, *(n for n in spread if n not in barred and n not in have)})):
         small = cv2.resize(cv2.resize(image, (256, 256)), (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
         numbers.append(number)
         thumbnails.append((small - small.mean()).ravel())

@@ -10,18 +10,28 @@ import cv2
 from octron_engine.video.container import Image
 from storage.files import atomic
 
+TICK = Fraction(1, 90_000)
 
-def write_video(path: Path, images: Iterable[Image], fps: float, quality: int = 18, keyframe_every: int = 30) -> None:
-    """An MP4 at a constant rate. An odd side gains one pixel, as H.264 needs. `quality` is x264's CRF."""
+
+def write_video(path: Path, images: Iterable[Image], fps: float) -> None:
+    write_timed_video(path, ((number / fps, image) for number, image in enumerate(images)), fps)
+
+
+def write_timed_video(
+    path: Path, frames: Iterable[tuple[float, Image]], fps: float, quality: int = 18, preset: str = "veryfast"
+) -> None:
+    """An MP4 of (seconds, picture) pairs. An odd side gains one pixel, as H.264 needs. `quality` is x264's CRF."""
     with atomic(path) as temporary, av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "faststart"}) as out:
-        options = {"crf": str(quality), "preset": "veryfast", "g": str(keyframe_every), "bf": "0"}
-        stream = out.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.pix_fmt = "yuv420p"
-        for number, image in enumerate(images):
+        options = {"crf": str(quality), "preset": preset, "g": "30", "bf": "0"}
+        stream = out.add_stream("libx264", Fraction(fps).limit_denominator(1001), options, time_base=TICK)
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+        tick = -1
+        for seconds, image in frames:
             even = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
-            if number == 0:
+            if tick < 0:
                 stream.height, stream.width = even.shape[:2]
             frame = av.VideoFrame.from_ndarray(even, format="rgb24")  # type: ignore[arg-type]
-            frame.pts = number
+            frame.pts = tick = max(tick + 1, round(seconds / TICK))
+            frame.time_base = TICK
             out.mux(stream.encode(frame))
         out.mux(stream.encode(None))

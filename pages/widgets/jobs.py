@@ -53,12 +53,14 @@ def _card(job: Job, status: Status) -> None:
             st.rerun()
 
 
-def cards(project: Project, tasks: Collection[str]) -> bool:
-    """Every unfinished job of these kinds, and the last finished one. Returns whether any is unfinished."""
+def cards(project: Project, tasks: Collection[str], quiet: bool = False) -> bool:
+    """Unfinished and failed jobs of these kinds and, unless `quiet`, the last success. Says if any is unfinished."""
     own = [job for job in list_jobs(project) if job.request.task in tasks]
     active = [job for job in own if job.status().active]
     finished = [job for job in own if job not in active]
-    shown = [job for job in finished if job == finished[-1] or job.status().state == "failed"][-3:] + active
+    shown = [job for job in finished if (job == finished[-1] and not quiet) or job.status().state == "failed"][
+        -3:
+    ] + active
 
     @st.fragment(run_every=1 if active else None)
     def draw() -> None:

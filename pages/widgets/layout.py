@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
-from pages.widgets import jobs, session
+from pages.widgets import jobs, session, warm_up
 from pages.widgets.text import plain
 from storage.errors import UserError
 
@@ -15,7 +16,8 @@ _STYLE = """<style>
 [data-testid="stHeader"] { background: transparent; pointer-events: none; }
 [data-testid="stHeader"] * { pointer-events: none; }
 [data-testid="stHeader"] button { pointer-events: auto; }
-h1 { padding: 0 0 0.5rem !important; }
+h1 { padding: 0 !important; }
+[data-testid="stHeading"] [data-testid="stMarkdownContainer"]:has(h1) { margin-bottom: 0; }
 </style>"""
 
 
@@ -25,6 +27,13 @@ def explained() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         st.error(plain(error))
+
+
+def header(title: str) -> DeltaGenerator:
+    """The page's title, in a row that can take its main controls."""
+    row = st.container(horizontal=True, vertical_alignment="center")
+    row.title(title, anchor=False, width="content")
+    return row
 
 
 def run(page: StreamlitPage) -> None:
@@ -37,3 +46,4 @@ def run(page: StreamlitPage) -> None:
                 st.caption(f"Project: **{plain(project.name)}**")
                 jobs.sidebar(project)
         page.run()
+    warm_up.pages()

@@ -57,13 +57,13 @@ def need_videos(project: Project) -> list[Video]:
     return videos
 
 
-def choose_video(videos: Sequence[Video], hide_label: bool = False) -> Video:
+def choose_video(videos: Sequence[Video], hide_label: bool = False, label: str = "Video") -> Video:
     """A menu whose choice carries over to the other pages."""
     by_id = {video.id: video for video in videos}
     wanted = st.session_state.get("video") or st.query_params.get("video")
     st.session_state.video_menu = wanted if wanted in by_id else videos[0].id
     chosen = st.selectbox(
-        "Video",
+        label,
         list(by_id),
         format_func=lambda key: by_id[key].name,
         key="video_menu",

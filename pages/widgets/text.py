@@ -1,7 +1,9 @@
 """Showing people's own words, such as names and paths, as they typed them."""
 
 import re
+from typing import Any
 
+import plotly.graph_objects as go
 import streamlit as st
 
 
@@ -21,3 +23,7 @@ def duration(seconds: float) -> str:
 def next_step(message: str, page: str, label: str) -> None:
     st.info(message)
     st.page_link(f"pages/{page}.py", label=f"**{label} →**")
+
+
+def chart(figure: go.Figure, **options: Any) -> Any:
+    return st.plotly_chart(figure, config={"displaylogo": False}, **options)

@@ -12,8 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from octron_engine.jobs.store import list_jobs
 from storage.project import Project
+from tests.browser.helpers import QUIET
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=30_000)
 
 
@@ -67,7 +67,3 @@ def serve(tmp_path):
         for member in [*process.children(recursive=True), process]:
             member.kill()
         process.wait()
-
-
-def visit(page, name):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name, exact=True).click()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from octron_engine.simulate.recording import Recording
 from storage.project import Project
 from storage.videos import list_videos
-from tests.browser.conftest import visit
+from tests.browser.helpers import visit
 from tests.helpers import idf1, tracks
 
 

@@ -19,18 +19,19 @@ from octron_engine.segment.compact.second_round import mine
 from octron_engine.segment.compact.segmenter import CompactSegmenter, padded
 from octron_engine.segment.dataset import Sample, with_images
 from octron_engine.segment.training import Training
-from octron_engine.settings import SegmentSettings
+from octron_engine.settings import COMPACT_EPOCHS, SegmentSettings
 from octron_engine.video.container import Image
+from storage.evaluation import Frames
 from storage.files import atomic
 
-EPOCHS, STEPS = 24, 50
+STEPS = 50  # In an epoch.
 LEARNING_RATE = 8e-3
 MEMORY_BYTES = 1e9  # For the training frames at working scale.
 
 
 def fit(training: Training) -> None:
     settings, dataset, folder = training.settings, training.dataset, training.model.folder
-    epochs, batch = settings.epochs or EPOCHS, 12 if training.device.type == "cpu" else 32
+    epochs, batch = settings.epochs or COMPACT_EPOCHS, 12 if training.device.type == "cpu" else 32
     design = choose_design(dataset.labels, dataset.parts["train"])
     training.progress("Preparing frames")
     examples = _examples(training, design, with_images(dataset.project, _affordable(training, design)))
@@ -112,7 +113,11 @@ def _second_round(training: Training, design: Design, weights: dict[str, Tensor]
     proposer.load_state_dict(weights)
     segmenter = CompactSegmenter(design, proposer, training.device, SegmentSettings())
     sam = load_sam(training.settings.sam, training.progress)
-    extra = _examples(training, design, mine(training.dataset, segmenter, sam, training.reserved, training.progress))
+    extra, used = [], []
+    for sample, image in mine(training.dataset, segmenter, sam, training.progress):
+        extra += _examples(training, design, [(sample, image)])
+        used.append(sample.ref)
+    Frames(frames=tuple(used)).write(training.model.folder / "second_round.json")
     masks = sum(len(example.bodies) for example in extra)
     training.notes.append(f"The second round added {masks} model-labelled masks in {len(extra)} frames.")
     return extra

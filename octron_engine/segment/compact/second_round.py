@@ -15,6 +15,7 @@ from octron_engine.video.container import Image
 from octron_engine.video.diverse import diverse_frames
 from octron_engine.video.reader import VideoReader
 from storage.errors import UserError
+from storage.evaluation import evaluation_frames
 from storage.labels import ObjectKey
 from storage.masks import Mask, union
 from storage.videos import Video, list_videos
@@ -23,10 +24,8 @@ MASKS, FEWEST_FRAMES, MOST_FRAMES, MOST_VIDEOS = 90, 4, 36, 6
 AGREEMENT = 0.6  # IoU between the proposal and SAM 2's mask.
 
 
-def mine(
-    dataset: Dataset, segmenter: Segmenter, sam: Sam, reserved: dict[str, set[int]], progress: Progress
-) -> Iterator[tuple[Sample, Image]]:
-    """Frames labelled by the two models where they agree. None is near a held-out or `reserved` frame."""
+def mine(dataset: Dataset, segmenter: Segmenter, sam: Sam, progress: Progress) -> Iterator[tuple[Sample, Image]]:
+    """Frames labelled by the two models where they agree. None is near a held-out frame, or in the evaluation set."""
     train = dataset.parts["train"]
     expected: Counter[str] = Counter()
     areas: dict[str, list[int]] = {}
@@ -42,15 +41,17 @@ def mine(
     labels = {label.name: label for label in dataset.labels}
     for number, video in enumerate(videos):
         held = {s.frame for part in ("val", "test") for s in dataset.parts[part] if s.video == video}
-        avoid = np.array(sorted(held | reserved.get(video.id, set())))
+        reserved = evaluation_frames(dataset.project).get(video.id, set())
         have = {sample.frame for sample in train if sample.video == video}
         try:
             reader = VideoReader(dataset.project, video)
         except UserError:  # An unannotated video that is not at hand is no reason to stop.
             continue
         with reader:
-            margin = NEIGHBOUR_S * video.fps
-            frames = diverse_frames(reader, each, have, lambda n: not (abs(avoid - n) <= margin).any())  # noqa: B023
+            margin = round(NEIGHBOUR_S * video.fps)
+            frames = diverse_frames(
+                reader, each, have, reserved.union(*(range(n - margin, n + margin + 1) for n in held))
+            )
             for done, (frame, image) in enumerate(reader.frames(sorted(frames))):
                 progress("Labelling more frames with SAM 2", number * each + done, len(videos) * each)
                 proposals = [found for found in detect(segmenter, image) if found.label in expected]

@@ -16,10 +16,10 @@ from octron_engine.segment.dataset import with_images
 from octron_engine.segment.training import Training
 from octron_engine.segment.yolo.runtime import YOLO
 from octron_engine.segment.yolo.weights import starting_point
+from octron_engine.settings import YOLO_EPOCHS
 from storage.errors import UserError
 from storage.files import atomic
 
-EPOCHS = 250
 BLANK = 114  # The grey that Ultralytics pads with.
 PAPER = {
     **{"hsv_h": 0.25, "hsv_s": 0.25, "hsv_v": 0.25},
@@ -103,7 +103,7 @@ def fit(training: Training) -> None:
                 resume=resuming,
                 save_dir=str(run),
                 exist_ok=True,
-                epochs=settings.epochs or EPOCHS,
+                epochs=settings.epochs or YOLO_EPOCHS,
                 imgsz=settings.image_size,
                 patience=settings.patience,
                 save_period=settings.save_period,

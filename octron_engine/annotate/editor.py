@@ -1,0 +1,169 @@
+"""Use cases of the annotation editor. Each is one undo step, on disk by the time it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import cv2
+import numpy as np
+
+from octron_engine import shapes
+from octron_engine.annotate.objects import declarations
+from octron_engine.settings import SamSettings, SegmentSettings
+from octron_engine.video.stills import stills_of
+from storage.annotations import AnnotatedObject, Annotations, Change, Entry, Prompt, project_labels
+from storage.errors import UserError
+from storage.labels import Label, ObjectKey, Role
+from storage.masks import Mask, union
+
+Points = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Editor:
+    annotations: Annotations
+    sam: SamSettings = field(default_factory=SamSettings)
+
+    def _object(self, key: ObjectKey, frame: int = 0) -> AnnotatedObject:
+        self.annotations.video.check_frame(frame)
+        if key not in self.annotations.objects:
+            raise UserError("Choose an object first, or add one.")
+        return self.annotations.objects[key]
+
+    def add(self, label: str, individual: str = "", role: Role = "animal", part_of: str = "") -> ObjectKey:
+        """A label that the project already has keeps its role. An unnamed part joins the first animal that lacks it."""
+        if not label:
+            raise UserError("Type a label, such as mouse.")
+        objects, kind = self.annotations.objects, (part_of or None) if role == "part" else None
+        known = project_labels(self.annotations.project).get(label) or Label(name=label, role=role, part_of=kind)
+        relatives = [key.individual for key, item in objects.items() if item.label.kind == known.kind]
+        used = {key.individual for key in objects}
+        fresh = next(name for number in count(1) if (name := f"{known.kind}{number}") not in used)
+        individual = individual or next((name for name in relatives if (label, name) not in objects), fresh)
+        if individual in used and ((label, individual) in objects or individual not in relatives):
+            raise UserError(f"The name {individual} is already in use. Choose another.")
+        self.annotations.write(objects=declarations(self.annotations, [(known, individual)]))
+        return ObjectKey(label, individual)
+
+    def remove(self, key: ObjectKey) -> None:
+        cleared = [Change(key, entry.frame, "cleared") for entry in self.annotations.entries() if entry.key == key]
+        self.annotations.write(cleared, [self._object(key).model_copy(update={"removed": True})])
+
+    def recolour(self, key: ObjectKey, colour: str) -> None:
+        self.annotations.write(objects=[self._object(key).model_copy(update={"colour": colour})])
+
+    def rename(self, key: ObjectKey, name: str) -> None:
+        """Taking the name of another object of this label merges the two, if no frame has both."""
+        annotations, new = self.annotations, ObjectKey(key.label, name)
+        item, own = self._object(key), [entry for entry in annotations.entries() if entry.key == key]
+        if not name or new == key:
+            return
+        if both := [entry.frame for entry in own if new in annotations.at(entry.frame)]:
+            raise UserError(f"{key} and {new} are both annotated in frame {both[0]}, so they cannot be one object.")
+        changes = [Change(key, entry.frame, "cleared") for entry in own] + [self._copy(entry, new) for entry in own]
+        renamed = annotations.objects.get(new) or item.model_copy(update={"individual": name})
+        annotations.write(changes, [item.model_copy(update={"removed": True}), renamed])
+
+    def _copy(self, entry: Entry, key: ObjectKey) -> Change:
+        return Change(
+            key, entry.frame, entry.state, entry.source, self.annotations.mask(entry), entry.prompt, entry.note
+        )
+
+    def keep(self, *entries: Entry) -> None:
+        """Settle clashes in favour of these entries."""
+        self.annotations.write([self._copy(entry, entry.key) for entry in entries], overrule=True)
+
+    def click(self, key: ObjectKey, frame: int, x: float, y: float, include: bool) -> str | None:
+        self._object(key, frame)
+        video, entry = self.annotations.video, self.annotations.at(frame).get(key)
+        if not (-0.5 <= x <= video.width - 0.5 and -0.5 <= y <= video.height - 0.5):
+            return "That click is outside the picture."
+        current = self.annotations.mask(entry) if entry else None
+        if not include and current is None:
+            return "A right click removes a place from a mask. Left-click the animal, or drag a box, first."
+        prompt = (entry.prompt if entry else None) or Prompt()
+        return self._prompt(
+            key, frame, prompt.model_copy(update={"points": (*prompt.points, (x, y, include))}), current
+        )
+
+    def box(self, key: ObjectKey, frame: int, corners: tuple[float, float, float, float]) -> str | None:
+        video = self.annotations.video
+        ends = np.clip(np.sort(np.reshape(corners, (2, 2)), axis=0), 0, (video.width - 1, video.height - 1))
+        if np.ptp(ends, axis=0).min() < 1:
+            return "That box covers nothing of the picture."
+        return self._prompt(key, frame, Prompt(box=tuple(ends.ravel())))
+
+    def outline(self, key: ObjectKey, frame: int, points: Points) -> str | None:
+        """Segment what a circle or polygon surrounds. Scenery is taken exactly as drawn."""
+        if self._object(key, frame).label.role != "scenery":
+            return self._prompt(key, frame, Prompt(outline=tuple(points)))
+        self.fill(key, frame, points)
+        return None
+
+    def _prompt(self, key: ObjectKey, frame: int, prompt: Prompt, current: Mask | None = None) -> str | None:
+        from octron_engine.annotate.prompts import mask_from_prompt
+        from octron_engine.annotate.sam import load_sam
+
+        self._object(key, frame)
+        annotations = self.annotations
+        alike = (annotations.mask(e) for e in annotations.entries() if e.label == key.label and e.source == "prompted")
+        example = next((mask for mask in alike if mask), None)
+        image = stills_of(annotations.project, annotations.video).image(frame)
+        mask, prompt = mask_from_prompt(
+            load_sam(self.sam), image, prompt, current, shapes.extent(example) if example else None
+        )
+        if mask is None:
+            return "SAM 2 finds nothing there. Try a box, or the brush."
+        annotations.write([Change(key, frame, "mask", "prompted", mask, prompt)])
+        return None
+
+    def brush(self, key: ObjectKey, frame: int, points: Points, radius: float, erase: bool = False) -> None:
+        video, path = self.annotations.video, np.array([points[0], *points])
+        canvas = np.zeros((video.height, video.width), np.uint8)
+        cv2.polylines(canvas, [np.round(path).astype(np.int32)], False, 1, max(1, round(2 * radius - 1)))
+        self._paint(key, frame, Mask.trimmed(canvas), erase)
+
+    def fill(self, key: ObjectKey, frame: int, points: Points) -> None:
+        video = self.annotations.video
+        self._paint(key, frame, shapes.polygon(np.array(points), video.width, video.height), erase=False)
+
+    def _paint(self, key: ObjectKey, frame: int, stroke: Mask | None, erase: bool) -> None:
+        self._object(key, frame)
+        current = self.annotations.masks(frame).get(key)
+        if stroke is None or (erase and current is None):
+            return
+        mask = current.without(stroke) if current and erase else union([stroke, current or stroke])
+        self.annotations.write([Change(key, frame, "mask" if mask else "cleared", "prompted", mask)])
+
+    def mark_absent(self, frame: int, keys: Sequence[ObjectKey] | None = None) -> None:
+        """Say that objects, by default all animals, are not in a frame. It then teaches background."""
+        if keys is None:
+            keys = [key for key, item in self.annotations.objects.items() if item.label.role != "scenery"]
+        if not keys:
+            raise UserError("Add the animal as an object first; then it can be marked as absent.")
+        self.annotations.write([Change(self._object(key, frame).key, frame, "absent") for key in keys])
+
+    def delete_range(
+        self, first: int, last: int, keys: Sequence[ObjectKey] | None = None, prompted: bool = True
+    ) -> int:
+        doomed = [
+            Change(entry.key, entry.frame, "cleared")
+            for entry in self.annotations.entries()
+            if first <= entry.frame <= last
+            and (not keys or entry.key in keys)
+            and (prompted or entry.source != "prompted")
+        ]
+        return len(self.annotations.write(doomed))
+
+    def accept_prediction(self, frame: int) -> str:
+        """Store the newest model's masks for the objects that a person has not done in this frame."""
+        from octron_engine.annotate.predicted import predicted_masks
+        from octron_engine.segment.inference import ModelChoice
+
+        choice = ModelChoice(self.annotations.project, SegmentSettings(device=self.sam.device))
+        masks, spare = predicted_masks(self.annotations, frame, choice)
+        self.annotations.write([Change(key, frame, "mask", "model", mask) for key, mask in masks.items()])
+        message = f"Took {len(masks)} masks from {choice.model.id}. Correct any that is wrong, or undo."
+        return message + (
+            f" It found {spare} more than this video has objects: add objects to take those." if spare else ""
+        )

@@ -1,0 +1,58 @@
+"""Use case: try tracking settings on a few frames, storing nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from octron_engine.progress import Progress, silent
+from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
+from octron_engine.settings import TrackSettings
+from octron_engine.track.link import compute_links
+from storage import schemas
+from storage.detections import Segmentation, masks_of
+from storage.masks import Mask
+from storage.project import Project
+from storage.videos import Video
+
+
+@dataclass(frozen=True)
+class Excerpt(Segmentation):
+    """A segmentation of some frames, held in memory."""
+
+    visited: range
+    table: pa.Table
+
+    @property
+    def frames(self) -> range:
+        return self.visited
+
+    def measures(self) -> pa.Table:
+        return self.table
+
+    def between(self, first: int, last: int) -> pa.Table:
+        return self.table.filter((pc.field("frame") >= first) & (pc.field("frame") <= last))
+
+    def masks(self, detections: np.ndarray) -> Iterator[Mask]:
+        return iter(masks_of(self.table.take(np.searchsorted(self.table["detection"].to_numpy(), detections))))
+
+
+def preview(
+    project: Project, video: Video, first: int, seconds: float, settings: TrackSettings, progress: Progress = silent
+) -> tuple[Excerpt, pa.Table]:
+    """The masks and links of the frames from `first` on; of that one frame if `seconds` is 0."""
+    video.check_frame(first)
+    progress("Loading the model")
+    choice = ModelChoice(project, settings.segment)
+    run = choice.new_run()
+    frames = range(
+        first - first % run.stride, min(first + round(seconds * video.fps) + 1, video.frame_count), run.stride
+    )
+    rows = []
+    for frame, found in segment_frames(choice, video, frames):
+        progress("Segmenting", frames.index(frame), len(frames))
+        rows += detection_rows(frame, found)
+    excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, schemas.DETECTIONS))
+    return excerpt, compute_links(excerpt, settings.link, progress)

@@ -1,0 +1,54 @@
+"""A file that a browser can play with the same timestamps as the frame index: the video itself, or a copy."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+
+from octron_engine.progress import Progress, silent
+from octron_engine.video.container import Image, open_video
+from octron_engine.video.reader import VideoReader, frame_times
+from octron_engine.video.writer import write_timed_video
+from storage import lake
+from storage.project import Project
+from storage.videos import Video, locate
+
+LONGEST_SIDE = 1280
+
+
+def _proxy_path(project: Project, video: Video) -> Path:
+    return project.cache / "proxies" / f"{video.id}-{video.fps:.6g}.mp4"
+
+
+@lru_cache(maxsize=64)
+def _plays_as_it_is(project: Project, video: Video) -> bool:
+    if video.codec != "h264" or video.fps_override:
+        return False
+    container, stream = open_video(locate(project, video))
+    with container:
+        ordinary = "mp4" in container.format.name and stream.codec_context.pix_fmt in ("yuv420p", "yuvj420p")
+    # Browsers disagree on what time a file starts at when its first timestamp is not zero.
+    return ordinary and lake.read(lake.part(project, "frames", video), ["stamp"])["stamp"][0].as_py() == 0
+
+
+def playable_file(project: Project, video: Video) -> Path | None:
+    """None until `make_proxy` has run, for a video that needs it."""
+    if _plays_as_it_is(project, video):
+        return locate(project, video)
+    return path if (path := _proxy_path(project, video)).is_file() else None
+
+
+def make_proxy(project: Project, video: Video, progress: Progress = silent) -> Path:
+    times, scale = frame_times(project, video), min(1.0, LONGEST_SIDE / max(video.width, video.height))
+    size = max(2, 2 * round(video.width * scale / 2)), max(2, 2 * round(video.height * scale / 2))
+
+    def frames(reader: VideoReader) -> Iterator[tuple[float, Image]]:
+        for number, image in reader.frames():
+            progress("Preparing playback", number, video.frame_count)
+            yield times[number], cv2.resize(image, size)  # type: ignore[misc]
+
+    with project.lock(f"proxy-{video.id}"), VideoReader(project, video) as reader:
+        if not _proxy_path(project, video).is_file():
+            write_timed_video(_proxy_path(project, video), frames(reader), video.fps, quality=23, preset="superfast")
+    return _proxy_path(project, video)

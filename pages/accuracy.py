@@ -1,0 +1,112 @@
+"""Models against people: the accuracy evaluation of the OCTRON paper."""
+
+import pyarrow as pa
+import streamlit as st
+
+from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.jobs.store import start_job
+from octron_engine.plots import training as plots
+from octron_engine.segment import accuracy
+from pages.widgets import jobs, layout, player, session
+from pages.widgets.annotation_layer import AnnotationLayer
+from pages.widgets.text import chart, next_step, plain
+from storage import evaluation
+from storage.annotations import project_labels
+from storage.models import list_models, usable_models
+
+
+def set_up() -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.write(f"**{sum(map(len, reserved.values()))} frames** are set aside. No model is ever trained on them.")
+        chosen = st.multiselect("Videos", videos, [v for v in videos if v.id not in reserved], lambda video: video.name)
+        count = st.number_input("Random frames from each", 1, 1000, accuracy.FRAMES_PER_VIDEO)
+        if st.button("Set frames aside", disabled=not chosen):
+            accuracy.draw_evaluation_set(project, chosen, count)
+            st.rerun()
+    with right, st.form("annotator", clear_on_submit=True, border=False):
+        st.write(
+            "**Annotators:** "
+            + (plain(", ".join(people)) or "none yet. A consensus needs two or more; the paper had five.")
+        )
+        name = st.text_input("Annotator's name")
+        if st.form_submit_button("Add annotator"):
+            evaluation.add_annotator(project, name)
+            st.rerun()
+
+
+def paint() -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        name = st.selectbox(
+            "Annotator", list(people), None, placeholder="Who is painting?", label_visibility="collapsed", width=200
+        )
+        video = session.choose_video([video for video in videos if video.id in reserved], hide_label=True)
+        st.caption("Paint every animal of each label. Press **]** for the next frame. Nobody sees another's work.")
+    if name:
+        work, frames = accuracy.paintings(project, video, people[name]), tuple(sorted(reserved[video.id]))
+        start = st.session_state.setdefault(
+            f"paint-{name}-{video.id}", player.Go(next((n for n in frames if not work.at(n)), frames[0]))
+        )
+        player.show(
+            AnnotationLayer(project, video, people[name].root.name, people[name].root, frames), "paint", start, 300
+        )
+
+
+def scores() -> None:
+    models = [model for model in list_models(project) if model.done]
+    ready = [model for model in models if accuracy.is_predicted(project, model)]
+    busy = jobs.cards(project, ["accuracy", "curve"], quiet=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Score the models", type="primary", disabled=busy or ready == models):
+            start_job(project, "accuracy", "Scoring models")
+            st.rerun()
+        hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
+        if st.button("Make a learning curve", help=hint, disabled=busy):
+            start_job(project, "curve", "Learning curve", settings=usable_models(project)[-1].record.settings)
+            st.rerun()
+        misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
+    table = accuracy.accuracy(project, ready, misses)
+    if table.empty:
+        st.info("Paint some frames, then score the models.")
+        return
+    summary = accuracy.against_consensus(table)
+    curve = summary[summary.model.isin([model.id for model in ready if model.record.for_curve])]
+    left, right = st.columns(2, gap="large")
+    with left:
+        own = [model.id for model in reversed(ready) if not model.record.for_curve]
+        chart(plots.iou_by_annotator(table[table.model == st.selectbox("Model", own)]))
+    with right:
+        if len(curve):
+            kinds = curve.model.str.partition("-")[2]
+            kind = st.selectbox("Learning curve of", kinds.unique())
+            chart(plots.learning_curve(curve[kinds == kind].drop_duplicates(["training_frames", "label"], keep="last")))
+    st.dataframe(summary.round(4), hide_index=True)
+    st.caption("t and p are the paper's independent-samples t-test: consensus against single annotators.")
+    st.download_button("Download every IoU", lambda: csv_bytes(pa.Table.from_pandas(table)), "accuracy.csv")
+
+
+header = layout.header("Accuracy")
+project = session.need_project()
+videos = session.need_videos(project)
+reserved, people = (
+    evaluation.evaluation_frames(project),
+    {person.name: person for person in evaluation.annotators(project)},
+)
+with header:
+    step = st.segmented_control(
+        "Step", ["1 Set up", "2 Paint", "3 Scores"], default="1 Set up", required=True, label_visibility="collapsed"
+    )
+if not project_labels(project):
+    next_step(
+        "This page compares models with masks painted by people. It needs labels first.", "annotate", "Annotate a video"
+    )
+elif step == "1 Set up":
+    set_up()
+elif not (reserved and people):
+    st.info("First set some frames aside and add an annotator, under Set up.")
+elif step == "2 Paint":
+    paint()
+elif usable_models(project):
+    scores()
+else:
+    next_step("There is no model to score yet.", "train", "Train a model")

@@ -1,0 +1,99 @@
+"""Outline animals with SAM 2, and propagate the masks."""
+
+from typing import get_args
+
+import streamlit as st
+
+from octron_engine.annotate.editor import Editor
+from octron_engine.annotate.suggest import stored_suggestions
+from octron_engine.jobs.store import start_job
+from octron_engine.segment.metrics import Comparison
+from octron_engine.segment.pictures import side_by_side
+from octron_engine.segment.protocol import Detection
+from octron_engine.settings import SamSettings, SamSize
+from octron_engine.video.stills import stills_of
+from pages.widgets import jobs, layout, player, session, warm_up
+from pages.widgets.annotation_layer import AnnotationLayer
+from pages.widgets.text import plain
+from storage.annotations import Annotations, Entry
+from storage.models import FrameRef
+
+
+def go_to(frame: int) -> None:
+    st.session_state[f"go-{video.id}"] = player.Go(frame)
+
+
+def suggestions() -> None:
+    found = stored_suggestions(project, video)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if st.button(
+            "Suggest frames", help="Diverse frames at first; once there is a model, those it is least sure of."
+        ):
+            start_job(project, "suggest", "Suggesting frames", video=video.name)
+            st.rerun()
+        for frame in found.frames:
+            st.button(
+                f"{frame} ✓" if annotations.at(frame) else str(frame),
+                on_click=go_to,
+                args=(frame,),
+                help=plain(found.reason),
+            )
+    jobs.cards(project, ["suggest"], quiet=True)
+
+
+def delete_range() -> None:
+    with st.form("delete", border=False):
+        first = st.number_input("From frame", 0, video.frame_count - 1, 0)
+        last = st.number_input("To frame", 0, video.frame_count - 1, video.frame_count - 1)
+        keys = st.multiselect("Objects", list(annotations.objects), format_func=str, placeholder="All")
+        prompted = st.checkbox("Also the masks that a person prompted")
+        if st.form_submit_button("Delete"):
+            st.toast(
+                f"Deleted {Editor(annotations).delete_range(first, last, keys, prompted)} masks. Undo brings them back."
+            )
+
+
+def clash(entries: list[Entry], count: int) -> None:
+    first, second = entries[:2]
+    with st.container(border=True):
+        st.warning(
+            plain(f"{first.key} was annotated twice in frame {first.frame}. Which is right? ({count} to settle.)")
+        )
+        left, right = ([mask] if (mask := annotations.mask(entry)) else [] for entry in (first, second))
+        both = Comparison(
+            FrameRef(video_id=video.id, frame=first.frame),
+            [("", m) for m in left],
+            [Detection("", m, 1) for m in right],
+        )
+        st.image(side_by_side(stills_of(project, video).image(first.frame), both), width=480)
+        with st.container(horizontal=True):
+            for side, entry in (("left", first), ("right", second)):
+                st.button(f"Keep the {side} ({entry.source})", on_click=Editor(annotations).keep, args=(entry,))
+            for side, position in (("left", 0), ("right", 1)) if count > 1 else ():
+                chosen = [group[position] for group in annotations.clashes()]
+                st.button(f"Keep the {side} in all {count}", on_click=Editor(annotations).keep, args=tuple(chosen))
+
+
+header = layout.header("Annotate")
+project = session.need_project()
+videos = session.need_videos(project)
+with header:
+    video = session.choose_video(videos, hide_label=True)
+    size = st.selectbox(
+        "SAM 2 size",
+        get_args(SamSize),
+        format_func="SAM 2 {}".format,
+        label_visibility="collapsed",
+        width=170,
+        key="sam",
+    )
+    annotations = Annotations(project, video)
+    with st.popover("Delete a range"):
+        delete_range()
+    st.page_link("pages/train.py", label="Next: train →")
+
+warm_up.sam(SamSettings(size=size))
+if clashes := annotations.clashes():
+    clash(clashes[0], len(clashes))
+player.show(AnnotationLayer(project, video), "annotate", st.session_state.get(f"go-{video.id}"), around=262, sam=size)
+suggestions()

@@ -1,0 +1,111 @@
+"""Try settings on a moment of one video, then track a batch."""
+
+from typing import Any
+
+import streamlit as st
+
+from octron_engine.jobs.store import start_job
+from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
+from octron_engine.track.preview import preview
+from octron_engine.track.trackers import DEFAULT, TRACKERS
+from pages.widgets import jobs, layout, player, session
+from pages.widgets.layers import PreviewLayer
+from pages.widgets.settings import field
+from pages.widgets.text import next_step, plain
+from storage.annotations import annotated_videos
+from storage.files import new_id
+from storage.labels import Label
+from storage.models import usable_models
+from storage.results import tracked_videos
+
+
+def count_inputs(labels: tuple[Label, ...] | None) -> Any:
+    hint = "Knowing the number keeps identities together. Leave it empty if it varies."
+    if labels is None:
+        return st.number_input("Number of animals", 1, 1000, None, placeholder="Unknown", help=hint)
+    logs, counts = annotated_videos(project), {}
+    for kind in dict.fromkeys(label.kind for label in labels if label.role != "scenery"):
+        boxed = max(
+            (len({k.individual for k, o in log.objects.items() if o.label.kind == kind}) for log in logs), default=0
+        )
+        counts[kind] = st.number_input(
+            plain(f"Number of animals ({kind})"), 1, 1000, None, placeholder=f"Unknown ({boxed} annotated)", help=hint
+        )
+    return {kind: count for kind, count in counts.items() if count} or None
+
+
+def tracker_options(name: str) -> dict[str, Any]:
+    chosen = {}
+    for key, default in TRACKERS[name].tunable().items():
+        ask: Any = (
+            st.checkbox if isinstance(default, bool) else st.text_input if isinstance(default, str) else st.number_input
+        )
+        if (value := ask(plain(key), value=default, key=f"{name}-{key}")) != default:
+            chosen[key] = value
+    return chosen
+
+
+st.title("Track", anchor=False)
+project = session.need_project()
+videos, tracked = session.need_videos(project), tracked_videos(project)
+models = {model.id: model for model in reversed(usable_models(project))}
+left, right = st.columns([1, 2], gap="large")
+
+with left:
+    by_name = {video.name: video for video in videos}
+    batch = st.multiselect(
+        "Videos", list(by_name), [video.name for video in videos if video not in tracked] or list(by_name)
+    )
+    model = st.selectbox("Model", list(models), placeholder="None trained yet")
+    counts = st.container()
+    tracker = st.selectbox("Tracker", list(TRACKERS), list(TRACKERS).index(DEFAULT), lambda name: TRACKERS[name].title)
+    with st.expander("Advanced"):
+        segment = SegmentSettings(
+            model=model,
+            **{name: field(SegmentSettings, name) for name in ("weights", "confidence", "nms_iou", "opening", "skip")},
+        )
+        options = tracker_options(tracker)
+    if not (model or segment.weights):
+        with right:
+            next_step(
+                "There is no model yet. Train one, or give a weights file under Advanced.", "train", "Train a model"
+            )
+        st.stop()
+    with counts:
+        animals = count_inputs(None if segment.weights else models[model].record.labels)
+    settings = TrackSettings(segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options))
+    if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
+        title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
+        start_job(project, "track", title, videos=batch, settings=settings.model_dump(mode="json"))
+        st.rerun()
+    if tracked:
+        st.page_link("pages/results.py", label="Next: see the results →")
+
+with right, layout.explained():
+    jobs.cards(project, ["track"])
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        video = session.choose_video(videos, label="Preview on")
+        first = st.number_input("From frame", 0, video.frame_count - 1, 0, width=130)
+        seconds = st.selectbox(
+            "Length", [0, 2, 5], format_func=lambda value: f"{value} seconds" if value else "One frame", width=130
+        )
+        wanted = st.button("Preview")
+    if wanted:
+        bar = st.progress(0.0)
+        excerpt, links = preview(
+            project,
+            video,
+            first,
+            seconds,
+            settings,
+            lambda stage, done=0, total=0: bar.progress(done / (total or 1), plain(stage)),
+        )
+        bar.empty()
+        st.session_state.preview = settings, PreviewLayer(project, video, new_id(), segmentation=excerpt, links=links)
+    used, layer = st.session_state.get("preview", (None, None))
+    if layer and layer.video == video and used == settings:
+        frames = layer.segmentation.frames
+        st.caption(f"{len(layer.links['individual'].unique())} individuals in frames {frames[0]} to {frames[-1]}.")
+        player.show(layer, go=player.Go(frames[0], frames[-1] if len(frames) > 1 else None, id=layer.name), around=400)
+    else:
+        st.caption("A preview shows what these settings find, before you commit to whole videos.")

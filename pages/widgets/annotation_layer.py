@@ -1,0 +1,184 @@
+"""Annotations for the player, and the player's edits passed on to the engine."""
+
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from octron_engine.annotate.editor import Editor
+from octron_engine.annotate.suggest import stored_suggestions
+from octron_engine.jobs.store import Job, list_jobs, start_job
+from octron_engine.settings import AnnotateSettings, Direction, SamSettings, SamSize
+from pages.widgets.layers import Json, Layer, Overlay, spans
+from storage.annotations import Annotations, Entry
+from storage.errors import UserError
+from storage.files import first_problem, new_id
+from storage.labels import Colour, ObjectKey, Role
+
+Coordinate = Annotated[float, Field(gt=-1e6, lt=1e6)]
+Point = tuple[Coordinate, Coordinate]
+
+
+class Request(BaseModel):
+    """One action from the editor. Which fields count depends on `do`."""
+
+    model_config = ConfigDict(str_strip_whitespace=True, str_max_length=200)
+
+    id: str
+    do: Literal[
+        "point", "box", "outline", "brush", "clear", "absent", "empty", "predict", "undo", "redo",
+        "add", "remove", "rename", "colour", "propagate", "stop", "forget",
+    ]  # fmt: skip
+    frame: int = 0
+    label: str = ""
+    individual: str = ""
+    newest: bool = False
+    sam: SamSize = SamSettings().size
+    point: Point = (0, 0)
+    include: bool = True
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] = (0, 0, 0, 0)
+    points: list[Point] = Field([(0, 0)], min_length=1, max_length=100_000)
+    radius: float = Field(1, gt=0, le=500)
+    erase: bool = False
+    role: Role = "animal"
+    part_of: str = ""
+    name: str = ""
+    colour: Colour = "#000000"
+    direction: Direction = "forward"
+    frames: int | None = None
+    stride: int | None = None
+    only: bool = False
+
+
+@dataclass
+class AnnotationLayer(Layer):
+    """With a `root`, an annotator's own paintings for the evaluation set: no model takes part in those."""
+
+    name: str = "annotations"
+    root: Path | None = None
+    to_paint: tuple[int, ...] = ()
+    _lock: threading.RLock = field(default_factory=threading.RLock, compare=False)
+    _done: deque[str] = field(default_factory=lambda: deque(maxlen=200), compare=False)
+    _memory_since: str = field(default="", compare=False)
+
+    @cached_property
+    def _annotations(self) -> Annotations:
+        return Annotations(self.project, self.video, self.root)
+
+    def _shape(self, entry: Entry) -> Json:
+        status = {"mask": entry.source, "absent": "hidden", "flagged": f"flagged: {entry.note}"}[entry.state]
+        shape: Json = {"label": entry.label, "individual": entry.individual, "status": status}
+        if mask := self._annotations.mask(entry):
+            shape |= {"box": mask.box, "runs": mask.runs().tolist(), "x": mask.centroid[0], "y": mask.centroid[1]}
+        points = entry.prompt.points if entry.prompt else ()
+        return shape | {"colour": self._annotations.objects[entry.key].colour, "points": points}
+
+    def overlay(self, first: int, last: int) -> Overlay:
+        with self._lock:
+            return {n: list(map(self._shape, self._annotations.at(n).values())) for n in range(first, last + 1)}
+
+    def _job(self) -> Job | None:
+        jobs = [job for job in list_jobs(self.project) if job.request.task == "propagate"]
+        return next((job for job in reversed(jobs) if job.request.arguments["video"] == self.video.name), None)
+
+    def state(self) -> Json:
+        progress = None
+        if job := self._job():  # Read first, so that a finished job's masks are all in what follows.
+            status = job.status()
+            progress = {"active": status.active, "failed": status.state == "failed"}
+            text = status.stage if status.active else status.message or "Stopped."
+            progress |= {"share": status.done / status.total if status.total else 0, "text": text}  # type: ignore[dict-item]
+        with self._lock:
+            annotations = self._annotations
+            annotations.refresh()
+            entries = annotations.entries()
+            flagged = [e.frame for e in entries if e.state == "flagged"] + [c[0].frame for c in annotations.clashes()]
+            wanted = self.to_paint if self.root else stored_suggestions(self.project, self.video).frames
+            marks = {
+                "prompted": spans(entry.frame for entry in entries if entry.source != "propagated"),
+                "propagated": spans(entry.frame for entry in entries if entry.source == "propagated"),
+                "flagged": spans(flagged),
+                "suggested": spans(frame for frame in wanted if not annotations.at(frame)),
+            }
+            objects = [
+                {"label": key.label, "individual": key.individual, "role": item.label.role, "colour": item.colour}
+                for key, item in annotations.objects.items()
+            ]
+            own = {"version": annotations.version, "latest": annotations.latest_frame, "marks": marks}
+            return super().state() | own | {"objects": objects, "job": progress}
+
+    def act(self, request: bytes) -> Json:
+        try:
+            action = Request.model_validate_json(request)
+        except ValidationError as error:
+            raise UserError(f"That edit is not valid ({first_problem(error)}).") from error
+        with self._lock:
+            self._annotations.refresh()
+            message = None
+            if action.id not in self._done:  # A reloaded page sends again whatever it had not heard back about.
+                message = self._apply(action)
+                self._done.append(action.id)
+            frame = self._annotations.latest_frame if action.do in ("undo", "redo") else action.frame
+            shapes = [] if frame is None else self.overlay(frame, frame)[frame]
+            return {"frame": frame, "shapes": shapes, "message": message, "state": self.state()}
+
+    def _apply(self, action: Request) -> str | None:
+        annotations, frame, sam = self._annotations, action.frame, SamSettings(size=action.sam)
+        editor, key = Editor(annotations, sam), ObjectKey(action.label, action.individual)
+        if action.newest and action.do != "add":
+            key = next(reversed(annotations.objects), key)
+        if self.root and action.do not in ("undo", "redo"):
+            if action.do not in ("outline", "brush", "clear", "absent", "empty"):
+                raise UserError("The evaluation set is painted by hand.")
+            if frame not in self.to_paint:
+                raise UserError("This frame is not in the evaluation set. Press ] to go to the next that is.")
+        match action.do:
+            case "point":
+                return editor.click(key, frame, *action.point, action.include)
+            case "box":
+                return editor.box(key, frame, action.box)
+            case "outline":
+                return (editor.fill if self.root else editor.outline)(key, frame, action.points)
+            case "brush":
+                editor.brush(key, frame, action.points, action.radius, action.erase)
+            case "clear":
+                editor.delete_range(frame, frame, [key])
+            case "absent" | "empty":
+                editor.mark_absent(frame, [key] if action.do == "absent" else None)
+            case "predict":
+                return editor.accept_prediction(frame)
+            case "undo" | "redo":
+                return None if getattr(annotations, action.do)() else f"There is nothing to {action.do}."
+            case "add":
+                return (
+                    f"Now drag a box around {editor.add(action.label, action.individual, action.role, action.part_of)}."
+                )
+            case "remove":
+                editor.remove(key)
+            case "rename":
+                editor.rename(key, action.name)
+            case "colour":
+                editor.recolour(key, action.colour)
+            case "forget":
+                self._memory_since = new_id()
+                return "Memory is reset: propagation will use only its starting frame and prompts from now on."
+            case "stop":
+                if job := self._job():
+                    job.cancel()
+            case "propagate":
+                self._propagate(action, sam, [key] if action.only else None)
+        return None
+
+    def _propagate(self, action: Request, sam: SamSettings, keys: list[ObjectKey] | None) -> None:
+        if (job := self._job()) and job.status().active:
+            raise UserError("A propagation is still running. Stop it, or wait for it.")
+        if not any(keys is None or key in keys for key in self._annotations.masks(action.frame)):
+            raise UserError("There is no mask in this frame to propagate. Drag a box around an animal first.")
+        options = action.model_dump(include={"frames", "stride", "direction"})
+        settings = AnnotateSettings(sam=sam, memory_since=self._memory_since, **options).model_dump(mode="json")
+        arguments = {"video": self.video.name, "start": action.frame, "settings": settings, "keys": keys}
+        start_job(self.project, "propagate", f"Propagating in {self.video.name}", **arguments)

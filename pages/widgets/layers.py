@@ -1,0 +1,130 @@
+"""What the player draws over a video, in the form that its JavaScript reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from octron_engine.palette import colours_of
+from octron_engine.video.proxy import playable_file
+from storage import lake, results
+from storage.annotations import Annotations
+from storage.detections import Segmentation
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video
+
+Json = dict[str, Any]
+Overlay = dict[int, list[Json]]
+
+
+def spans(frames: Iterable[int]) -> list[list[int]]:
+    """Frames as [first, last] runs."""
+    found: list[list[int]] = []
+    for frame in sorted(set(frames)):
+        if found and found[-1][1] == frame - 1:
+            found[-1][1] = frame
+        else:
+            found.append([frame, frame])
+    return found
+
+
+def individual_colours(project: Project, video: Video, names: Iterable[str]) -> dict[str, str]:
+    chosen = {key.individual: item.colour for key, item in reversed(Annotations(project, video).objects.items())}
+    return colours_of(sorted(set(names), key=lambda name: (len(name), name)), chosen)
+
+
+@dataclass
+class Layer:
+    """The bare video."""
+
+    project: Project
+    video: Video
+    name: str = "video"
+
+    @property
+    def stride(self) -> int:
+        return 1
+
+    def overlay(self, first: int, last: int) -> Overlay:
+        return {}
+
+    def state(self) -> Json:
+        """A new `version` makes the player fetch its overlays again."""
+        return {"version": "0", "marks": {}, "playable": playable_file(self.project, self.video) is not None}
+
+    def act(self, request: bytes) -> Json:
+        raise UserError("This view cannot be edited.")
+
+
+def _drawn(segmentation: Segmentation, links: pa.Table, colours: dict[str, str], first: int, last: int) -> Overlay:
+    names = dict(zip(links["detection"].to_pylist(), links["individual"].to_pylist(), strict=True))
+    rows = segmentation.between(first, last).filter(pc.field("detection").isin(links["detection"].combine_chunks()))
+    # One trail an animal: that of its largest label.
+    sizes = rows.group_by("label").aggregate([("area", "mean")]).to_pydict()
+    size_of = dict(zip(sizes["label"], sizes["area_mean"], strict=True))
+    bodies = sorted((x for x in segmentation.run.labels if x.role != "scenery"), key=lambda x: size_of.get(x.name, 0))
+    trailed = {label.kind: label.name for label in bodies}.values()
+    overlay: Overlay = {}
+    for row in rows.to_pylist():
+        name = names[row["detection"]]
+        shape = {"individual": name, "colour": colours.get(name, "#888888"), "trail": row["label"] in trailed}
+        shape |= {
+            "x": round(row["x"], 1),
+            "y": round(row["y"], 1),
+            "box": [row[key] for key in ("x0", "y0", "x1", "y1")],
+        }
+        overlay.setdefault(row["frame"], []).append(shape | {"runs": np.frombuffer(row["mask"], "<u4").tolist()})
+    return overlay
+
+
+@dataclass
+class TrackLayer(Layer):
+    """The video's current tracks."""
+
+    name: str = "tracks"
+    _colours: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
+
+    def _segmentation(self) -> Segmentation:
+        segmentation = results.current_segmentation(self.project, self.video)
+        assert segmentation
+        return segmentation
+
+    def _version(self) -> str:
+        return str(lake.part(self.project, "tracks", self.video).stat().st_mtime_ns)
+
+    @property
+    def stride(self) -> int:
+        return self._segmentation().run.stride
+
+    def colours(self) -> dict[str, str]:
+        if (version := self._version()) not in self._colours:
+            names = results.read_tracks(self.project, self.video, ["individual"])["individual"].unique().to_pylist()
+            self._colours = {version: individual_colours(self.project, self.video, names)}
+        return self._colours[version]
+
+    def overlay(self, first: int, last: int) -> Overlay:
+        links = results.read_tracks(self.project, self.video, ["detection", "individual"], (first, last))
+        return _drawn(self._segmentation(), links, self.colours(), first, last)
+
+    def state(self) -> Json:
+        return super().state() | {"version": self._version()}
+
+
+@dataclass
+class PreviewLayer(Layer):
+    """Tracks that were never stored."""
+
+    segmentation: Segmentation = field(kw_only=True, compare=False)
+    links: pa.Table = field(kw_only=True, compare=False)
+
+    @property
+    def stride(self) -> int:
+        return self.segmentation.run.stride
+
+    def overlay(self, first: int, last: int) -> Overlay:
+        colours = individual_colours(self.project, self.video, self.links["individual"].to_pylist())
+        return _drawn(self.segmentation, self.links, colours, first, last)

@@ -1,0 +1,60 @@
+"""How good trained models are."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from octron_engine.plots import training as plots
+from pages.widgets.text import chart, duration, plain
+from storage.models import SCORE_NAMES, Model
+from storage.project import Project
+from storage.videos import list_videos
+
+
+def model_report(project: Project, models: Sequence[Model]) -> None:
+    by_id = {model.id: model for model in reversed(models)}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        model = by_id[
+            st.selectbox(
+                "Trained model", list(by_id), label_visibility="collapsed", width=200, key=f"model-{len(models)}"
+            )
+        ]
+        report = model.report()
+        st.caption(f"Trained on {len(model.record.split['train'])} frames in {duration(report.seconds)}.")
+        st.page_link("pages/track.py", label="Next: track →")
+    for column, (name, title) in zip(st.columns(len(SCORE_NAMES)), SCORE_NAMES.items(), strict=True):
+        column.metric(title, "–" if (value := getattr(report.overall, name)) is None else f"{value:.3f}")
+    st.info(plain(" ".join(report.notes)))
+    figures = [plots.learning(model.curves())]
+    figures += [plots.precision_recall(report), plots.confusion(model)] if report.held_out_frames else []
+    for column, figure in zip(st.columns(3), figures, strict=False):
+        with column:
+            chart(figure)
+    if report.frames:
+        st.subheader("Worst held-out predictions", anchor=False)
+        st.caption("The annotation is on the left and the prediction on the right, enlarged where they differ most.")
+        names = {video.id: video.name for video in list_videos(project)}
+        for rank, (column, score) in enumerate(zip(st.columns(3), report.worst(), strict=False)):
+            caption = f"{names.get(score.video_id)}, frame {score.frame}: IoU {score.iou:.2f}"
+            column.image(model.picture(rank).read_bytes(), plain(caption))
+    with st.expander("TensorBoard and settings"):
+        st.caption("The TensorBoard logs of every model are in the project's models folder:")
+        st.code("tensorboard --logdir models", "bash")
+        st.json(model.record.settings, expanded=False)
+
+
+def compare_models(models: Sequence[Model]) -> None:
+    rows = [
+        {"Model": model.id, "Training frames": len(model.record.split["train"]), "Held out": report.held_out_frames}
+        | {title: getattr(report.overall, name) for name, title in SCORE_NAMES.items()}
+        | {"Epochs": len(model.curves().epochs), "Time": duration(report.seconds)}
+        for model in reversed(models)
+        for report in [model.report()]
+    ]
+    st.dataframe(
+        rows, column_config={title: st.column_config.NumberColumn(format="%.3f") for title in SCORE_NAMES.values()}
+    )
+    if len({model.record.split["test"] for model in models}) > 1:
+        st.caption(
+            "These models were scored on different held-out frames. The Accuracy page compares them on the same ones."
+        )

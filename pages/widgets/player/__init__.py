@@ -1,0 +1,63 @@
+"""The video player. The page only names what to show; pictures, masks and edits travel by the routes in `media`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import streamlit as st
+
+from octron_engine.jobs.store import list_jobs, start_job
+from octron_engine.video.proxy import playable_file
+from pages.widgets import media
+from pages.widgets.layers import Layer
+from storage.files import new_id
+from storage.videos import locate
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Go:
+    """A request to show a frame; with `last`, to loop; with `place` (x, y, side), to zoom. Done once for each `id`."""
+
+    frame: int
+    last: int | None = None
+    place: tuple[float, float, float] | None = None
+    speed: float | None = None
+    id: str = field(default_factory=new_id)
+
+
+@cache
+def _component() -> Callable[..., Any]:
+    js, css = ((FOLDER / name).read_text(encoding="utf-8") for name in ("mount.js", "player.css"))
+    return st.components.v2.component("player", js=js, css=css)
+
+
+def show(
+    layer: Layer,
+    mode: Literal["view", "annotate", "paint"] = "view",
+    go: Go | None = None,
+    around: int = 300,
+    **more: Any,
+) -> None:
+    """`around` is how many pixels of the window's height the rest of the page needs."""
+    project, video = layer.project, layer.video
+    locate(project, video)
+    if playable_file(project, video) is None:
+        tried = [
+            job
+            for job in list_jobs(project)
+            if job.request.task == "proxy" and job.request.arguments["video"] == video.name
+        ]
+        if not any(job.status().active for job in tried) and not st.session_state.get(f"proxy-{video.id}"):
+            st.session_state[f"proxy-{video.id}"] = start_job(project, "proxy", "Preparing playback", video=video.name)
+    data = {
+        "url": media.publish(layer),
+        "memory": f"{project.root} {video.id} {layer.name}",
+        **{"frames": video.frame_count, "width": video.width, "height": video.height, "stride": layer.stride},
+        **{"mode": mode, "around": around, "trails": mode == "view", "chunk": 64 if mode == "view" else 8},
+        "go": asdict(go) if go else None,
+    }
+    _component()(data=data | more, key="player")

@@ -1,0 +1,13 @@
+// Streamlit calls this on every run of the page. The player is made once, and then only updated.
+export default function ({ parentElement: parent, data }) {
+  const load = (name) => import(new URL(`/player/${name}.js`, location.href));
+  parent.ready = Promise.all([load("player"), load("editor"), parent.ready]).then(([{ Player }, { Editor }]) => {
+    if (parent.player?.data.url !== data.url || parent.player.alive.signal.aborted) {
+      parent.player?.destroy();
+      parent.player = new Player(parent, data);
+      if (data.mode !== "view") new Editor(parent.player);
+    }
+    parent.player.update(data);
+  });
+  return () => parent.ready.then(() => parent.player.destroy());
+}

@@ -1,0 +1,22 @@
+"""An input for one field of a settings object, so that pages share the commands' defaults and descriptions."""
+
+from typing import Any
+
+import streamlit as st
+
+from octron_engine.settings import Settings
+
+
+def field(settings: type[Settings], name: str) -> Any:
+    info, schema = settings.model_fields[name], settings.model_json_schema()["properties"][name]
+    schema |= schema.get("anyOf", [{}])[0]
+    common: dict[str, Any] = {"label": info.title or name.replace("_", " ").capitalize(), "help": info.description}
+    if "enum" in schema:
+        return st.selectbox(options=schema["enum"], index=schema["enum"].index(info.default), **common)
+    if schema["type"] == "boolean":
+        return st.checkbox(value=info.default, **common)
+    if schema["type"] == "string":
+        return st.text_input(placeholder="Path of a file", **common).strip().strip('"') or None
+    kind = int if schema["type"] == "integer" else float
+    low, high = (kind(schema[end]) if end in schema else None for end in ("minimum", "maximum"))
+    return st.number_input(min_value=low, max_value=high, value=info.default, placeholder="auto", **common)

@@ -1,0 +1,47 @@
+import shutil
+import time
+
+import psutil
+
+from octron_engine.jobs.store import Worker, list_jobs, start_job
+from octron_engine.video.writer import write_video
+from storage.models import list_models
+from storage.results import tracked_videos
+from tests.helpers import add_video
+
+
+def until(job, condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition(status := job.status()):
+        assert time.monotonic() < deadline, status
+        time.sleep(0.1)
+    return status
+
+
+def finished(job):
+    return until(job, lambda status: not status.active)
+
+
+def test_heavy_jobs_take_turns_and_can_be_cancelled_or_killed(trained):
+    first = start_job(trained, "train", "First", settings={"epochs": 500})
+    second = start_job(trained, "train", "Second", settings={"epochs": 500})
+    until(second, lambda status: status.stage == "Waiting for: First")
+    until(first, lambda status: status.stage == "Training")
+    first.cancel()
+    assert finished(first).state == "cancelled"
+    until(second, lambda status: status.state == "running")
+    psutil.Process(Worker.read(second.folder / "worker.json").pid).kill()
+    assert "stopped without finishing" in finished(second).message
+    assert [job.request.title for job in list_jobs(trained)] == ["First", "Second"]
+    assert [model.id for model in list_models(trained) if model.done] == ["001-compact"]
+
+
+def test_one_bad_video_does_not_stop_a_batch(trained, pair, tmp_path):
+    (tmp_path / "stick").mkdir()
+    write_video(tmp_path / "stick" / "gone.mp4", [pair.frame(0)[0]], 30)
+    add_video(trained, tmp_path / "stick" / "gone.mp4")
+    shutil.rmtree(tmp_path / "stick")
+    settings = {"link": {"tracker": "motion"}}
+    status = finished(start_job(trained, "track", "Batch", videos=["gone.mp4", "pair.mp4"], settings=settings))
+    assert status.state == "failed" and "gone.mp4 is missing" in status.message and "2 individuals" in status.message
+    assert [video.name for video in tracked_videos(trained)] == ["pair.mp4"]
