@@ -20,6 +20,8 @@ def main() -> None:
         st.Page(PAGES / "train.py", title="Train"),
         st.Page(PAGES / "accuracy.py", title="Accuracy"),
         st.Page(PAGES / "track.py", title="Track"),
+        st.Page(PAGES / "review.py", title="Review"),
+        st.Page(PAGES / "identities.py", title="Identities"),
         st.Page(PAGES / "results.py", title="Results"),
         st.Page(PAGES / "sql.py", title="SQL"),
     ]

@@ -77,6 +77,9 @@ class LinkSettings(Settings):
         None, description="How many animals there are, or how many of each kind"
     )
     options: dict[str, bool | int | float | str] = Field({}, description="Settings of the chosen tracker")
+    appearance: bool = Field(True, description="BoxMOT's appearance trackers use what is learnt from the recording")
+    osnet: Path | None = Field(None, title="OSNet weights", description="Use these OSNet weights for them instead")
+    device: Device = "auto"
 
 
 class TrackSettings(Settings):

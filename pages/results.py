@@ -6,12 +6,11 @@ from octron_engine.analysis import space
 from octron_engine.plots.space import occupancy_map, trajectories
 from octron_engine.video.container import Image
 from octron_engine.video.stills import stills_of
-from pages.widgets import jobs, player, session
+from pages.widgets import player, session
 from pages.widgets.layers import TrackLayer
-from pages.widgets.text import chart, next_step
+from pages.widgets.text import chart
 from storage.errors import UserError
 from storage.project import Project
-from storage.results import tracked_videos
 from storage.videos import Video
 
 
@@ -24,10 +23,7 @@ def first_frame(project: Project, video: Video) -> Image | None:
 
 st.title("Results")
 project = session.need_project()
-if not (videos := tracked_videos(project)):
-    if not jobs.cards(project, ["demo", "track"]):
-        next_step("No video has been tracked yet.", "track", "Track a video")
-    st.stop()
+videos = session.need_tracks(project)
 
 left, middle, right = st.columns([2, 3, 2])
 with left:

@@ -6,17 +6,22 @@ import streamlit as st
 
 from octron_engine.jobs.store import start_job
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
+from octron_engine.track.boxmot_trackers import WITH_APPEARANCE
 from octron_engine.track.preview import preview
 from octron_engine.track.trackers import DEFAULT, TRACKERS
 from pages.widgets import jobs, layout, player, session
+from pages.widgets.arenas import edit_arenas
 from pages.widgets.layers import PreviewLayer
 from pages.widgets.settings import field
 from pages.widgets.text import next_step, plain
 from storage.annotations import annotated_videos
+from storage.arenas import read_arenas
 from storage.files import new_id
 from storage.labels import Label
 from storage.models import usable_models
 from storage.results import tracked_videos
+
+WITH_LOOKS = [name.lower() for name in WITH_APPEARANCE]
 
 
 def count_inputs(labels: tuple[Label, ...] | None) -> Any:
@@ -64,6 +69,7 @@ with left:
             model=model,
             **{name: field(SegmentSettings, name) for name in ("weights", "confidence", "nms_iou", "opening", "skip")},
         )
+        looks = {name: field(LinkSettings, name) for name in ("appearance", "osnet") if tracker in WITH_LOOKS}
         options = tracker_options(tracker)
     if not (model or segment.weights):
         with right:
@@ -73,13 +79,15 @@ with left:
         st.stop()
     with counts:
         animals = count_inputs(None if segment.weights else models[model].record.labels)
-    settings = TrackSettings(segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options))
+    settings = TrackSettings(
+        segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options, **looks)
+    )
     if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
         title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
         start_job(project, "track", title, videos=batch, settings=settings.model_dump(mode="json"))
         st.rerun()
     if tracked:
-        st.page_link("pages/results.py", label="Next: see the results →")
+        st.page_link("pages/review.py", label="Next: review →")
 
 with right, layout.explained():
     jobs.cards(project, ["track"])
@@ -90,17 +98,11 @@ with right, layout.explained():
             "Length", [0, 2, 5], format_func=lambda value: f"{value} seconds" if value else "One frame", width=130
         )
         wanted = st.button("Preview")
+    if st.toggle(f"Dishes or wells ({len(read_arenas(project, video)) or 'none'} drawn)", key="arenas"):
+        edit_arenas(project, video, [by_name[name] for name in batch])
     if wanted:
-        bar = st.progress(0.0)
-        excerpt, links = preview(
-            project,
-            video,
-            first,
-            seconds,
-            settings,
-            lambda stage, done=0, total=0: bar.progress(done / (total or 1), plain(stage)),
-        )
-        bar.empty()
+        with jobs.inline() as progress:
+            excerpt, links = preview(project, video, first, seconds, settings, progress)
         st.session_state.preview = settings, PreviewLayer(project, video, new_id(), segmentation=excerpt, links=links)
     used, layer = st.session_state.get("preview", (None, None))
     if layer and layer.video == video and used == settings:

@@ -265,9 +265,7 @@ class Annotations:
 
     def _append(self, action: Action) -> None:
         # A colleague's clock may run ahead of ours, and the log is replayed in order of id.
-        latest = next(reversed(self._log), "")
-        if action.id <= latest:
-            action = action.model_copy(update={"id": f"{int(latest[:13], 16) + 1:013x}{action.id[13:]}"})
+        action = action.model_copy(update={"id": new_id(after=next(reversed(self._log), ""))})
         action.write(self._home / "actions" / f"{action.id}.json")
         self._extend([action])
 

@@ -22,11 +22,11 @@ _clock = threading.Lock()
 _last_microsecond = 0
 
 
-def new_id() -> str:
-    """A name that is unique across machines and sorts by time of creation."""
+def new_id(after: str = "") -> str:
+    """A name that is unique across machines and sorts by time of creation, and later than the id `after`."""
     global _last_microsecond
     with _clock:
-        _last_microsecond = max(_last_microsecond + 1, time.time_ns() // 1000)
+        _last_microsecond = max(_last_microsecond + 1, int(after[:13] or "0", 16) + 1, time.time_ns() // 1000)
         return f"{_last_microsecond:013x}{secrets.token_hex(3)}"
 
 

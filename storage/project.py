@@ -83,11 +83,13 @@ class Project:
 
     @contextmanager
     def lock(self, name: str, busy: str | None = None) -> Iterator[None]:
-        """Exclude other threads and processes. Wait for them, or with `busy`, fail at once with that message."""
+        """Exclude other threads and processes: wait, or with `busy`, fail at once with that message. May be nested."""
         folder = self.cache / "locks"
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            held = FileLock(folder / f"{name}.lock").acquire(timeout=0 if busy else -1, poll_interval=0.01)
+            held = FileLock(folder / f"{name}.lock", is_singleton=True).acquire(
+                timeout=0 if busy else -1, poll_interval=0.01
+            )
         except Timeout:
             raise UserError(busy) from None
         with held:

@@ -1,10 +1,10 @@
-"""Link runs, and the `tracks` table that is derived from each video's newest one.
+"""Link runs, and the `tracks` table that is derived from each video's newest one and its edits.
 
 `lake/links` keeps every run. `lake/tracks` holds one file a video, so outside tools read current results with a glob.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 
 from storage import lake, schemas
 from storage.detections import Segmentation
-from storage.files import Id, Record
+from storage.edits import Edit, apply, in_force, read_log
+from storage.files import Id, Record, new_id
 from storage.project import Project
 from storage.videos import Video, list_videos
 
@@ -26,6 +27,8 @@ class LinkRun(Record):
     segmentation: Id
     tracker: str
     settings: dict[str, Any]
+    appearance: dict[str, Id] = {}  # noqa: RUF012
+    expected: int | None = None
     version: str
 
 
@@ -52,32 +55,64 @@ def read_links(project: Project, video: Video, run: LinkRun) -> pa.Table:
     return lake.read(_run_folder(project, video, run.id) / "part.parquet")
 
 
-def save_links(project: Project, video: Video, run: LinkRun, links: pa.Table) -> None:
-    """Store a link run and make it the video's current result."""
+def tracks_version(project: Project, video: Video) -> str | None:
+    """Changes whenever the video's tracks do. Tables derived from them note it, to know when they are stale."""
+    return lake.note(lake.part(project, "tracks", video), "tracks")
+
+
+def save_links(
+    project: Project, video: Video, run: LinkRun, links: pa.Table, edits: Sequence[Edit], replacing: str | None
+) -> bool:
+    """Make a link run the video's current result, unless its tracks are no longer the version to be replaced."""
+    with steady(project, video):
+        if tracks_version(project, video) != replacing:
+            return False
+        # The newest run is the one whose id sorts last, even if it was made on a machine whose clock is behind.
+        run = run.model_copy(update={"id": new_id(after=last.id if (last := current_run(project, video)) else "")})
+        with changing(project, video):
+            lake.write(_run_folder(project, video, run.id) / "part.parquet", links.sort_by("detection"))
+            for edit in edits:
+                edit.write(_run_folder(project, video, run.id) / "_edits" / f"{edit.id}.json")
+            run.write(_run_folder(project, video, run.id) / "_run.json")
+    return True
+
+
+def edit_log(project: Project, video: Video, run: LinkRun) -> list[Edit]:
+    return read_log(_run_folder(project, video, run.id) / "_edits")
+
+
+def append_edit(project: Project, video: Video, run: LinkRun, edit: Edit) -> None:
     with changing(project, video):
-        lake.write(_run_folder(project, video, run.id) / "part.parquet", links.sort_by("detection"))
-        run.write(_run_folder(project, video, run.id) / "_run.json")
+        edit = edit.model_copy(
+            update={"id": new_id(after=max((e.id for e in edit_log(project, video, run)), default=""))}
+        )
+        edit.write(_run_folder(project, video, run.id) / "_edits" / f"{edit.id}.json")
+
+
+def steady(project: Project, video: Video) -> AbstractContextManager[None]:
+    """Keep others from changing a video's tracks."""
+    return project.lock(f"tracks-{video.id}")
 
 
 @contextmanager
 def changing(project: Project, video: Video) -> Iterator[None]:
     """Wrap any change to what a video's tracks are made from. If the process dies inside, `settle` finishes."""
     marker = project.lake / "_changing" / video.id
-    with project.lock(f"tracks-{video.id}"):
+    with steady(project, video):
         marker.parent.mkdir(parents=True, exist_ok=True)
         marker.touch()
         yield
-        _publish(project, video)
-        marker.unlink()
+        settle(project, video)
 
 
-def settle(project: Project) -> None:
-    """Bring up to date any tracks whose inputs changed. Every reader calls this first."""
-    pending = {marker.name for marker in (project.lake / "_changing").glob("*")}
-    for video in list_videos(project) if pending else ():
-        if video.id in pending:
-            with changing(project, video):
-                pass
+def settle(project: Project, video: Video) -> None:
+    """Bring the tracks up to date if their inputs changed. Every reader calls this first."""
+    marker = project.lake / "_changing" / video.id
+    if marker.exists():
+        with steady(project, video):
+            if marker.exists():
+                _publish(project, video)
+                marker.unlink()
 
 
 def _publish(project: Project, video: Video) -> None:
@@ -85,21 +120,33 @@ def _publish(project: Project, video: Video) -> None:
     if run is None:
         return
     links = read_links(project, video, run)
-    measures = Segmentation.load(project, video, run.segmentation).measures()
+    segmentation = Segmentation.load(project, video, run.segmentation)
+    measures = segmentation.measures()
     rows = measures.take(np.searchsorted(measures["detection"].to_numpy(), links["detection"].to_numpy()))
     times = lake.read(lake.part(project, "frames", video), ["time_s"])["time_s"]
-    columns = {"video": pa.repeat(video.name, len(rows)), "time_s": times.take(rows["frame"])}
+    columns = {
+        "video": pa.repeat(video.name, len(rows)),
+        "interpolated": pa.repeat(False, len(rows)),
+        "time_s": times.take(rows["frame"]),
+    }
     columns |= {name: table[name] for table in (rows, links) for name in table.column_names}
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
+    tracks = apply(tracks, in_force(edit_log(project, video, run)), times.to_numpy(), segmentation.run.stride)
     order = [(name, "ascending") for name in ("frame", "label", "individual")]
-    lake.write(lake.part(project, "tracks", video), tracks.sort_by(order), run=run.id, segmentation=run.segmentation)
+    lake.write(
+        lake.part(project, "tracks", video),
+        tracks.sort_by(order),
+        run=run.id,
+        segmentation=run.segmentation,
+        tracks=new_id(),
+    )
 
 
 def read_tracks(
     project: Project, video: Video, columns: list[str] | None = None, frames: tuple[int, int] | None = None
 ) -> pa.Table:
     """A video's current tracks, or those from one frame to another."""
-    settle(project)
+    settle(project, video)
     path = lake.part(project, "tracks", video)
     if frames and path.is_file():
         wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])]
@@ -112,5 +159,8 @@ def read_tracks(
 
 
 def tracked_videos(project: Project) -> list[Video]:
-    settle(project)
-    return [video for video in list_videos(project) if lake.part(project, "tracks", video).is_file()]
+    """The videos that have tracks, all up to date."""
+    videos = list_videos(project)
+    for video in videos:
+        settle(project, video)
+    return [video for video in videos if lake.part(project, "tracks", video).is_file()]

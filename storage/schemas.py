@@ -54,16 +54,51 @@ DETECTIONS = pa.schema(
     [DETECTION, FRAME, LABEL, *MEASURES, _column("mask", pa.binary(), "Run lengths of the box's pixels, as uint32")]
 )
 
+ARENA = _column("arena", pa.string(), "The dish or well that it is in, if arenas were drawn")
+SURE = _column("identity_confidence", pa.float32(), "Chance that the identity is right; NULL if the tracker cannot say")
+
 LINKS = pa.schema(
+    [DETECTION, INDIVIDUAL, ARENA, SURE, _column("link_doubt", pa.float32(), "Chance that the link to here is wrong")]
+)
+
+FILLED = _column("interpolated", pa.bool_(), "A person filled this gap: the row has a position but no mask")
+TRACKS = pa.schema([VIDEO, FRAME, TIME, LABEL, INDIVIDUAL, *MEASURES, SURE, FILLED, ARENA, DETECTION])
+
+REGIONS = pa.schema([VIDEO, FRAME, LABEL, DETECTION])
+
+MOMENTS = pa.schema(
     [
-        DETECTION,
+        VIDEO,
+        _column("kind", pa.string(), "crossing, jump, missing, extra or size"),
+        _column("score", pa.float64(), "Roughly the chance that something is wrong"),
         INDIVIDUAL,
-        _column(
-            "identity_confidence", pa.float32(), "How sure the identity is, 0 to 1; NULL if the tracker cannot say"
-        ),
+        _column("partner", pa.string(), "The other animal in a crossing"),
+        _column("frame", pa.int64(), "Where an edit would start"),
+        _column("start_frame", pa.int64(), "First frame of the moment"),
+        _column("stop_frame", pa.int64(), "Last frame of the moment"),
+        _column("x", pa.float64(), "Where it happens", "px"),
+        _column("y", pa.float64(), "Where it happens", "px"),
+        _column("body_length", pa.float64(), "Of this kind of animal, typically", "px"),
+        _column("question", pa.string(), "What the Review page asks"),
     ]
 )
 
-TRACKS = pa.schema([VIDEO, FRAME, TIME, LABEL, INDIVIDUAL, *MEASURES, LINKS.field("identity_confidence"), DETECTION])
-
-REGIONS = pa.schema([VIDEO, FRAME, LABEL, DETECTION])
+QUALITY = pa.schema(
+    [
+        VIDEO,
+        _column("tracker", pa.string(), "The tracker that made the current result"),
+        _column("individuals", pa.int64(), "Animals in the tracks"),
+        _column("expected", pa.int64(), "The number of animals that was given"),
+        _column(
+            "coverage", pa.float64(), "Share of animals × visited frames with a mask, of the expected number if given"
+        ),
+        _column("doubtful_crossings", pa.int64(), "Unanswered crossings with a score of 0.05 or more"),
+        _column("doubtful_moments", pa.int64(), "Unanswered moments of any kind with such a score"),
+        _column(
+            "appearance_accuracy",
+            pa.float64(),
+            "How often appearance told two animals apart in its test; 0.5 is chance",
+        ),
+        _column("edits", pa.int64(), "Edits in force"),
+    ]
+)

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from storage import lake, results, schemas
 from storage.errors import UserError
+from storage.individuals import individuals_table
 from storage.project import Project
 from storage.videos import list_videos
 
@@ -35,14 +36,17 @@ def _videos(project: Project) -> Source:
     return pa.Table.from_pylist(rows, schema=schemas.VIDEOS)
 
 
-def _regions(project: Project) -> Source:
-    """Only measurements of the masks that the current tracks use."""
-    paths = [
+def _current(project: Project, table: str, source: str) -> list[Path]:
+    """The parts of a derived table that were made from the `source` (tracks or segmentation) that is now current."""
+    return [
         path
-        for path in lake.parts(project, "regions")
-        if lake.note(path, "segmentation")
-        == lake.note(project.lake / "tracks" / path.parent.name / path.name, "segmentation")
+        for path in lake.parts(project, table)
+        if lake.note(path, source) == lake.note(project.lake / "tracks" / path.parent.name / path.name, source)
     ]
+
+
+def _regions(project: Project) -> Source:
+    paths = _current(project, "regions", "segmentation")
     return _dataset(paths, pa.unify_schemas([schemas.REGIONS, *map(pq.read_schema, paths)]))
 
 
@@ -50,6 +54,9 @@ VIEWS: dict[str, Callable[[Project], Source]] = {
     "videos": _videos,
     "frames": lambda project: _dataset(lake.parts(project, "frames"), schemas.FRAMES),
     "tracks": lambda project: _dataset(lake.parts(project, "tracks"), schemas.TRACKS),
+    "individuals": individuals_table,
+    "quality": lambda project: _dataset(_current(project, "quality", "tracks"), schemas.QUALITY),
+    "moments": lambda project: _dataset(_current(project, "moments", "tracks"), schemas.MOMENTS),
     "regions": _regions,
 }
 
@@ -57,7 +64,7 @@ VIEWS: dict[str, Callable[[Project], Source]] = {
 @contextmanager
 def connect(project: Project, time_limit_s: float = TIME_LIMIT_S) -> Iterator[duckdb.DuckDBPyConnection]:
     """A locked-down connection with the project's views. DuckDB's errors leave it as one-line `UserError`s."""
-    results.settle(project)
+    results.tracked_videos(project)
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoload_known_extensions": False,
         "autoinstall_known_extensions": False,

@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,26 @@ def _trained(pair, pair_file, tmp_path_factory):
     helpers.annotate_truth(project, helpers.add_video(project, pair_file), pair, range(0, 60, 3))
     train(project, TrainSettings(epochs=6))
     return project
+
+
+@pytest.fixture(scope="session")
+def _shoal(tmp_path_factory):
+    from octron_engine.settings import LinkSettings
+    from octron_engine.track.link import link_video
+
+    project, scene = Project.create(tmp_path_factory.mktemp("shoal") / "project"), helpers.SHOAL
+    segmentation, truth = helpers.simulated(project, Recording(scene), merging=True)
+    link_video(segmentation, LinkSettings(animals=scene.count))
+    return segmentation, truth
+
+
+@pytest.fixture
+def shoal(_shoal, tmp_path):
+    """A copy of a project in which eight distinct animals have been linked by default: the segmentation and the truth."""
+    segmentation, truth = _shoal
+    return replace(
+        segmentation, project=Project.open(shutil.copytree(segmentation.project.root, tmp_path / "shoal"))
+    ), truth
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Building projects from known answers, and scoring against them without the product's own metrics."""
 
+import math
 import os
 import subprocess
 import sys
@@ -12,14 +13,18 @@ from scipy.optimize import linear_sum_assignment
 from octron_engine.annotate.objects import declarations
 from octron_engine.segment.inference import detection_rows
 from octron_engine.segment.protocol import Detection
+from octron_engine.simulate.scene import Scene
 from octron_engine.video.add import add_video
+from octron_engine.video.writer import write_video
 from storage import results, schemas
 from storage.annotations import Annotations, Change
 from storage.detections import Segmentation, SegmentationRun
 from storage.files import new_id, now
-from storage.masks import Mask
+from storage.masks import Mask, union
 
 __all__ = ["add_video"]
+
+SHOAL = Scene(animals=8, size=400, frames=600, length=48, parts=False, seed=5)
 
 
 def cli(*arguments, check=True, **environment):
@@ -59,8 +64,11 @@ def store_detections(project, video, labels, detections_at, stride=1):
     return segmentation
 
 
-def simulated(project, recording, name="scene.mp4"):
-    """Add a recording with its visible masks, shuffled, as the detections. Returns them and the truth."""
+def simulated(project, recording, name="scene.mp4", merging=False):
+    """Add a recording with its visible masks, shuffled, as the detections. Returns them and the truth.
+
+    With `merging`, animals that overlap closely are detected as one, as a real model would.
+    """
     truth, found, rng = [], {}, np.random.default_rng(0)
 
     def images():
@@ -69,14 +77,22 @@ def simulated(project, recording, name="scene.mp4"):
             masks = {key: mask for key, mask in masks.items() if mask.area > 0.03 * recording.scene.length**2}
             truth.extend((frame, *key, *mask.centroid) for key, mask in masks.items())
             detections = [Detection(key.label, mask, 0.9) for key, mask in masks.items()]
+            if merging:
+                detections = _merged(detections, 0.35 * recording.scene.length)
             found[frame] = [detections[at] for at in rng.permutation(len(detections))]
             yield image
-
-    from octron_engine.video.writer import write_video
 
     write_video(project.root / name, images(), recording.scene.fps)
     segmentation = store_detections(project, add_video(project, project.root / name), recording.labels, found.get)
     return segmentation, pd.DataFrame(truth, columns=["frame", "label", "individual", "x", "y"])
+
+
+def _merged(detections, reach):
+    kept = []
+    for found in detections:
+        near = [at for at, other in enumerate(kept) if math.dist(other.mask.centroid, found.mask.centroid) < reach]
+        kept.append(Detection(found.label, union([found.mask, kept.pop(near[0]).mask]), 0.9) if near else found)
+    return kept
 
 
 def tracks(project, video):

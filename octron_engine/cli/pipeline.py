@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, Device, ProjectPath, Videos, report
+from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, report
 from octron_engine.settings import (
     AnnotateSettings,
     Direction,
@@ -65,7 +65,7 @@ def add(
 @commands.command()
 def annotate(
     project: ProjectPath,
-    video: Annotated[str, Argument(metavar="VIDEO", help="A path, or a video's name in the project.")],
+    video: OneVideo,
     prompts: Annotated[Path, Option(help="A CSV of frame,label,individual with x0,y0,x1,y1 or x,y,positive.")],
     frames: Annotated[int | None, _option(ANNOTATE, "frames")] = ANNOTATE.frames,
     stride: Annotated[int | None, _option(ANNOTATE, "stride")] = ANNOTATE.stride,
@@ -123,12 +123,15 @@ def track(
     project: ProjectPath,
     videos: Videos = None,
     animals: Annotated[
-        list[str] | None, Option(metavar="N|KIND=N", help="How many animals; repeat for each kind.")
+        list[str] | None,
+        Option(metavar="N|KIND=N", help="How many animals (in each arena, if any); repeat for each kind."),
     ] = None,
     tracker: Annotated[
-        str, Option(help="motion, single, bytetrack, ocsort, botsort, deepocsort, hybridsort or boosttrack.")
+        str, Option(help="identity, motion, single, bytetrack, ocsort, botsort, deepocsort, hybridsort or boosttrack.")
     ] = LINK.tracker,
     option: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the tracker.")] = None,
+    appearance: Annotated[bool, _option(LINK, "appearance")] = LINK.appearance,
+    osnet: Annotated[Path | None, _option(LINK, "osnet")] = LINK.osnet,
     model: Annotated[str | None, _option(SEGMENT, "model")] = SEGMENT.model,
     weights: Annotated[Path | None, _option(SEGMENT, "weights")] = SEGMENT.weights,
     confidence: Annotated[float, _option(SEGMENT, "confidence")] = SEGMENT.confidence,
@@ -141,7 +144,14 @@ def track(
     segment = SegmentSettings(
         **{name: value for name, value in locals().items() if name in SegmentSettings.model_fields}
     )
-    link = LinkSettings(tracker=tracker, animals=_counts(animals or []), options=_pairs(option or [], "--set"))
+    link = LinkSettings(
+        tracker=tracker,
+        animals=_counts(animals or []),
+        options=_pairs(option or [], "--set"),
+        appearance=appearance,
+        osnet=osnet,
+        device=device,
+    )
     opened = Project.open(project)
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track

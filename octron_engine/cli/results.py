@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, report
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, print_table, report
 from octron_engine.outcome import attempt
 from storage.errors import UserError
 from storage.project import Project
@@ -34,19 +34,9 @@ def sql(
             write_csv(batches.schema.names, batches, sys.stdout)
         return
     table = sql.query(Project.open(project), query, max_rows=TABLE_ROWS + 1)
-    columns = [
-        [
-            name,
-            *(
-                "NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
-                for value in values.to_pylist()
-            ),
-        ]
-        for name, values in zip(table.column_names, table.slice(0, TABLE_ROWS).columns, strict=True)
-    ]
-    widths = [max(map(len, column)) for column in columns]
-    for row in zip(*columns, strict=True):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print_table(
+        zip(table.column_names, (column.to_pylist() for column in table.slice(0, TABLE_ROWS).columns), strict=True)
+    )
     if len(table) > TABLE_ROWS:
         print(f"Only the first {TABLE_ROWS} rows are shown. Use --format csv for all.", file=sys.stderr)
 

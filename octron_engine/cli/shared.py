@@ -4,13 +4,14 @@ import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from octron_engine.outcome import Outcome
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]
+OneVideo = Annotated[str, typer.Argument(metavar="VIDEO", help="A path, or a video's name in the project.")]
 Videos = Annotated[list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Paths or names; by default all.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
@@ -27,6 +28,16 @@ class ConsoleProgress:
         self._stage, self._shown = stage, time.monotonic()
         line = f"{stage} {done / total:.0%}" if total else stage
         print(line.ljust(72) if self._terminal else line, end="\r" if self._terminal else "\n", file=sys.stderr)
+
+
+def print_table(columns: Iterable[tuple[str, list[Any]]]) -> None:
+    def cell(value: object) -> str:
+        return "NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+
+    cells = [[name, *map(cell, values)] for name, values in columns]
+    widths = [max(map(len, column)) for column in cells]
+    for row in zip(*cells, strict=True):
+        print("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip())
 
 
 def report(outcomes: Iterable[Outcome]) -> None:

@@ -24,6 +24,7 @@ class Scene:
     exits: bool = False  # Whether animals swim out of the picture and come back.
     occluder: bool = False  # Whether a bar across the dish hides what is under it.
     seed: int = 0
+    day: int = 0  # The same animals in the same dishes, swimming otherwise.
 
     @property
     def count(self) -> int:
@@ -54,7 +55,7 @@ class Moves:
 
 def swim(scene: Scene) -> Moves:
     """Correlated random walks in bouts. The animals start apart, then ignore each other, so they cross."""
-    rng, count, dt = np.random.default_rng(scene.seed), scene.count, 1 / scene.fps
+    rng, count, dt = np.random.default_rng(scene.seed + 1000 * scene.day), scene.count, 1 / scene.fps
     rank = np.arange(count) % scene.animals
     spiral = np.sqrt((rank + 0.5) / scene.animals) * (0.45 * scene.size - 0.7 * scene.length)
     place = spiral * np.exp(1j * (2.39996 * rank + rng.uniform(0, 2 * math.pi)))

@@ -1,6 +1,7 @@
 """Linking a stored segmentation into named individuals. No network that looks at whole frames runs here."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +10,20 @@ import pyarrow.compute as pc
 from octron_engine import __version__
 from octron_engine.progress import Progress, silent
 from octron_engine.settings import LinkSettings
-from octron_engine.track.names import annotated_names, numbered_names
-from octron_engine.track.observations import Identities, Observations
+from octron_engine.track.kind import KindLinker
+from octron_engine.track.names import name_tracks
+from octron_engine.track.observations import Identities, Observations, observations_by_kind
 from octron_engine.track.parts import attach
-from octron_engine.track.trackers import TRACKERS, Job, tracker_name
+from octron_engine.track.review.carry import Carried, carry_over
+from octron_engine.track.review.queue import refresh_queue
+from octron_engine.track.trackers import TRACKERS, tracker_name
 from storage import results, schemas
 from storage.annotations import Annotations
+from storage.arenas import read_arenas
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.files import new_id, now
+from storage.individuals import update_individuals
 from storage.labels import Label
 
 
@@ -33,60 +39,85 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
     return animals or {}
 
 
-def observations(segmentation: Segmentation, table: pa.Table) -> Observations:
-    return Observations(
-        table, segmentation.frames, segmentation.video.fps / segmentation.run.stride, segmentation.masks
-    )
+@dataclass(frozen=True)
+class Linked:
+    links: pa.Table
+    appearance: dict[str, str]  # The stored looks of each kind.
+    expected: int | None  # How many animals there should be, if that was given for all.
 
 
-def compute_links(segmentation: Segmentation, settings: LinkSettings, progress: Progress = silent) -> pa.Table:
-    video, labels = segmentation.video, segmentation.run.labels
+def compute_links(
+    segmentation: Segmentation,
+    settings: LinkSettings,
+    progress: Progress = silent,
+    carried: Carried = Carried(),
+    keep: bool = True,
+) -> Linked:
+    project, video = segmentation.project, segmentation.video
     tracker = TRACKERS[tracker_name(settings.tracker, settings.options)]
-    counts, measures = counts_by_kind(labels, settings.animals), segmentation.measures()
-    annotations = Annotations(segmentation.project, video)
-    taken = {key.individual for key in annotations.objects}
-    tables = [schemas.LINKS.empty_table()]
-    for kind in dict.fromkeys(label.kind for label in labels):
+    counts, arenas = counts_by_kind(segmentation.run.labels, settings.animals), read_arenas(project, video)
+    measures = segmentation.measures()
+    measures = measures.filter(pc.invert(pc.is_in(measures["detection"], pa.array(carried.dropped, pa.int64()))))
+    annotations = Annotations(project, video)
+    tables, appearance, expected = [schemas.LINKS.empty_table()], {}, []
+    for kind, (main, *parts) in observations_by_kind(segmentation, measures).items():
         progress(f"Linking {video.name}")
-        own = {label: measures.filter(pc.field("label") == label.name) for label in labels if label.kind == kind}
-        seen = {label: observations(segmentation, table) for label, table in own.items() if len(table)}
-        if not seen:
-            continue
-        # The whole animal if it has a label, or else its largest part, is tracked; the other parts follow it.
-        main = max(seen, key=lambda label: (label.role != "part", seen[label].area @ seen[label].confidence))
-        job = Job(seen[main], counts.get(kind), settings.options)
-        owners = (TRACKERS["motion"] if main.role == "scenery" else tracker).link(job)
-        names = annotated_names(annotations, main.name, seen[main], owners.number)
-        fresh = numbered_names(kind, taken)
-        for number in dict.fromkeys(owners.number[owners.number >= 0].tolist()):
-            names[number] = names.get(number) or next(fresh)
-        for label, parts in seen.items():
-            tables.append(_table(parts, owners if label == main else attach(seen[main], owners, parts), names))
-    return pa.concat_tables(tables)
+        scenery = main.label.role == "scenery"
+        linker = KindLinker(
+            segmentation, main, () if scenery else arenas, counts.get(kind), settings, progress, carried.pins, keep
+        )
+        owners = linker.link(TRACKERS["motion"] if scenery else tracker)
+        owners, names = name_tracks(annotations, main, owners, carried)
+        arena_of = dict(zip(owners.number.tolist(), linker.arena_names(), strict=True))
+        tables += [
+            _table(seen, owners if seen is main else attach(main, owners, seen), names, arena_of)
+            for seen in (main, *parts)
+        ]
+        appearance |= {kind: linker.looks_key} if linker.looks_key else {}
+        expected += [] if scenery else [arena.animals or counts.get(kind) for arena in arenas] or [counts.get(kind)]
+    return Linked(pa.concat_tables(tables), appearance, sum(filter(None, expected)) if all(expected) else None)
 
 
-def _table(seen: Observations, identities: Identities, names: dict[int, str]) -> pa.Table:
+def _table(
+    seen: Observations, identities: Identities, names: dict[int, str], arena_of: dict[int, str | None]
+) -> pa.Table:
     rows = np.flatnonzero(identities.number >= 0)
     numbers, position = np.unique(identities.number[rows], return_inverse=True)
-    individual = pa.array([names[number] for number in numbers.tolist()], pa.string()).take(position)
-    sure = np.full(len(rows), np.nan) if identities.confidence is None else identities.confidence[rows]
-    return pa.table(
-        [seen.column("detection")[rows], individual, pa.array(sure, pa.float32(), mask=np.isnan(sure))],
-        schema=schemas.LINKS,
-    )
+    columns = [seen.column("detection")[rows]]
+    columns += [
+        pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arena_of)
+    ]
+    for values in (identities.confidence, identities.doubt):
+        columns.append(
+            pa.nulls(len(rows), pa.float32())
+            if values is None
+            else pa.array(values[rows].astype("f4"), from_pandas=True)
+        )
+    return pa.table(columns, schema=schemas.LINKS)
 
 
-def link_video(
-    segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent
-) -> None:
-    """Link, and make the result the video's current one. Earlier results stay in the lake."""
-    links = compute_links(segmentation, settings, progress)
-    run = results.LinkRun(
-        id=new_id(),
-        created=now(),
-        segmentation=segmentation.run.id,
-        tracker=tracker_name(settings.tracker, settings.options),
-        settings=settings.model_dump(mode="json"),
-        version=__version__,
-    )
-    results.save_links(segmentation.project, segmentation.video, run, links)
+def link_video(segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent) -> str:
+    """Link, and make the result the video's current one. Returns what became of any edits. Earlier results stay."""
+    project, video = segmentation.project, segmentation.video
+    while True:
+        carried = carry_over(segmentation)
+        linked = compute_links(segmentation, settings, progress, carried)
+        run = results.LinkRun(
+            id=new_id(),
+            created=now(),
+            segmentation=segmentation.run.id,
+            tracker=tracker_name(settings.tracker, settings.options),
+            settings=settings.model_dump(mode="json"),
+            appearance=linked.appearance,
+            expected=linked.expected,
+            version=__version__,
+        )
+        # If somebody edited the tracks meanwhile, link again with that edit too.
+        if results.save_links(project, video, run, linked.links, carried.edits(), replacing=carried.version):
+            break
+    annotated = {
+        key.individual for key, item in Annotations(project, video).objects.items() if item.label.role != "scenery"
+    }
+    update_individuals(project, {name: {} for name in annotated})
+    refresh_queue(project, video)
+    return carried.summary

@@ -1,13 +1,16 @@
 """The detections that one tracker call works on, as arrays."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from storage.detections import Segmentation
+from storage.labels import Label
 from storage.masks import Mask
 
 CONFIDENT = 0.5
@@ -17,6 +20,7 @@ CONFIDENT = 0.5
 class Observations:
     """One label's detections, in time order. `step` counts visited frames, so it has no holes from frame skipping."""
 
+    label: Label
     table: pa.Table
     frames: range
     rate: float  # Steps a second.
@@ -24,6 +28,9 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def take(self, rows: np.ndarray) -> "Observations":
+        return self if len(rows) == len(self) else replace(self, table=self.table.take(rows))
 
     def column(self, *names: str) -> np.ndarray:
         arrays = [self.table[name].to_numpy() for name in names]
@@ -80,3 +87,17 @@ class Identities:
 
     number: np.ndarray
     confidence: np.ndarray | None = None
+    doubt: np.ndarray | None = None  # The chance that the link from the identity's row before is wrong.
+
+
+def observations_by_kind(segmentation: Segmentation, measures: pa.Table) -> dict[str, list[Observations]]:
+    """Each kind's labels that were seen, main one first: the whole animal if it has a label, or its largest part."""
+    kinds: dict[str, list[Observations]] = {}
+    frames, rate = segmentation.frames, segmentation.video.fps / segmentation.run.stride
+    for label in segmentation.run.labels:
+        if len(table := measures.filter(pc.field("label") == label.name).combine_chunks()):
+            kinds.setdefault(label.kind, []).append(Observations(label, table, frames, rate, segmentation.masks))
+    return {
+        kind: sorted(own, key=lambda seen: (seen.label.role == "part", -(seen.area @ seen.confidence)))
+        for kind, own in kinds.items()
+    }

@@ -1,11 +1,13 @@
 """Joining pieces into whole paths: the set of paths that explains the most detections with the least surprise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from octron_engine.track.motion import Motion
+from octron_engine.track.motion import CEILING, Motion
 from octron_engine.track.observations import CONFIDENT, Observations
 from octron_engine.track.pieces import Pieces
 
@@ -18,26 +20,29 @@ Edges = tuple[np.ndarray, np.ndarray]
 
 
 class PathFinder:
-    def __init__(self, seen: Observations, pieces: Pieces) -> None:
+    def __init__(self, seen: Observations, pieces: Pieces, vouched: Sequence[int] = ()) -> None:
         self.seen, self.pieces, self.motion = seen, pieces, Motion(seen, pieces)
         self.start, self.end = seen.step[pieces.first], seen.step[pieces.last]
         # A model that is never confident still ranks its detections.
         self._believable = min(CONFIDENT, 0.75 * float(np.quantile(seen.confidence, 0.9)))
         doubtful = self._believable * DOUBTFUL / CONFIDENT
         self.worth = np.bincount(pieces.piece, WORTH * (seen.confidence - doubtful))
+        self._vouched = pieces.piece[list(vouched)]
+        self.worth[self._vouched] += 10 * CEILING
         self._reach = 3 * int(np.quantile(np.diff(seen.bounds), 0.95)) + 12
 
     def cost(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         return self.motion.cost(self.pieces.last[earlier], self.pieces.first[later])
 
-    def solve(self, count: int | None) -> np.ndarray:
+    def solve(self, count: int | None, allowed: np.ndarray | bool = True) -> np.ndarray:
         """Each piece's path, or −1. With a `count`, there are at most that many."""
+        worth = np.where(allowed, self.worth, -CEILING)
         everything = np.arange(len(self.pieces))
         edges = [self._candidates(everything, everything)]
         long = np.flatnonzero(self.pieces.sizes >= 8)
         edges.append(self._candidates(long, long))
         # A first solution shows where paths really begin and end, which is where the long jumps are needed.
-        successor, used = self._match(_merged(edges), None, everything)
+        successor, used = self._match(_merged(edges), None, everything, worth)
         heads, tails = np.setdiff1d(everything[used], successor), everything[used & (successor < 0)]
         edges += [
             self._candidates(tails, heads),
@@ -47,7 +52,7 @@ class PathFinder:
         ends = np.unique(
             np.concatenate([heads, tails, everything[: self._reach], np.argsort(self.end)[-self._reach :]])
         )
-        successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything)
+        successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything, worth)
         path = np.full(len(everything), -1)
         for number, piece in enumerate(np.setdiff1d(everything[used], successor).tolist()):
             while piece >= 0:
@@ -57,9 +62,15 @@ class PathFinder:
     def _without_phantoms(self, path: np.ndarray) -> np.ndarray:
         """With no count to go by, drop paths that are mostly doubted, or are a small piece of another animal."""
         seen, number = self.seen, path[self.pieces.piece]
+        usual_area, usual_confidence = (
+            np.median(values[number >= 0] if number.max() >= 0 else values) for values in (seen.area, seen.confidence)
+        )
         for rows in split_by(number):
-            small = np.median(seen.area[rows]) < 0.65 * np.median(seen.area[number >= 0])
-            if seen.confidence[rows].mean() < self._believable or (small and self.pieces.touching[rows].mean() > 0.9):
+            small = np.median(seen.area[rows]) < 0.65 * usual_area
+            # A reflection comes and goes, and is fainter than the animals.
+            needed = max(self._believable, 0.8 * usual_confidence * (len(rows) < 0.2 * seen.steps))
+            phantom = seen.confidence[rows].mean() < needed or (small and self.pieces.touching[rows].mean() > 0.9)
+            if phantom and not np.isin(self._vouched, self.pieces.piece[rows]).any():
                 path[self.pieces.piece[rows]] = -1
         return path
 
@@ -82,14 +93,16 @@ class PathFinder:
                 found.append((first[keep], second[keep]))
         return _merged(found)
 
-    def _match(self, edges: Edges, count: int | None, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _match(
+        self, edges: Edges, count: int | None, ends: np.ndarray, worth: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Minimum-cost flow, as a matching of each piece's end to a piece's start. Matching its own skips it.
 
         Returns each piece's successor, and whether it is used.
         """
         size = len(self.pieces)
         own, (first, second) = np.arange(size), edges
-        blocks = [(first, second, self.cost(first, second)), (own, own, self.worth)]
+        blocks = [(first, second, self.cost(first, second)), (own, own, worth)]
         if count is None:  # Each piece has a source and a sink. Those left over pair up along the links taken.
             blocks += [(size + own, own, ARRIVAL * (self.start > 0))]
             blocks += [(own, size + own, ARRIVAL * (self.end < self.seen.steps - 1))]

@@ -1,5 +1,6 @@
 """Linking each frame to the next, and cutting the result wherever a link is in any doubt."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -61,11 +62,13 @@ def _meeting(first: np.ndarray, second: np.ndarray, reach: int = 0) -> np.ndarra
     return ((first[:, None, :2] <= second[:, 2:] + reach) & (second[:, :2] <= first[:, None, 2:] + reach)).all(axis=2)
 
 
-def cut_pieces(seen: Observations) -> Pieces:
+def cut_pieces(seen: Observations, names: Mapping[int, str] = {}) -> Pieces:
+    """`names` are rows that a person has named. No piece gets two different names."""
     count, xy, boxes, log_area = len(seen), seen.xy, seen.column("x0", "y0", "x1", "y1"), np.log(seen.area)
     piece, previous = np.full(count, -1), np.full(count, -1)
     touching, arriving = np.zeros(count, bool), np.zeros((count, 2))
     overlaps: dict[tuple[int, int], float] = {}
+    named, name_of = np.isin(np.arange(count), list(names)), dict[int, str]()
     stream, pieces = seen.masks(), 0
     before: np.ndarray = np.arange(0)
     old_masks: list[Mask] = []
@@ -88,6 +91,9 @@ def cut_pieces(seen: Observations) -> Pieces:
             margin = np.minimum(rivals.min(axis=1)[old], rivals.min(axis=0)[new]) - chosen
             certain = (margin > np.maximum(MARGIN, distance[old, new])) & (growth[old, new] < np.log(AREA_RATIO))
             certain &= (chosen < FARTHEST) & (touching[before[old]] == touching[rows[new]])
+            for at in np.flatnonzero(certain & named[rows[new]]):
+                name = names[rows[new[at]]]
+                certain[at] = name_of.get(piece[before[old[at]]], name) == name
             piece[rows[new[certain]]] = piece[before[old[certain]]]
             previous[rows[new]] = before[old]
             near = chosen < FARTHEST
@@ -97,6 +103,7 @@ def cut_pieces(seen: Observations) -> Pieces:
         fresh = rows[piece[rows] < 0]
         piece[fresh] = pieces + np.arange(len(fresh))
         pieces += len(fresh)
+        name_of |= {piece[row]: names[row] for row in rows[named[rows]]}
         before, old_masks = rows, masks
 
     following, leaving = np.full(count, -1), np.zeros((count, 2))

@@ -11,6 +11,7 @@ from octron_engine.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
 from octron_engine.settings import TrackSettings
 from octron_engine.track.link import compute_links
+from octron_engine.track.trackers import tracker_name
 from storage import schemas
 from storage.detections import Segmentation, masks_of
 from storage.masks import Mask
@@ -54,5 +55,10 @@ def preview(
     for frame, found in segment_frames(choice, video, frames):
         progress("Segmenting", frames.index(frame), len(frames))
         rows += detection_rows(frame, found)
+    # A few seconds are too few to learn appearance from.
+    tracker = tracker_name(settings.link.tracker, settings.link.options)
+    quick = settings.link.model_copy(
+        update={"tracker": "motion" if tracker == "identity" else tracker, "appearance": False}
+    )
     excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, schemas.DETECTIONS))
-    return excerpt, compute_links(excerpt, settings.link, progress)
+    return excerpt, compute_links(excerpt, quick, progress, keep=False).links

@@ -1,4 +1,4 @@
-"""The trackers by name. A tracker is a function from one label's detections to their identities."""
+"""The trackers by name. A tracker is a function from a group of detections to their identities."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,52 +8,41 @@ from typing import Any
 import numpy as np
 
 from octron_engine.track import boxmot_trackers
-from octron_engine.track.observations import Identities, Observations
-from octron_engine.track.paths import PathFinder, fill_gaps, split_by
-from octron_engine.track.pieces import cut_pieces
+from octron_engine.track.groups import Group
+from octron_engine.track.identity import solver
+from octron_engine.track.observations import Identities
+from octron_engine.track.paths import split_by
 from storage.errors import UserError
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a tracker may draw on. `count` is the number of animals, if known."""
-
-    seen: Observations
-    count: int | None
-    options: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Tracker:
     title: str
-    link: Callable[[Job], Identities]
+    link: Callable[[Group], Identities]
     tunable: Callable[[], dict[str, Any]] = dict
 
 
-def _motion(job: Job) -> Identities:
-    pieces = cut_pieces(job.seen)
-    return Identities(fill_gaps(job.seen, PathFinder(job.seen, pieces).solve(job.count)[pieces.piece]))
-
-
-def _single(job: Job) -> Identities:
-    number = np.full(len(job.seen), -1)
-    number[[rows[job.seen.confidence[rows].argmax()] for rows in split_by(job.seen.step)]] = 0
+def _single(group: Group) -> Identities:
+    number = np.full(len(group.seen), -1)
+    number[[rows[group.seen.confidence[rows].argmax()] for rows in split_by(group.seen.step)]] = 0
     return Identities(number)
 
 
-def _boxmot(name: str, job: Job) -> Identities:
-    return boxmot_trackers.link(name, job.seen, job.options)
+def _boxmot(name: str, group: Group) -> Identities:
+    embeddings = group.embeddings if name in boxmot_trackers.WITH_APPEARANCE else None
+    return boxmot_trackers.link(name, group.seen, group.options, embeddings)
 
 
 TRACKERS = {
-    "motion": Tracker("Distance, motion and mask overlap", _motion),
+    "identity": Tracker("Motion and learnt appearance (recommended)", solver.by_motion_and_looks),
+    "motion": Tracker("Motion and mask overlap only", solver.by_motion),
     "single": Tracker("Single subject: the surest mask of each label", _single),
     **{
         name.lower(): Tracker(f"{name} (BoxMOT)", partial(_boxmot, name), partial(boxmot_trackers.tunable, name))
         for name in boxmot_trackers.DEFAULTS
     },
 }
-DEFAULT = "motion"
+DEFAULT = "identity"
 
 
 def tracker_name(wanted: str, options: Mapping[str, Any]) -> str:

@@ -1,10 +1,13 @@
 """Showing background jobs."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import streamlit as st
 
 from octron_engine.jobs.store import Job, Status, list_jobs
+from octron_engine.progress import Progress
 from pages.widgets.text import duration, plain
 from storage.project import Project
 
@@ -69,3 +72,19 @@ def cards(project: Project, tasks: Collection[str], quiet: bool = False) -> bool
 
     draw()
     return bool(active)
+
+
+@contextmanager
+def inline() -> Iterator[Progress]:
+    """A bar for short work that the page does itself. Leaving the page stops it."""
+    bar, shown = st.empty(), [0.0]
+
+    def progress(stage: str, done: float = 0, total: float = 0) -> None:
+        if time.monotonic() - shown[0] > 0.2:
+            shown[0] = time.monotonic()
+            bar.progress(min(done / total, 1.0) if total else 0.0, plain(stage))
+
+    try:
+        yield progress
+    finally:
+        bar.empty()

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from octron_engine.palette import colours_of
+from octron_engine.track.review.queue import DOUBTFUL, review_queue
 from octron_engine.video.proxy import playable_file
-from storage import lake, results
+from storage import results
 from storage.annotations import Annotations
 from storage.detections import Segmentation
 from storage.errors import UserError
@@ -94,7 +95,7 @@ class TrackLayer(Layer):
         return segmentation
 
     def _version(self) -> str:
-        return str(lake.part(self.project, "tracks", self.video).stat().st_mtime_ns)
+        return results.tracks_version(self.project, self.video) or ""
 
     @property
     def stride(self) -> int:
@@ -107,11 +108,17 @@ class TrackLayer(Layer):
         return self._colours[version]
 
     def overlay(self, first: int, last: int) -> Overlay:
-        links = results.read_tracks(self.project, self.video, ["detection", "individual"], (first, last))
-        return _drawn(self._segmentation(), links, self.colours(), first, last)
+        rows = results.read_tracks(self.project, self.video, frames=(first, last))
+        overlay = _drawn(self._segmentation(), rows.filter(~pc.field("interpolated")), self.colours(), first, last)
+        for row in rows.filter(pc.field("interpolated")).to_pylist():  # A filled gap has a name but no mask.
+            shape = {"individual": row["individual"], "colour": self.colours()[row["individual"]], "x": row["x"]}
+            overlay.setdefault(row["frame"], []).append(shape | {"y": row["y"], "box": [row["x"], row["y"]]})
+        return overlay
 
     def state(self) -> Json:
-        return super().state() | {"version": self._version()}
+        queue = review_queue(self.project, self.video)
+        doubtful = [[moment["start_frame"], moment["stop_frame"]] for moment in queue if moment["score"] >= DOUBTFUL]
+        return super().state() | {"version": self._version(), "marks": {"flagged": doubtful}}
 
 
 @dataclass

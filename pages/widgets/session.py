@@ -7,9 +7,11 @@ from pathlib import Path
 import streamlit as st
 from platformdirs import user_config_path
 
+from pages.widgets import jobs
 from pages.widgets.text import next_step
 from storage.files import Record
 from storage.project import MANIFEST, Project
+from storage.results import tracked_videos
 from storage.videos import Video, list_videos
 
 
@@ -53,6 +55,15 @@ def need_videos(project: Project) -> list[Video]:
     videos = list_videos(project)
     if not videos:
         next_step("This project has no videos yet.", "project", "Add videos")
+        st.stop()
+    return videos
+
+
+def need_tracks(project: Project) -> list[Video]:
+    videos = tracked_videos(project)
+    if not videos:
+        if not jobs.cards(project, ["demo", "track"]):
+            next_step("No video has been tracked yet.", "track", "Track a video")
         st.stop()
     return videos
 

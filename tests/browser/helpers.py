@@ -22,6 +22,17 @@ def fill(page, label, text):
     box.press("Enter")
 
 
+def run_query(page, query):
+    """The lines of the result, as downloaded from the SQL page."""
+    page.get_by_role("textbox", name="Query").fill(query)
+    page.get_by_role("button", name="Run").click()
+    page.wait_for_timeout(500)
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    return download.value.path().read_text("utf-8-sig").splitlines()
+
+
 class Player:
     def __init__(self, page, video):
         self.page, self.video, self.root = page, video, page.locator(".player")

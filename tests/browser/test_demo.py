@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from octron_engine.simulate.recording import Recording
 from storage.project import Project
 from storage.videos import list_videos
-from tests.browser.helpers import visit
+from tests.browser.helpers import run_query, visit
 from tests.helpers import idf1, tracks
 
 
@@ -24,12 +24,7 @@ def test_the_demo_runs_the_pipeline_and_its_results_can_be_seen_and_queried(serv
     expect(page.locator(".heatmaplayer image")).to_have_count(1)
 
     visit(page, "SQL")
-    page.get_by_role("textbox", name="Query").fill("select count(distinct individual) * 1001 as answer from tracks")
-    page.get_by_role("button", name="Run").click()
-    expect(page.get_by_text("1 row", exact=True)).to_be_visible()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    assert download.value.path().read_text("utf-8-sig").split() == ["answer", "3003"]
+    assert run_query(page, "select count(distinct individual) as answer from tracks") == ["answer", "3"]
     page.get_by_role("textbox", name="Query").fill("select * from read_text('project.json')")
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_text("Permission Error")).to_be_visible()

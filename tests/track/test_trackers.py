@@ -18,7 +18,7 @@ SEVERAL = [name for name in TRACKERS if name != "single"]
 
 
 def linked(project, video, detections_at, labels=WORM, **settings):
-    link_video(store_detections(project, video, labels, detections_at), LinkSettings(**settings))
+    link_video(store_detections(project, video, labels, detections_at), LinkSettings(appearance=False, **settings))
     return tracks(project, video)
 
 

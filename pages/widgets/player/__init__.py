@@ -41,8 +41,11 @@ def show(
     go: Go | None = None,
     around: int = 300,
     **more: Any,
-) -> None:
-    """`around` is how many pixels of the window's height the rest of the page needs."""
+) -> int:
+    """`around` is how many pixels of the window's height the rest of the page needs.
+
+    With `report=True`, returns the frame at which the player was last paused.
+    """
     project, video = layer.project, layer.video
     locate(project, video)
     if playable_file(project, video) is None:
@@ -60,4 +63,5 @@ def show(
         **{"mode": mode, "around": around, "trails": mode == "view", "chunk": 64 if mode == "view" else 8},
         "go": asdict(go) if go else None,
     }
-    _component()(data=data | more, key="player")
+    paused = _component()(data=data | more, key="player", on_frame_change=lambda: None).get("frame")
+    return min(int(paused), video.frame_count - 1) if paused is not None else go.frame if go else 0

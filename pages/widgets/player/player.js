@@ -221,6 +221,11 @@ export class Player {
     this.clock.textContent = `of ${this.data.frames - 1} · ${(this.footage.times[frame] ?? 0).toFixed(2)} s`;
     this.draw();
     this.root.dataset.frame = frame;
+    const paused = this.playing ? null : frame;
+    if (paused === this.paused) return;
+    this.paused = paused;
+    clearTimeout(this.reporting);
+    this.reporting = setTimeout(() => this.alive.signal.aborted || this.onPause?.(paused), 150);
   }
 
   async play(from = this.frame) {

@@ -1,0 +1,118 @@
+"""Commands about identities: arenas, review, edit, evaluate, match, individuals."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, print_table
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import find_video, list_videos
+
+commands = typer.Typer()
+
+
+@commands.command()
+def arenas(
+    project: ProjectPath,
+    file: Annotated[Path, Argument(metavar="FILE.csv", help="arena, then x0,y0,x1,y1 or x,y,radius, and animals.")],
+    videos: Videos = None,
+) -> None:
+    """Say where the dishes or wells are. Each then has its own count, and no identity crosses between them."""
+    from octron_engine.formats.arenas import read_arena_file
+    from storage.arenas import save_arenas
+
+    opened, found = Project.open(project), read_arena_file(file)
+    for video in [find_video(opened, name) for name in videos] if videos else list_videos(opened):
+        save_arenas(opened, video, found)
+        print(f"{video.name}: {len(found)} arenas. They apply the next time that it is tracked.")
+
+
+@commands.command()
+def edit(
+    project: ProjectPath,
+    video: OneVideo,
+    action: Annotated[
+        Literal["swap", "split", "merge", "rename", "delete", "interpolate", "confirm", "undo"],
+        Argument(metavar="ACTION"),
+    ],
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None,
+    first: Annotated[int, Option("--from", min=0, help="The first frame.")] = 0,
+    last: Annotated[
+        int | None, Option("--to", min=0, help="The last frame, for delete, interpolate and confirm.")
+    ] = None,
+) -> None:
+    """Correct tracks: swap A B, split A, merge A INTO, rename A NEW, delete A, interpolate A, confirm A..., undo."""
+    from octron_engine.track.review.proofread import Proofreader
+
+    opened = Project.open(project)
+    reader = Proofreader(opened, find_video(opened, video))
+    if last is not None and action not in ("delete", "interpolate", "confirm"):
+        raise UserError(f"{action} runs to the end of the video, so it takes no --to.")
+    last = reader.video.frame_count - 1 if last is None else last
+    match action, names or []:
+        case "swap" | "rename", [one, other]:
+            getattr(reader, action)(one, other, first)
+        case "merge", [one, other]:
+            reader.merge(one, other)
+        case "split", [one]:
+            reader.split(one, first)
+        case "delete" | "interpolate", [one]:
+            getattr(reader, action)(one, first, last)
+        case "confirm", [_, *_] as several:
+            reader.confirm(several, first, last)
+        case "undo", []:
+            print(f"Undid: {reader.undo()}")
+            return
+        case _:
+            raise UserError(f"That is the wrong number of names for {action}. See: octron-lab edit --help")
+    print(reader.history()[-1].description)
+
+
+@commands.command()
+def evaluate(
+    project: ProjectPath,
+    video: OneVideo,
+    truth: Annotated[
+        Path | None, Option(help="A CSV of frame,individual,x,y; by default the proofread tracks.")
+    ] = None,
+    bodypart: Annotated[str | None, Option(help="Which of the reference's body parts to use.")] = None,
+    radius: Annotated[float | None, Option(help="Pixels within which points match; by default half a body.")] = None,
+    compare: Annotated[bool, Option("--compare", help="Also run every tracker on the same detections.")] = False,
+) -> None:
+    """Score tracks against a reference: HOTA, IDF1, MOTA and identity switches."""
+    from octron_engine.formats.reference import read_reference
+    from octron_engine.track.evaluate import COMPARED, evaluate_tracks
+
+    opened, reference = Project.open(project), read_reference(truth, bodypart) if truth else None
+    table = evaluate_tracks(opened, find_video(opened, video), reference, radius, COMPARED * compare, ConsoleProgress())
+    print_table((name, values.tolist()) for name, values in table.round(4).items())
+
+
+@commands.command()
+def match(
+    project: ProjectPath,
+    video: OneVideo,
+    reference: Annotated[str, Argument(metavar="REFERENCE", help="The video whose names are to be matched.")],
+) -> None:
+    """Suggest which animals of a video are which of another. Accept a match with `edit ... rename`."""
+    from octron_engine.track.match import suggest_matches
+
+    opened = Project.open(project)
+    found = suggest_matches(opened, find_video(opened, video), find_video(opened, reference), ConsoleProgress())
+    print_table(
+        (name, [getattr(one, name) for one in found]) for name in ("individual", "reference", "similarity", "margin")
+    )
+
+
+@commands.command()
+def individuals(
+    project: ProjectPath,
+    file: Annotated[Path, Argument(metavar="FILE.csv", help="individual, and any other columns, such as sex.")],
+) -> None:
+    """Record metadata of named animals, for the `individuals` view."""
+    from octron_engine.track.individuals import import_individuals
+
+    print(f"Recorded {import_individuals(Project.open(project), file)} individuals.")

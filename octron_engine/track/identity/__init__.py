@@ -1,0 +1,1 @@
+"""The identity solver: appearance learnt from the recording, weighed against motion."""

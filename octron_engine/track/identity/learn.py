@@ -1,0 +1,148 @@
+"""Learning appearance from the recording, with no labels: one fragment is one animal, and coexisting ones are not.
+
+A network can also tell identical animals apart for a moment, by their posture or their lighting. So it first learns
+from short blocks of time only, and is tested on whether what it learnt still holds two blocks away.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from octron_engine.progress import Progress
+from octron_engine.track.groups import Group
+from octron_engine.track.identity.crops import Framing, body_crops
+from octron_engine.track.identity.embedder import Draw, Embedder
+from octron_engine.track.identity.looks import Looks, Reliability, numbered
+from octron_engine.track.observations import Observations
+from octron_engine.track.paths import split_by
+from octron_engine.video.reader import VideoReader
+
+TRAINING_CROPS = 16_000
+CROPS_A_SECOND = 6  # For each animal, when there are too many detections to look at all.
+FIRST_STEPS, SECOND_STEPS = 500, 600
+SHORTEST = 4  # Detections in a fragment.
+TOUCHING = 0.2
+SAFE_LINK = 0.02
+STAGE = "Learning what the animals look like"
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One element a detection, over all arenas. A `stretch` is a part of a motion path with no doubtful link."""
+
+    arena: np.ndarray
+    fragment: np.ndarray
+    stretch: np.ndarray
+    path: np.ndarray
+    clear: np.ndarray
+
+    @classmethod
+    def of(cls, groups: Sequence[Group], count: int) -> "_Rows":
+        arena, fragment, stretch, path = np.zeros((4, count), np.int64)
+        clear = np.zeros(count, np.float32)
+        for number, group in enumerate(groups):
+            rows, pieces, seen = group.region.rows, group.pieces, group.seen
+            stretches, order = np.zeros(len(pieces), np.int64), np.argsort(group.by_motion, kind="stable")
+            fresh = np.diff(group.by_motion[order], prepend=-2) != 0
+            stretches[order] = np.cumsum(fresh | (group.motion_doubts.link[order] > SAFE_LINK))
+            arena[rows], path[rows] = number, group.by_motion[pieces.piece] + 1
+            fragment[rows], stretch[rows] = fragment.max() + 1 + pieces.piece, stretch.max() + stretches[pieces.piece]
+            for own in split_by(group.by_motion[pieces.piece]):
+                # Much larger than usual is two animals as one; much smaller is one half hidden.
+                size = seen.area[own] / np.median(seen.area[own])
+                clear[rows[own]] = np.where(pieces.touching[own], TOUCHING, 1) * ((size > 0.65) & (size < 1.4))
+        return cls(arena, fragment, stretch, path, clear)
+
+
+def learn_looks(
+    reader: VideoReader, seen: Observations, groups: Sequence[Group], device: str, progress: Progress
+) -> Looks | None:
+    """None if the recording never shows two animals together for long enough."""
+    rows, framing = _Rows.of(groups, len(seen)), Framing.fitting(seen)
+    # The test needs several blocks within one stretch.
+    stretch_steps = np.median(np.bincount(rows.stretch)[rows.stretch])
+    block = seen.step // max(SHORTEST, round(np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate)))
+    every = 1 if len(seen) <= TRAINING_CROPS else max(1, round(seen.rate / CROPS_A_SECOND))
+    looked_at = (seen.step % every == 0) | (
+        np.diff(rows.fragment[order := np.argsort(rows.fragment, kind="stable")], prepend=-1) != 0
+    )[np.argsort(order)]
+    trained_on = looked_at & (block // 3 % -(-np.count_nonzero(looked_at) // TRAINING_CROPS) == 0)
+    # Animals that are nearly always in contact have to be learnt in contact.
+    usable = trained_on & (rows.clear >= (1 if np.mean(rows.clear == 1) > 0.3 else TOUCHING))
+    usable &= np.bincount(rows.fragment)[rows.fragment] >= SHORTEST
+    crop_of = np.cumsum(trained_on) - 1
+    first = _drawing(seen, rows, numbered(rows.fragment, block, where=usable)[0], crop_of)
+    if first is None:
+        return None
+
+    progress(STAGE, 0, FIRST_STEPS + SECOND_STEPS)
+    crops = np.array(list(body_crops(reader, seen, np.flatnonzero(trained_on), framing)))
+    embedder, vectors = Embedder(crops, device), np.zeros((len(seen), 1), np.float32)
+
+    def tested() -> Reliability:
+        nonlocal vectors
+        known = embedder.embed(crops)
+        vectors = np.zeros((len(seen), known.shape[1]), np.float32)
+        vectors[trained_on] = known
+        return _test(Looks(vectors, rows.clear * usable, Reliability()), rows, block)
+
+    embedder.train(first, FIRST_STEPS, lambda step: progress(STAGE, step, FIRST_STEPS + SECOND_STEPS))
+    reliability = tested()
+    if reliability.weight and (second := _drawing(seen, rows, numbered(rows.stretch, where=usable)[0], crop_of)):
+        embedder.train(
+            second, SECOND_STEPS, lambda step: progress(STAGE, FIRST_STEPS + step, FIRST_STEPS + SECOND_STEPS)
+        )
+        # It has now been trained on the test's answers, so the accuracy stays the one measured before.
+        reliability = tested().model_copy(update={"accuracy": reliability.accuracy})
+
+    rest = np.flatnonzero(looked_at & ~trained_on) if reliability.weight else np.arange(0)
+    stream = body_crops(reader, seen, rest, framing)
+    for at in range(0, len(rest), 2048):
+        progress("Looking at every animal", at, len(rest))
+        vectors[rest[at : at + 2048]] = embedder.embed(np.array(list(islice(stream, 2048))))
+    latest = np.maximum.accumulate(np.where(looked_at[order], np.arange(len(order)), 0))
+    vectors[order] = vectors[order[latest]]
+    return Looks(vectors, rows.clear, reliability)
+
+
+def _drawing(seen: Observations, rows: _Rows, unit: np.ndarray, crop_of: np.ndarray) -> Draw | None:
+    """Draws the units that share an arena at a random moment."""
+    members = [crop_of[own] for own in split_by(unit)]
+    moments = [unit[own] for own in split_by(numbered(seen.step, rows.arena, where=unit >= 0)[0]) if len(own) > 1]
+    if len(moments) < SHORTEST:
+        return None
+    return lambda rng: [members[number] for number in moments[rng.integers(len(moments))]]
+
+
+def _test(looks: Looks, rows: _Rows, block: np.ndarray) -> Reliability:
+    unit, first = numbered(rows.stretch, block, where=looks.clear > 0)
+    means, support = looks.means(unit)
+    solid = np.flatnonzero(support >= 0.5 * np.quantile(support, 0.25))
+    place = {(rows.stretch[first[number]], block[first[number]]): number for number in solid}
+    together: dict[tuple[int, int], list[int]] = {}
+    for number in solid:
+        together.setdefault((rows.arena[first[number]], block[first[number]]), []).append(number)
+    same, rivals = [], []
+    for (stretch, when), number in place.items():
+        row = first[number]
+        for then in (when + 2, when + 3, when - 2, when - 3):
+            others = [n for n in together.get((rows.arena[row], then), []) if rows.path[first[n]] != rows.path[row]]
+            if (stretch, then) in place and others:
+                same.append(means[number] @ means[place[stretch, then]])
+                rivals.append(means[others] @ means[number])
+                break
+    if not same:
+        return Reliability()
+    margins = np.concatenate([own - other for own, other in zip(same, rivals, strict=True)])
+    sharpness = max(
+        np.linspace(0, 12, 25), key=lambda k: -np.logaddexp(0, -k * margins).mean() * len(same) - k * k / 100
+    )
+    return Reliability(
+        tests=(len(same) + 1) // 2,  # Each block takes part in about two.
+        accuracy=float(np.mean(margins > 0)),
+        sharpness=float(sharpness),
+        same=float(np.median(same)),
+        different=float(np.median([other.max() for other in rivals])),
+    )

@@ -1,0 +1,149 @@
+"""Improving paths by exchanging stretches between two at a time, and saying how doubtful each exchange is.
+
+Two paths can be exchanged wherever both are between pieces. Those cuts make a chain of yes-or-no choices, with a cost
+for each stretch (appearance) and for each cut (motion), so the best set of exchanges and the odds of each are exact.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import expit
+
+from octron_engine.track.paths import PathFinder, split_by
+
+TEMPERATURE = 2.5  # The motion model's cues are not independent, so its costs overstate the odds by about this much.
+ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """For each piece: the chance that the link into it is wrong, and that its identity is right."""
+
+    link: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Chain:
+    pieces: np.ndarray
+    second: np.ndarray  # Whether each piece is on the second path.
+    stretch: np.ndarray
+    after: np.ndarray  # (2, cuts): each path's first piece after the cut, or −1.
+    cut_cost: np.ndarray
+    stretch_cost: np.ndarray
+
+
+class Swapper:
+    """`penalty[piece, identity]` is minus the log-likelihood of that identity, from anything but motion."""
+
+    def __init__(self, finder: PathFinder, path: np.ndarray, penalty: np.ndarray | None = None) -> None:
+        self._finder, self._penalty = finder, penalty
+        count = penalty.shape[1] if penalty is not None else int(path.max()) + 1
+        self._paths = [np.arange(0)] * count
+        for pieces in split_by(path):
+            self._paths[path[pieces[0]]] = pieces
+
+    @property
+    def path(self) -> np.ndarray:
+        path = np.full(len(self._finder.pieces), -1)
+        for number, pieces in enumerate(self._paths):
+            path[pieces] = number
+        return path
+
+    def _links(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        cost, real = np.zeros(earlier.shape), (earlier >= 0) & (later >= 0)
+        cost[real] = self._finder.cost(earlier[real], later[real]) / TEMPERATURE
+        return cost
+
+    def _energy(self, identity: int, pieces: np.ndarray) -> float:
+        assert self._penalty is not None
+        return float(self._links(pieces[:-1], pieces[1:]).sum() + self._penalty[pieces, identity].sum())
+
+    def _pairs(self) -> Iterator[tuple[int, int]]:
+        finder, reach = self._finder, 2 * self._finder.seen.rate
+        if self._penalty is not None:
+            yield from (p for p in combinations(range(len(self._paths)), 2) if any(len(self._paths[n]) for n in p))
+            return
+        spans = sorted((finder.start[p[0]], finder.end[p[-1]], n) for n, p in enumerate(self._paths) if len(p))
+        for at, (_, end, one) in enumerate(spans):
+            for start, _, other in (spans[later] for later in range(at + 1, len(spans))):
+                if start > end + reach:
+                    break
+                yield one, other
+
+    def _chain(self, one: int, other: int) -> _Chain:
+        finder, paths = self._finder, (self._paths[one], self._paths[other])
+        pieces = np.sort(np.concatenate(paths))  # Pieces are numbered in order of their start.
+        second = np.isin(pieces, paths[1])
+        opens = finder.start[pieces[1:]] > np.maximum.accumulate(finder.end[pieces])[:-1]
+        stretch = np.concatenate([[0], np.cumsum(opens)])
+        places = [np.searchsorted(path, pieces[1:][opens]) for path in paths]
+        before, after = (
+            np.array([np.append(p, -1)[at + step] for p, at in zip(paths, places, strict=True)]) for step in (-1, 0)
+        )
+        costs = self._links(np.concatenate([before, before]), np.concatenate([after, after[::-1]]))
+        if self._penalty is None:  # Nothing but the first stretch says which is which.
+            change = np.zeros(stretch[-1] + 1)
+            change[0] = 1e3
+            # An exchange with a path that has not begun, or has ended, is not free: one animal still has to vanish.
+            costs += 1e3 * np.array([0, 0, 1, 0])[:, None] * ((before < 0) | (after < 0)).any(axis=0)
+        else:
+            change = np.bincount(
+                stretch, (self._penalty[pieces, other] - self._penalty[pieces, one]) * (1 - 2 * second)
+            )
+        return _Chain(pieces, second, stretch, after, costs[2:].sum(axis=0) - costs[:2].sum(axis=0), change)
+
+    def improve(self) -> bool:
+        """Make exchanges until none lowers the total cost. Returns whether any was made."""
+        touched, improved = set(range(len(self._paths))), False
+        for _ in range(ROUNDS):
+            recent, touched = touched, set()
+            for one, other in self._pairs():
+                if {one, other} & (recent | touched) and self._exchange(one, other):
+                    touched |= {one, other}
+            improved |= bool(touched)
+        return improved
+
+    def _exchange(self, one: int, other: int) -> bool:
+        chain = self._chain(one, other)
+        forward, backward = _sweeps(chain, np.minimum)
+        best = (forward + backward).argmin(axis=1).astype(bool)
+        if not best.any():
+            return False
+        now = self._energy(one, self._paths[one]) + self._energy(other, self._paths[other])
+        runs = np.cumsum(np.diff(best, prepend=False)) * best
+        # Neighbouring cuts can share a link, which the chain counts twice; so check the true cost before accepting.
+        for exchanged in (best, *(runs == run for run in np.unique(runs[best])[:20])):
+            second = chain.second ^ exchanged[chain.stretch]
+            if self._energy(one, chain.pieces[~second]) + self._energy(other, chain.pieces[second]) < now - 1e-6:
+                self._paths[one], self._paths[other] = chain.pieces[~second], chain.pieces[second]
+                return True
+        return False
+
+    def doubts(self) -> Doubts:
+        link, wrong = np.zeros((2, len(self._finder.pieces) + 1))  # The last element takes what falls on −1.
+        for one, other in self._pairs():
+            chain = self._chain(one, other)
+            forward, backward = _sweeps(chain, lambda a, b: -np.logaddexp(-a, -b))
+            total = forward + backward
+            np.maximum.at(wrong, chain.pieces, expit(total[:, 0] - total[:, 1])[chain.stretch])
+            rest = backward[1:] + np.outer(chain.stretch_cost[1:], (0, 1))
+            keep = np.logaddexp(*-(forward[:-1] + rest).T)
+            change = np.logaddexp(*-(forward[:-1] + rest[:, ::-1]).T) - chain.cut_cost
+            for side in chain.after:
+                np.maximum.at(link, side, expit(change - keep))
+        return Doubts(link[:-1], 1 - wrong[:-1])
+
+
+def _sweeps(chain: _Chain, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The cost of everything up to and including each stretch, and of everything after it, kept or exchanged."""
+    own = np.outer(chain.stretch_cost, (0, 1))
+    forward, backward = own.copy(), np.zeros_like(own)
+    for at, cut in enumerate(chain.cut_cost):
+        forward[at + 1] += combine(forward[at], forward[at, ::-1] + cut)
+    for at in reversed(range(len(chain.cut_cost))):
+        rest = backward[at + 1] + own[at + 1]
+        backward[at] = combine(rest, rest[::-1] + chain.cut_cost[at])
+    return forward, backward

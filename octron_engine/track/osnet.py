@@ -1,0 +1,48 @@
+"""Appearance from OSNet weights that the user supplies, as the OCTRON paper uses with BoxMOT."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from boxmot.reid.backbones.families.osnet import variants
+
+from octron_engine.devices import pick_device
+from octron_engine.progress import Progress
+from octron_engine.track.identity.crops import with_frames
+from octron_engine.track.identity.looks import normalised
+from octron_engine.track.observations import Observations
+from octron_engine.video.reader import VideoReader
+from storage.errors import UserError
+
+_MEAN, _STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+
+
+def load_osnet(path: Path) -> Any:
+    """The variant whose layers the file's tensors fit. Runs none of the file's code."""
+    try:
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        state = {name.removeprefix("module."): tensor for name, tensor in stored.get("state_dict", stored).items()}
+    except (pickle.UnpicklingError, RuntimeError, AttributeError, EOFError, OSError) as error:
+        raise UserError(f"{path} cannot be read as a file of plain weights.") from error
+    for name in variants.__all__:
+        network = getattr(variants, name)(pretrained=False)
+        needed = {key: t for key, t in network.state_dict().items() if not key.startswith("classifier") and t.ndim}
+        if all(key in state and state[key].shape == tensor.shape for key, tensor in needed.items()):
+            network.load_state_dict({key: state[key] for key in needed}, strict=False)
+            return network.eval()
+    raise UserError(f"{path.name} does not hold OSNet weights.")
+
+
+@torch.inference_mode()
+def osnet_vectors(path: Path, reader: VideoReader, seen: Observations, device: str, progress: Progress) -> np.ndarray:
+    target = pick_device(device)
+    network, vectors = load_osnet(path).to(target), []  # type: ignore[var-annotated]
+    for image, masks in with_frames(reader, seen, np.arange(len(seen))):
+        progress("Running OSNet", len(vectors), len(seen))
+        crops = [cv2.resize(image[m.y0 : m.y0 + m.height, m.x0 : m.x0 + m.width], (128, 256)) for m in masks]
+        batch = torch.from_numpy((np.stack(crops) - _MEAN) / _STD).permute(0, 3, 1, 2)
+        vectors += list(network(batch.to(target)).cpu().numpy())
+    return normalised(np.array(vectors))

@@ -1,0 +1,1 @@
+"""Proofreading: the queue of doubtful moments, edits, and carrying them over to a new result."""

@@ -1,0 +1,150 @@
+"""Finding the moments at which tracks are most likely to be wrong. Only the tracks as they now stand are judged."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.special import expit, logit
+
+from octron_engine.track.identity.looks import Looks, normalised
+from octron_engine.track.observations import CONFIDENT, Observations
+
+CLOSE = 1.4  # Two animals meet when exchanging them would add less than this many body lengths to their paths.
+BRIEF_S = 0.3  # Shorter gaps and extras are not worth a person's time.
+JOIN_S = 0.4
+LOOKS = 20  # Detections on each side of a meeting that are compared.
+
+
+@dataclass(frozen=True)
+class Moment:
+    """`score` is roughly the chance that something is wrong. `step` is where to cut; times are steps, not frames."""
+
+    kind: str
+    score: float
+    individuals: tuple[str, ...]
+    first: int
+    step: int
+    last: int
+    place: np.ndarray
+    question: str
+
+
+@dataclass(frozen=True)
+class Track:
+    """One individual's rows of the observations, in time order."""
+
+    name: str
+    arena: str | None
+    rows: np.ndarray
+    steps: np.ndarray
+    xy: np.ndarray
+
+    def at(self, steps: np.ndarray) -> np.ndarray:
+        """Positions, going straight through gaps."""
+        return np.stack([np.interp(steps, self.steps, side) for side in self.xy.T], axis=-1)
+
+
+def _runs(steps: np.ndarray, join: float) -> list[np.ndarray]:
+    """Positions in ascending `steps`, in groups with no break longer than `join`."""
+    return np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps) > max(join, 1)) + 1) if len(steps) else []
+
+
+def crossings(seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, looks: Looks | None) -> Iterator[Moment]:
+    """`doubt` is the tracker's own, for each row's link to the one before; NaN if it has none."""
+    for one, other in combinations(tracks, 2):
+        steps = np.arange(max(one.steps[0], other.steps[0]), min(one.steps[-1], other.steps[-1]) + 1)
+        if one.arena != other.arena or len(steps) < 2:
+            continue
+        a, b = one.at(steps), other.at(steps)
+        moves = [np.hypot(*(later[1:] - earlier[:-1]).T) for earlier, later in ((a, b), (b, a), (a, a), (b, b))]
+        extra, steps = (moves[0] + moves[1] - moves[2] - moves[3]) / seen.length, steps[1:]
+        unseen = ~np.isin(steps, one.steps) & ~np.isin(steps, other.steps)
+        meeting = np.flatnonzero((extra < CLOSE) | unseen)
+        for run in _runs(steps[meeting], JOIN_S * seen.rate):
+            span = meeting[run]
+            closest = span[extra[span].argmin()]
+            first, step, last = int(steps[span[0]]) - 1, int(steps[closest]), int(steps[span[-1]])
+            inside = np.concatenate([t.rows[slice(*np.searchsorted(t.steps, (first, last + 2)))] for t in (one, other)])
+            # The tracker's doubt is only a start: it does not know of later edits, or of its own blind spots.
+            prior = np.clip(np.nan_to_num(doubt[inside], nan=0.15).max(initial=0), 0.02, 0.6)
+            odds = logit(prior) - 2 * float(np.clip(extra[closest], -3, 0 if unseen[span].any() else CLOSE))
+            if looks:
+                odds += _looks_exchanged(looks, one, other, step)
+            question = f"Do {one.name} and {other.name} keep their identities?"
+            place = (a[closest] + b[closest]) / 2
+            yield Moment("crossing", float(expit(odds)), (one.name, other.name), first, step, last, place, question)
+
+
+def _looks_exchanged(looks: Looks, one: Track, other: Track, step: int) -> float:
+    """Log-odds, from how the two look before and after, that they have been exchanged."""
+    sides = []
+    for track in (one, other):
+        at = int(np.searchsorted(track.steps, step))
+        for rows in (track.rows[max(at - 10 * LOOKS, 0) : at][::-1], track.rows[at : at + 10 * LOOKS]):
+            rows = rows[np.cumsum(looks.clear[rows]) <= LOOKS]
+            sides.append((looks.clear[rows] @ looks.vectors[rows], min(looks.clear[rows].sum() / 6, 1)))
+    (a0, a1, b0, b1), support = normalised(np.array([side[0] for side in sides])), np.mean([side[1] for side in sides])
+    reliability = looks.reliability
+    limit = -2 * logit(reliability.error)
+    return float(reliability.weight * support * np.clip(reliability.sharpness * (a0 - b0) @ (b1 - a1), -limit, limit))
+
+
+def lone_faults(seen: Observations, track: Track) -> Iterator[Moment]:
+    """Jumps, gaps and sudden changes of size in one track."""
+    name, steps, xy, brief = track.name, track.steps, track.xy, max(2, BRIEF_S * seen.rate)
+    if len(steps) > 1:
+        gaps = np.diff(steps)
+        speed = np.hypot(*np.diff(xy, axis=0).T) / gaps
+        limit = max(seen.length, 3 * float(np.quantile(speed, 0.95)))
+        for at in np.flatnonzero(speed > limit):
+            score, question = 0.9 - 0.5 * limit / speed[at], f"{name} jumps. Is it the same animal?"
+            yield Moment("jump", score, (name,), steps[at], steps[at + 1], steps[at + 1], xy[at + 1], question)
+        for at in np.flatnonzero(gaps > brief):
+            seconds = (gaps[at] - 1) / seen.rate
+            question = f"{name} is missing for {seconds:.1f} s. Is it the same animal afterwards?"
+            yield Moment(
+                "missing",
+                0.4 * seconds / (seconds + 1),
+                (name,),
+                steps[at],
+                steps[at + 1],
+                steps[at + 1],
+                xy[at],
+                question,
+            )
+    area = np.log(seen.area[track.rows])
+    change = np.abs(area - median_filter(area, 2 * round(seen.rate) + 1, mode="reflect"))
+    odd = np.flatnonzero(change > np.log(1.6))
+    for run in _runs(steps[odd], JOIN_S * seen.rate):
+        worst = odd[run][change[odd[run]].argmax()]
+        question = f"{name} suddenly changes size. Is its mask right?"
+        score = min(0.03 * change[worst] * np.sqrt(len(run)), 0.2)
+        yield Moment("size", score, (name,), steps[odd[run[0]]], steps[worst], steps[odd[run[-1]]], xy[worst], question)
+
+
+def comings_and_goings(seen: Observations, tracks: Sequence[Track], spare: np.ndarray) -> Iterator[Moment]:
+    """Tracks that start late or end early, and sure detections (the `spare` rows) that no track has."""
+    brief = max(2, BRIEF_S * seen.rate)
+    for track in tracks:
+        name, first, last = track.name, int(track.steps[0]), int(track.steps[-1])
+        if len(track.steps) < 0.1 * seen.steps:
+            question = f"{name} is seen for only {len(track.steps) / seen.rate:.1f} s. Is it another animal?"
+            yield Moment("extra", 0.5, (name,), first, first, last, track.xy[0], question)
+            continue
+        if first > brief:
+            yield Moment("extra", 0.35, (name,), first, first, first, track.xy[0], f"{name} first appears. Is it new?")
+        if seen.steps - 1 - last > brief:
+            yield Moment(
+                "missing", 0.35, (name,), last, last, last, track.xy[-1], f"{name} is never seen again. Did it leave?"
+            )
+    spare = spare[seen.confidence[spare] >= CONFIDENT]
+    for run in _runs(seen.step[spare], 1):
+        rows = spare[run]
+        if len(rows) > brief:
+            first, last = int(seen.step[rows[0]]), int(seen.step[rows[-1]])
+            question = "The model sees one more animal than is tracked. Was it right to leave it out?"
+            yield Moment(
+                "extra", 0.3 * float(seen.confidence[rows].mean()), (), first, first, last, seen.xy[rows[0]], question
+            )

@@ -1,0 +1,131 @@
+"""Who is who: metadata, matches between videos, the pairing of parts, and how trackers compare."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from octron_engine.analysis.part_pairs import paired_against_others, part_correlations
+from octron_engine.formats.reference import read_reference
+from octron_engine.plots.identities import correlation_heatmap, paired_and_others
+from octron_engine.track.evaluate import COMPARED, evaluate_tracks
+from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
+from octron_engine.track.match import suggest_matches
+from pages.widgets import jobs, layout, session
+from pages.widgets.text import chart, plain
+from storage import results
+from storage.individuals import individuals_table
+
+
+@contextmanager
+def on_disk(upload: Any) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, Path(upload.name).name)).write_bytes(upload.getvalue())
+        yield path
+
+
+def metadata() -> None:
+    table = individuals_table(project).to_pandas().astype("string")
+    st.caption("Animals with a lasting name: annotated, renamed on the Review page, or matched between videos.")
+    if (
+        column := st.text_input("Add a column", placeholder="sex, treatment, …", width=260).strip()
+    ) and column not in table:
+        table[column] = pd.Series(dtype="string")
+    edited = st.data_editor(table, hide_index=True, disabled=["individual"])
+    if st.button("Save", type="primary", disabled=table.empty):
+        record_individuals(project, edited.fillna("").set_index("individual").to_dict("index"))
+        st.toast("Saved. It is in the individuals view of SQL.")
+    with st.expander("Import a table"):
+        upload = st.file_uploader("A CSV with an individual column", ["csv", "tsv", "txt"])
+        if upload and st.button("Import"):
+            with on_disk(upload) as path:
+                import_individuals(project, path)
+            st.rerun()
+
+
+def matching() -> None:
+    if len(videos) < 2:
+        st.info("Track a second video. This page then suggests which of its animals are which of the first.")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        video = session.choose_video(videos, label="Name the animals of")
+        reference = st.selectbox("After those of", [v for v in videos if v != video], format_func=lambda v: v.name)
+        wanted = st.button("Suggest matches", type="primary")
+    key = f"matches {results.tracks_version(project, video)} {results.tracks_version(project, reference)}"
+    if wanted:
+        with jobs.inline() as progress:
+            st.session_state[key] = suggest_matches(project, video, reference, progress)
+    if key not in st.session_state:
+        return
+    st.caption("Each suggestion shows the reference animal above its match. Tick those that you agree with.")
+    accepted, columns = {}, st.columns(3)
+    for number, match in enumerate(st.session_state[key]):
+        with columns[number % 3].container(border=True):
+            st.image(match.pictures)
+            sureness = "clear" if match.margin > 0.3 else "unsure"
+            if st.checkbox(plain(f"{match.individual} is {match.reference} ({sureness}, margin {match.margin:.2f})")):
+                accepted[match.individual] = match.reference
+    if st.button(f"Confirm {len(accepted)} matches", disabled=not accepted):
+        accept_matches(project, video, reference, accepted)
+        st.success("Renamed. The Review page can undo it.")
+
+
+def parts() -> None:
+    video = session.choose_video(videos)
+    labels = {
+        v: [x.name for x in s.run.labels if x.role == "part"]
+        for v in videos
+        if (s := results.current_segmentation(project, v))
+    }
+    pair = (
+        labels[video]
+        if len(labels[video]) <= 2
+        else st.multiselect("Two parts", labels[video], labels[video][:2], max_selections=2)
+    )
+    if len(pair) < 2:
+        st.info("This is for animals annotated in two or more parts, such as head and mantle.")
+        return
+    pooled = pd.concat(part_correlations(project, v, *pair) for v in videos if set(pair) <= set(labels[v]))
+    own = pooled[pooled.video == video.name]
+    figures = [*(correlation_heatmap(own, axis, *pair) for axis in "xy"), paired_and_others(pooled)]
+    for column, figure in zip(st.columns(3), figures, strict=True):
+        with column:
+            chart(figure)
+    if test := paired_against_others(pooled):
+        counts = f"{pooled.r[pooled.paired].count()} and {pooled.r[~pooled.paired].count()} pairs in {pooled.video.nunique()} videos"
+        st.write(f"Same animal against different animals: Mann-Whitney U = {test[0]:g}, p = {test[1]:.2g} ({counts}).")
+
+
+def trackers() -> None:
+    left, right = st.columns(2, gap="large")
+    upload = right.file_uploader(
+        "Reference (frame, individual, x, y); without one, the proofread tracks", ["csv", "tsv", "txt"]
+    )
+    with left:
+        video = session.choose_video(videos)
+        with st.expander("Advanced"):
+            bodypart = st.text_input("Body part, if the reference has several").strip() or None
+            radius = st.number_input("Matching radius (px)", 0.1, value=None, placeholder="Half a body length")
+        wanted = st.button("Compare all trackers", type="primary")
+    if wanted:
+        truth = None
+        if upload:
+            with on_disk(upload) as path:
+                truth = read_reference(path, bodypart)
+        with jobs.inline() as progress:
+            st.dataframe(evaluate_tracks(project, video, truth, radius, COMPARED, progress).round(3), hide_index=True)
+        if not upload:
+            st.caption("The reference is the current result, so this favours its tracker unless it has been proofread.")
+
+
+VIEWS = {"Individuals": metadata, "Match videos": matching, "Parts": parts, "Compare trackers": trackers}
+header = layout.header("Identities")
+project = session.need_project()
+with header:
+    view = st.segmented_control("View", list(VIEWS), default="Individuals", required=True, label_visibility="collapsed")
+videos = session.need_tracks(project)
+VIEWS[view]()

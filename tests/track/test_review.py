@@ -1,0 +1,176 @@
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from octron_engine.segment.protocol import Detection
+from octron_engine.settings import LinkSettings
+from octron_engine.track.evaluate import score
+from octron_engine.track.link import link_video
+from octron_engine.track.review.proofread import Proofreader
+from octron_engine.track.review.queue import review_queue
+from storage import results, sql
+from storage.errors import UserError
+from storage.labels import Label
+from tests.helpers import SHOAL, block, cli, idf1, store_detections, tracks
+
+FISH = [Label(name="fish")]
+
+
+def lanes(frame, shift=0):
+    """Three fish in lanes at y = 0, 50 and 100. The last is missing in frames 20 to 39."""
+    return [
+        Detection("fish", block(2 * frame + shift, y), 0.9) for y in (0, 50, 100) if y < 100 or not 20 <= frame < 40
+    ]
+
+
+@pytest.fixture
+def edits(project, video):
+    link_video(store_detections(project, video, FISH, lanes), LinkSettings(animals=3, tracker="motion"))
+    return Proofreader(project, video)
+
+
+def names(edits):
+    return {
+        (row.frame, row.y0): row.individual
+        for row in tracks(edits.project, edits.video).dropna(subset="y0").itertuples()
+    }
+
+
+who, when = st.sampled_from(["fish_1", "fish_2", "fish_3"]), st.integers(0, 59)
+actions = st.tuples(st.sampled_from(["swap", "merge", "delete", "split", "undo"]), who, who, when)
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(actions, max_size=5))
+def test_edits_equal_a_plain_model_and_undo_back_to_the_raw_result(edits, actions):
+    raw = results.read_links(edits.project, edits.video, results.current_run(edits.project, edits.video))
+    history = [names(edits)]
+    for action, a, b, frame in actions:
+        arguments = {"swap": (a, b, frame), "merge": (a, b), "delete": (a, frame), "split": (a, frame), "undo": ()}[
+            action
+        ]
+        try:
+            new = getattr(edits, action)(*arguments)
+        except UserError:
+            assert names(edits) == history[-1]
+            continue
+        if action == "undo":
+            history.pop()
+        else:
+            change = {"swap": {a: b, b: a}, "merge": {a: b}, "delete": {a: None}, "split": {a: new}}[action]
+            after = {k: change.get(v, v) if k[0] >= frame or action == "merge" else v for k, v in history[-1].items()}
+            history.append({key: name for key, name in after.items() if name})
+        assert names(edits) == history[-1]
+        assert not tracks(edits.project, edits.video).duplicated(["frame", "individual"]).any()
+    while edits.history():
+        edits.undo()
+    assert names(edits) == history[0]
+    assert results.read_links(edits.project, edits.video, results.current_run(edits.project, edits.video)).equals(raw)
+
+
+def test_a_filled_gap_is_flagged_and_leaves_the_queue(edits):
+    (moment,) = review_queue(edits.project, edits.video)
+    assert (moment["kind"], moment["individual"], moment["start_frame"], moment["stop_frame"]) == (
+        "missing",
+        "fish_3",
+        19,
+        40,
+    )
+    edits.interpolate("fish_3", 19, 40)
+    query = "select count(*) as n, count(area) as masks, max(abs(x - 2 * frame - 4.5)) as off from tracks where interpolated"
+    assert sql.query(edits.project, query).to_pylist() == [{"n": 20, "masks": 0, "off": pytest.approx(0)}]
+    assert sql.query(edits.project, "select doubtful_moments, edits from quality").to_pylist() == [
+        {"doubtful_moments": 0, "edits": 1}
+    ]
+
+
+@pytest.mark.parametrize("tracker", ["identity", "bytetrack"])
+@pytest.mark.parametrize("new_masks", [False, True])
+def test_linking_again_keeps_a_persons_edits(edits, tracker, new_masks):
+    edits.swap("fish_1", "fish_2", 30)
+    edits.rename("fish_3", "Wanda")
+    edits.delete("fish_1", 5, 9)
+    edits.interpolate("Wanda", 0, 59)
+    before = names(edits)
+    for _ in range(2):
+        segmentation = results.current_segmentation(edits.project, edits.video)
+        if new_masks:
+            segmentation = store_detections(edits.project, edits.video, FISH, lambda frame: lanes(frame, 1)[::-1])
+        assert "carried over" in link_video(segmentation, LinkSettings(animals=3, tracker=tracker, appearance=False))
+        assert names(edits) == before
+        assert tracks(edits.project, edits.video).interpolated.sum() == 20
+
+
+def test_edits_that_cannot_be_carried_over_are_reported(edits):
+    edits.swap("fish_1", "fish_2", 30)
+    elsewhere = store_detections(edits.project, edits.video, FISH, lambda frame: lanes(frame, 60))
+    assert "4 of the 4 masks" in link_video(elsewhere, LinkSettings(tracker="motion"))
+
+
+def plant_swaps(segmentation, count, seed):
+    """Exchange names in the raw result where two animals pass closest. Returns each swap's frame and place."""
+    project, video, rng = segmentation.project, segmentation.video, np.random.default_rng(seed)
+    found = tracks(project, video)
+    pairs = found.merge(found, on="frame").query("individual_x < individual_y and 30 < frame < 570")
+    pairs = pairs.assign(apart=np.hypot(pairs.x_x - pairs.x_y, pairs.y_x - pairs.y_y)).sort_values("apart")
+    pairs, planted = pairs[pairs.apart < 0.5 * SHOAL.length].drop_duplicates(["individual_x", "individual_y"]), []
+    for pair in pairs.iloc[rng.permutation(len(pairs))[:count]].itertuples():
+        a, b = found.set_index("detection").individual[[pair.detection_x, pair.detection_y]]
+        later = found.frame >= pair.frame
+        found.loc[later, "individual"] = found.individual[later].replace({a: b, b: a})
+        planted.append((pair.frame, pair.x_x, pair.y_x))
+    run = results.current_run(project, video)
+    links = results.read_links(project, video, run)
+    links = links.set_column(1, links.field(1), pa.array(found.sort_values("detection").individual))
+    results.save_links(project, video, run, links, [], results.tracks_version(project, video))
+    return planted
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_planted_swaps_come_first_in_the_queue(shoal, seed):
+    segmentation, _ = shoal
+    planted = plant_swaps(segmentation, 10, seed)
+    first = review_queue(segmentation.project, segmentation.video)[:20]
+    listed = [
+        any(
+            m["start_frame"] <= frame <= m["stop_frame"] and np.hypot(m["x"] - x, m["y"] - y) < SHOAL.length
+            for m in first
+        )
+        for frame, x, y in planted
+    ]
+    assert len(listed) == 10 and sum(listed) >= 9
+
+
+def test_answering_the_queue_repairs_the_tracks(shoal):
+    segmentation, truth = shoal
+    project, video = segmentation.project, segmentation.video
+    right = idf1(truth, tracks(project, video), 24)
+    plant_swaps(segmentation, 3, 2)
+    assert idf1(truth, tracks(project, video), 24) < right - 0.05
+    for _ in range(3):
+        worst = review_queue(project, video)[0]
+        Proofreader(project, video).swap(worst["individual"], worst["partner"], worst["frame"])
+    assert idf1(truth, tracks(project, video), 24) == pytest.approx(right, abs=0.005)
+
+
+def test_scores_worked_by_hand():
+    truth = pd.DataFrame(
+        [(n, name, 0, y) for n in range(10) for name, y in (("a", 0), ("b", 100))],
+        columns=["frame", "individual", "x", "y"],
+    )
+    swapped = truth.assign(individual=np.where((truth.frame >= 7) == (truth.individual == "a"), "one", "two"))
+    scores = score(truth, swapped, 5)
+    assert (scores["IDF1"], scores["MOTA"], scores["switches"]) == pytest.approx((0.7, 0.9, 2))
+    assert scores["HOTA"] == pytest.approx(np.sqrt(0.7 * 7 / 13 + 0.3 * 3 / 17))
+    assert score(truth, truth.iloc[:0], 5)["IDF1"] == 0
+
+
+def test_the_edit_and_evaluate_commands(edits, tmp_path):
+    tracks(edits.project, edits.video).to_csv(tmp_path / "truth.csv")
+    assert "Swapped" in cli("edit", edits.project.root, "pair.mp4", "swap", "fish_1", "fish_2", "--from", 45).stdout
+    header, row = cli("evaluate", edits.project.root, "pair.mp4", "--truth", tmp_path / "truth.csv").stdout.splitlines()
+    assert dict(zip(header.split()[1:], row.split()[2:], strict=True))["IDF1"] == str(130 / 160)
