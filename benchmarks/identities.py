@@ -1,6 +1,6 @@
 """The identity solver against motion alone and BoxMOT, on simulated scenes with imperfect detections.
 
-python -m benchmarks.identities [SCENE...] [--seed N]
+python -m benchmarks.identities [SCENE...] [--seed N] [--uncounted]
 """
 
 import argparse
@@ -34,22 +34,20 @@ SCENES = {
 }
 
 
-def run(scene: Scene, folder: Path) -> str:
+def run(scene: Scene, folder: Path, counted: bool) -> str:
     project = Project.create(folder)
     segmentation, truth = simulated(project, Recording(scene), merging=True)
-    video, started, scores = segmentation.video, time.perf_counter(), {}
-    link_video(segmentation, LinkSettings(animals=scene.count))
+    video, started = segmentation.video, time.perf_counter()
+    link_video(segmentation, LinkSettings(animals=scene.count if counted else None))
     seconds, tested = time.perf_counter() - started, quality(project, video)["appearance_accuracy"]
     table = evaluate_tracks(project, video, truth, scene.length / 2, ["motion", *map(str.lower, DEFAULTS)]).set_index(
         "tracker"
     )
     scores = table.IDF1.round(3)
-    link_video(segmentation, LinkSettings())
-    uncounted = evaluate_tracks(project, video, truth, scene.length / 2).iloc[0]
+    found = table.individuals["current result"]
     return (
-        f"identity {scores['current result']:.3f} in {seconds:4.1f} s | count unknown {uncounted.IDF1:.3f} "
-        f"({uncounted.individuals}) | motion {scores['motion']:.3f} | best BoxMOT {scores.iloc[2:].max():.3f} "
-        f"({scores.iloc[2:].idxmax()}) | appearance test {tested or 0:.2f}"
+        f"identity {scores['current result']:.3f} ({found}) in {seconds:4.1f} s | motion {scores['motion']:.3f} | "
+        f"best BoxMOT {scores.iloc[2:].max():.3f} ({scores.iloc[2:].idxmax()}) | appearance test {tested or 0:.2f}"
     )
 
 
@@ -57,10 +55,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", nargs="*", default=list(SCENES))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--uncounted", action="store_true", help="do not give the number of animals")
     arguments = parser.parse_args()
     for name in arguments.scenes:
         with tempfile.TemporaryDirectory() as scratch:
-            print(f"{name:20} {run(replace(SCENES[name], seed=arguments.seed), Path(scratch))}", flush=True)
+            print(f"{name:20} {run(replace(SCENES[name], seed=arguments.seed), Path(scratch), not arguments.uncounted)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def scored(segmentation, truth, **settings):
     return idf1(truth, tracks(segmentation.project, segmentation.video), RADIUS)
 
 
-def test_distinct_animals_keep_their_identities_better_than_with_any_boxmot_tracker(shoal):
+def test_distinct_animals_keep_their_identities_as_well_as_with_any_boxmot_tracker(shoal):
     segmentation, truth = shoal
     project, video = segmentation.project, segmentation.video
     table = evaluate_tracks(project, video, truth, RADIUS, COMPARED).set_index("tracker")
@@ -36,7 +36,8 @@ def test_distinct_animals_keep_their_identities_better_than_with_any_boxmot_trac
         == table.IDF1["current result"]
         == pytest.approx(idf1(truth, tracks(project, video), RADIUS))
     )
-    assert table.IDF1["identity"] > max(0.95, table.IDF1.iloc[3:].max())
+    every_detection_right = 2 / (1 + len(truth) / len(segmentation.measures()))
+    assert table.IDF1["identity"] == pytest.approx(every_detection_right, abs=0.003)
     assert tracks(project, video).identity_confidence.between(0, 1).all()
 
 
@@ -44,9 +45,8 @@ def test_distinct_animals_keep_their_identities_better_than_with_any_boxmot_trac
 def test_animals_that_leave_and_hide_are_recognised_when_they_return(project, count):
     scene = replace(SHOAL, animals=4, size=280, frames=900, exits=True, occluder=True)
     segmentation, truth = simulated(project, Recording(scene), merging=True)
-    assert scored(segmentation, truth, animals=count) > max(
-        0.9, scored(segmentation, truth, animals=count, tracker="motion")
-    )
+    others = [scored(segmentation, truth, animals=count, tracker=name) for name in ("motion", "deepocsort")]
+    assert scored(segmentation, truth, animals=count) > max(0.9, *others)
 
 
 @pytest.mark.parametrize("change", [{"distinct": False}, {"frames": 40}])

@@ -23,6 +23,7 @@ TRAINING_CROPS = 16_000
 CROPS_A_SECOND = 6  # For each animal, when there are too many detections to look at all.
 FIRST_STEPS, SECOND_STEPS = 500, 600
 SHORTEST = 4  # Detections in a fragment.
+SHORTEST_S = 3  # Of a recording: in less, appearance cannot be tested.
 TOUCHING = 0.2
 SAFE_LINK = 0.02
 STAGE = "Learning what the animals look like"
@@ -60,6 +61,8 @@ def learn_looks(
     reader: VideoReader, seen: Observations, groups: Sequence[Group], device: str, progress: Progress
 ) -> Looks | None:
     """None if the recording never shows two animals together for long enough."""
+    if seen.steps < SHORTEST_S * seen.rate:
+        return None
     rows, framing = _Rows.of(groups, len(seen)), Framing.fitting(seen)
     # The test needs several blocks within one stretch.
     stretch_steps = np.median(np.bincount(rows.stretch)[rows.stretch])
