@@ -84,7 +84,7 @@ queue = [
 
 left, right = st.columns([3, 1], gap="medium")
 with left:
-    go = None
+    go, focus = None, [queue[0][who] for who in ("individual", "partner") if queue[0][who]] if queue else []
     if queue:
         now, padding = queue[0], round(PADDING_S * video.fps)
         # A long meeting is shown around its closest approach.
@@ -94,7 +94,7 @@ with left:
         )
         place = now["x"], now["y"], 6 * now["body_length"]
         go = player.Go(max(first - padding, 0), min(last + padding, video.frame_count - 1), place, 0.5, identity(now))
-    frame = player.show(layer, go=go, around=225, report=True)
+    frame = player.show(layer, go=go, around=225, report=True, focus=focus)
     looks = (
         ""
         if summary["appearance_accuracy"] is None
@@ -124,5 +124,5 @@ with right:
         st.caption("Pause the video at the frame that you mean.")
         by_hand(list(layer.colours()), frame)
     if history:
-        with st.expander(f"All {len(history)} edits"):
+        with st.expander(f"Edits ({len(history)})"):
             st.text("\n".join(edit.description for edit in reversed(history)))

@@ -1,6 +1,7 @@
 """Use case: suggest which animals of one video are which of another, by appearance. A person confirms."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -45,6 +46,10 @@ def _tracked(project: Project, video: Video) -> dict[str, tuple[Observations, np
     }
 
 
+def _one_of(videos: list[list[np.ndarray]], rng: np.random.Generator) -> list[np.ndarray]:
+    return videos[rng.integers(len(videos))]
+
+
 def suggest_matches(project: Project, video: Video, reference: Video, progress: Progress = silent) -> list[Match]:
     """Surest first. The two videos should be filmed alike: size and brightness are among the cues."""
     from octron_engine.track.identity.embedder import Embedder
@@ -61,14 +66,8 @@ def suggest_matches(project: Project, video: Video, reference: Video, progress: 
                 crops += body_crops(reader, seen, np.arange(len(seen)), framing)
         pictures, teaching = np.array(crops), [own for own in animals if len(own) > 1]
         embedder = Embedder(pictures)
-        if (
-            teaching
-        ):  # Animals are only ever told apart within a video, so nothing about the videos themselves is learnt.
-            embedder.train(
-                lambda rng: teaching[rng.integers(len(teaching))],
-                STEPS,
-                lambda step: progress("Comparing", step, STEPS),
-            )
+        if teaching:  # Animals are only told apart within a video, so nothing about the videos themselves is learnt.
+            embedder.train(partial(_one_of, teaching), STEPS, lambda step: progress("Comparing", step, STEPS))
         vectors = embedder.embed(pictures)
         first, second = (normalised(np.array([vectors[rows].mean(axis=0) for rows in own])) for own in animals)
         similarity = first @ second.T

@@ -7,6 +7,11 @@ from playwright.sync_api import expect
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
+def settled(page):
+    page.wait_for_timeout(500)
+    page.wait_for_selector("[data-test-script-state=notRunning]", timeout=120_000)
+
+
 def visit(page, name):
     page.get_by_test_id("stSidebarNav").get_by_role("link", name=name, exact=True).click()
 
@@ -26,8 +31,7 @@ def run_query(page, query):
     """The lines of the result, as downloaded from the SQL page."""
     page.get_by_role("textbox", name="Query").fill(query)
     page.get_by_role("button", name="Run").click()
-    page.wait_for_timeout(500)
-    page.wait_for_selector("[data-test-script-state=notRunning]")
+    settled(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
     return download.value.path().read_text("utf-8-sig").splitlines()

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from octron_engine.track.review.queue import review_queue
 from storage.arenas import read_arenas
 from storage.videos import list_videos
-from tests.browser.helpers import Player, run_query, visit
+from tests.browser.helpers import Player, run_query, settled, visit
 from tests.track.test_review import plant_swaps
 
 
@@ -22,6 +22,7 @@ def test_a_swap_is_fixed_with_one_key_seen_in_sql_and_undone(serve, page, shoal)
     visit(page, "Review")
     expect(page.get_by_text(worst["question"])).to_be_visible()
     expect(Player(page, video).root.get_by_role("button", name="Pause")).to_be_visible()
+    settled(page)
     page.keyboard.press("s")
     expect(page.get_by_text("Last: Swapped")).to_be_visible()
     visit(page, "SQL")
@@ -29,11 +30,13 @@ def test_a_swap_is_fixed_with_one_key_seen_in_sql_and_undone(serve, page, shoal)
 
     visit(page, "Review")
     expect(page.get_by_text("Last: Swapped")).to_be_visible()
+    settled(page)
     page.keyboard.press("z")
     expect(page.get_by_text(worst["question"])).to_be_visible()
     Player(page, video).go(77)
     page.get_by_text("Edit by hand").click()
     expect(page.get_by_role("button", name="Swap from frame 77 on")).to_be_visible()
+    settled(page)
     page.keyboard.press("a")
     expect(page.get_by_role("heading", name="Annotate")).to_be_visible()
     Player(page, video).at(77)

@@ -320,16 +320,23 @@ export class Player {
     this.drawTimeline();
   }
 
+  // Animals that the page is not asking about are faded.
+  emphasise(context, individual) {
+    context.globalAlpha = !this.data.focus?.length || this.data.focus.includes(individual) ? 1 : 0.25;
+  }
+
   drawMasks(context, shapes) {
     const pictures = new Map();
     for (const shape of shapes.filter((shape) => shape.runs)) {
       pictures.set(shape, this.pictures.get(shape) ?? maskPicture(shape));
+      this.emphasise(context, shape.individual);
       context.drawImage(pictures.get(shape), shape.box[0] - 0.5, shape.box[1] - 0.5);
     }
     this.pictures = pictures;
     for (const shape of new Map(shapes.filter((shape) => shape.box).map((shape) => [shape.individual, shape])).values()) {
       const place = [shape.x, shape.box[1] - 5 / this.scale];
       Object.assign(context, { strokeStyle: "#ffffffd0", fillStyle: shape.colour, lineWidth: 3 / this.scale });
+      this.emphasise(context, shape.individual);
       context.strokeText(shape.individual, ...place);
       context.fillText(shape.individual, ...place);
     }
@@ -347,7 +354,8 @@ export class Player {
         trails.set(shape.individual, Object.assign(trail, { frame }));
       }
     }
-    for (const { path, colour } of trails.values()) {
+    for (const [individual, { path, colour }] of trails) {
+      this.emphasise(context, individual);
       context.strokeStyle = colour;
       context.stroke(path);
     }
