@@ -4,30 +4,30 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from pages.widgets import layout, media
+from pages.widgets.access import Gate, share_token
 
-PAGES = Path(__file__).parent / "pages"
+FOLDER = Path(__file__).parent / "pages"
+SECTIONS = {
+    "Track": ["project", "annotate", "train", "accuracy", "track", "review", "identities"],
+    "Analyse": ["setup", "results", "movement", "posture", "shape", "pattern", "compare"],
+    "Share": ["dashboards", "sql"],
+}
+TITLES = {"setup": "Set-up", "pattern": "Skin pattern", "sql": "SQL"}
 
 
 def main() -> None:
-    st.set_page_config("octron-lab", str(PAGES / "widgets" / "icon.svg"), "wide", initial_sidebar_state=200)
-    st.logo(str(PAGES / "widgets" / "logo.svg"), size="large", icon_image=str(PAGES / "widgets" / "icon.svg"))
-    pages = [
-        st.Page(PAGES / "project.py", title="Project", default=True),
-        st.Page(PAGES / "annotate.py", title="Annotate"),
-        st.Page(PAGES / "train.py", title="Train"),
-        st.Page(PAGES / "accuracy.py", title="Accuracy"),
-        st.Page(PAGES / "track.py", title="Track"),
-        st.Page(PAGES / "review.py", title="Review"),
-        st.Page(PAGES / "identities.py", title="Identities"),
-        st.Page(PAGES / "results.py", title="Results"),
-        st.Page(PAGES / "sql.py", title="SQL"),
-    ]
-    layout.run(st.navigation(pages))
+    icon = str(FOLDER / "widgets" / "icon.svg")
+    st.set_page_config("octron-lab", icon, "wide", initial_sidebar_state=200)
+    st.logo(str(FOLDER / "widgets" / "logo.svg"), size="large", icon_image=icon)
+    # A viewer gets only the pages that change nothing; the others do not exist for them.
+    sections = {"Share": SECTIONS["Share"]} if share_token() else SECTIONS
+    pages = {
+        section: [st.Page(FOLDER / f"{name}.py", title=TITLES.get(name, name.title())) for name in names]
+        for section, names in sections.items()
+    }
+    layout.run(st.navigation(pages, expanded=True))
 
 
-app = st.App(
-    main, routes=media.ROUTES, middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1"])]
-)
+app = st.App(main, routes=media.ROUTES, middleware=[Middleware(Gate)])

@@ -59,7 +59,10 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.scenes:
         with tempfile.TemporaryDirectory() as scratch:
-            print(f"{name:20} {run(replace(SCENES[name], seed=arguments.seed), Path(scratch), not arguments.uncounted)}", flush=True)
+            print(
+                f"{name:20} {run(replace(SCENES[name], seed=arguments.seed), Path(scratch), not arguments.uncounted)}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

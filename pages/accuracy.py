@@ -1,9 +1,8 @@
 """Models against people: the accuracy evaluation of the OCTRON paper."""
 
-import pyarrow as pa
 import streamlit as st
 
-from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.formats.csv_out import frame_csv
 from octron_engine.jobs.store import start_job
 from octron_engine.plots import training as plots
 from octron_engine.segment import accuracy
@@ -82,7 +81,7 @@ def scores() -> None:
             chart(plots.learning_curve(curve[kinds == kind].drop_duplicates(["training_frames", "label"], keep="last")))
     st.dataframe(summary.round(4), hide_index=True)
     st.caption("t and p are the paper's independent-samples t-test: consensus against single annotators.")
-    st.download_button("Download every IoU", lambda: csv_bytes(pa.Table.from_pandas(table)), "accuracy.csv")
+    st.download_button("Download every IoU", lambda: frame_csv(table), "accuracy.csv")
 
 
 header = layout.header("Accuracy")

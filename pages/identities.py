@@ -1,10 +1,5 @@
 """Who is who: metadata, matches between videos, the pairing of parts, and how trackers compare."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -16,16 +11,10 @@ from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from octron_engine.track.match import suggest_matches
 from pages.widgets import jobs, layout, session
+from pages.widgets.browse import on_disk
 from pages.widgets.text import chart, plain
 from storage import results
 from storage.individuals import individuals_table
-
-
-@contextmanager
-def on_disk(upload: Any) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, Path(upload.name).name)).write_bytes(upload.getvalue())
-        yield path
 
 
 def metadata() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from octron_engine.jobs.store import start_job
+from octron_engine.share.bundle import open_project_or_bundle
 from octron_engine.video.add import SUFFIXES, video_files
 from pages.widgets import browse, jobs, layout, session
 from pages.widgets.text import duration, plain
@@ -31,12 +32,16 @@ def welcome() -> None:
             session.open_project(Project.create(parent / name))
             st.rerun()
     with reopen, layout.explained():
-        folder = browse.folder("Project folder", "folder", Path.home())
-        chosen = str(folder) if st.button("Open", type="primary", disabled=not (folder / MANIFEST).is_file()) else None
+        folder = browse.folder("Project folder, or results bundle (.zip)", "folder", Path.home())
+        chosen = (
+            str(folder)
+            if st.button("Open", type="primary", disabled=not (folder.is_file() or (folder / MANIFEST).is_file()))
+            else None
+        )
         for recent in session.recent_projects():
             chosen = recent if st.button(plain(recent), type="tertiary") else chosen
         if chosen:
-            session.open_project(Project.open(chosen))
+            session.open_project(open_project_or_bundle(chosen))
             st.rerun()
 
 

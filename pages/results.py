@@ -1,62 +1,54 @@
-"""Trajectories and occupancy of one tracked video."""
+"""Trajectories and occupancy."""
+
+from typing import Any, get_args
 
 import streamlit as st
 
-from octron_engine.analysis import space
-from octron_engine.plots.space import occupancy_map, trajectories
-from octron_engine.video.container import Image
-from octron_engine.video.stills import stills_of
-from pages.widgets import player, session
+from octron_engine.analysis.compare import factors
+from octron_engine.analysis.occupancy import SIGMA
+from octron_engine.analysis.options import Method
+from octron_engine.plots.space import BINS, Colouring, Widening
+from octron_engine.video.backdrops import Background
+from pages.widgets import analysis, figures, player
 from pages.widgets.layers import TrackLayer
-from pages.widgets.text import chart
-from storage.errors import UserError
-from storage.project import Project
-from storage.videos import Video
 
-
-def first_frame(project: Project, video: Video) -> Image | None:
-    try:
-        return stills_of(project, video).image(0)
-    except UserError:  # Tracks can be drawn without the video.
-        return None
-
-
-st.title("Results")
-project = session.need_project()
-videos = session.need_tracks(project)
-
-left, middle, right = st.columns([2, 3, 2])
-with left:
-    video = session.choose_video(videos)
-names = space.individuals(project, video)
-if not names:
-    st.info("No animal was found in this video. Annotate a few of its frames and train again.")
+project, video, videos = analysis.open_page("Results", "movement")
+if (
+    st.segmented_control("View", ["Figures", "Video"], default="Figures", required=True, label_visibility="collapsed")
+    == "Video"
+):
+    player.show(TrackLayer(project, video), around=250)
     st.stop()
-shown = middle.multiselect("Individuals", names, placeholder=f"All {len(names)}") or names
-start, stop = right.slider("Time (s)", 0.0, video.duration_s, (0.0, video.duration_s), video.duration_s / 500)
-selection = space.Selection(project, video, shown, start, stop)
-layer = TrackLayer(project, video)
-backdrop = first_frame(project, video)
 
-if st.segmented_control("View", ["Figures", "Video"], default="Figures", label_visibility="collapsed") == "Video":
-    player.show(layer, around=330)
-    st.stop()
-left, right = st.columns(2)
+rows = analysis.choose_rows(project, video)
+left, right = st.columns(2, gap="large")
 with left:
-    st.subheader("Trajectories", anchor=False)
-    chart(trajectories(video, space.paths(selection), layer.colours(), backdrop))
+    with st.container(horizontal=True):
+        style: dict[str, Any] = {
+            "colour_by": st.selectbox("Colour by", get_args(Colouring)),
+            "width_by": st.selectbox("Width by", get_args(Widening)),
+            "background": st.selectbox("Background", get_args(Background)),
+        }
+    figures.show(project, "trajectories", video=video.name, **rows, **style)
+    st.caption("Click a path to see that moment.")
 with right:
-    st.subheader(
-        "Occupancy", anchor=False, help="Seconds in each bin, smoothed. Bins that no animal visited are blank."
-    )
-    chart(occupancy_map(video, space.occupancy(selection), backdrop))
-st.dataframe(
-    space.summary(selection),
-    column_config={
-        "individual": "Individual",
-        "frames": "Frames seen",
-        "first_s": st.column_config.NumberColumn("First seen (s)", format="%.2f"),
-        "last_s": st.column_config.NumberColumn("Last seen (s)", format="%.2f"),
-        "coverage": st.column_config.ProgressColumn("Coverage", format="percent", min_value=0, max_value=1),
-    },
-)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pooled = analysis.choose_videos(videos, video)
+        groups = sorted(
+            {
+                (column, value)
+                for known in factors(project).values()
+                for column, own in known.items()
+                for value in own.values()
+            }
+        )
+        group = st.selectbox("Group", groups, None, ": ".join, placeholder="Any", disabled=not groups)
+        with st.popover("Bins"):
+            style = {
+                "bins": st.number_input("Bins across", 2, 400, BINS),
+                "sigma": st.number_input("σ (bins)", 0.0, 50.0, SIGMA),
+            }
+            style["method"] = st.radio(
+                "Smoothing", get_args(Method), help="The paper's also spreads time into unvisited bins."
+            )
+    figures.show(project, "occupancy", videos=pooled, group=group, **rows, **style)

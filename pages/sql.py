@@ -1,36 +1,82 @@
 """Query the project's tables."""
 
+import io
+from functools import partial
+from typing import Any, get_args
+
+import pyarrow.parquet as pq
 import streamlit as st
 
+from octron_engine.analysis.examples import EXAMPLES
 from octron_engine.formats.csv_out import csv_bytes
-from pages.widgets import layout, session
+from octron_engine.plots.query import MOST_ROWS, Kind
+from pages.widgets import figures, layout, session
+from pages.widgets.access import share_token
+from pages.widgets.text import plain
 from storage import sql
+from storage.dashboards import read_saved, save_query
 
-MOST_ROWS = 100_000
-EXAMPLE = """select video, individual, label, count(*) as frames, round(avg(area)) as mean_area
-from tracks
-group by all
-order by all"""
+DOWNLOAD_ROWS = 2_000_000
 
-st.title("SQL")
-project = session.need_project()
-editor, schema = st.columns([3, 1])
+
+def download(query: str, parquet: bool) -> bytes:
+    result = sql.query(project, query, max_rows=DOWNLOAD_ROWS)
+    if not parquet:
+        return csv_bytes(result)
+    pq.write_table(result.rename_columns(sql.distinct_names(result.column_names)), file := io.BytesIO())
+    return file.getvalue()
+
+
+header, project = layout.header("SQL"), session.need_project()
+saved = read_saved(project).queries
+known = EXAMPLES | saved
+chosen = header.selectbox(
+    "Saved queries and examples", list(dict.fromkeys([*EXAMPLES, *saved])), label_visibility="collapsed"
+)
+editor, schema = st.columns([3, 1], gap="medium")
 with schema:
-    for view, columns in sql.describe(project).items():
-        with st.expander(view):
-            for column in columns:
-                st.markdown(f"`{column.name}`", help=column.description or None)
+    views = sql.describe(project)
+    view = st.selectbox("Columns of", list(views), list(views).index("tracks"))
+    st.container(height=620, border=False).caption(
+        "  \n".join(f"**{plain(name)}** {plain(about)}" for name, about in views[view])
+    )
 with editor, layout.explained():
     with st.form("query", border=False):
-        text = st.text_area("Query", EXAMPLE, height=170, help="DuckDB SQL. Ctrl+Enter runs it.")
+        text = st.text_area("Query", known[chosen], height=170, key=f"query-{chosen}", label_visibility="collapsed")
         st.form_submit_button("Run", type="primary")
-    result = sql.query(project, text, max_rows=MOST_ROWS + 1)
-    if len(result) > MOST_ROWS:
-        st.warning(f"There are more than {MOST_ROWS:,} rows; these are the first. Narrow the query to download it.")
-    shown = result.slice(0, MOST_ROWS).rename_columns(sql.distinct_names(result.column_names))
-    st.dataframe(shown)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button("Download CSV", lambda: csv_bytes(result), "query.csv", disabled=len(result) > MOST_ROWS)
-        st.caption(f"{len(shown):,} row{'s' * (len(shown) != 1)}")
-    if not len(result) and text == EXAMPLE:
-        st.info("The tracks table fills once a video has been tracked.")
+    result = figures.show(project, "query", chosen if text == known[chosen] else "Result", sql=text)
+    if result is not None:
+        rows = result.data
+        with st.container(horizontal=True, vertical_alignment="center"):
+            too_many = (
+                len(rows) >= MOST_ROWS and len(sql.query(project, text, max_rows=DOWNLOAD_ROWS + 1)) > DOWNLOAD_ROWS
+            )
+            for kind in ("CSV", "Parquet"):
+                content = partial(download, text, kind == "Parquet")
+                st.download_button(
+                    f"Download {kind}", content, f"query.{kind.lower()}", on_click="ignore", disabled=too_many
+                )
+            if not share_token():
+                with st.popover("Keep this query"), st.form("keep", border=False):
+                    name = st.text_input("Name", chosen if chosen in saved else "")
+                    keep, forget = (
+                        st.form_submit_button("Keep"),
+                        st.form_submit_button("Forget", disabled=chosen not in saved),
+                    )
+                    if keep or forget:
+                        save_query(project, name, text if keep else "")
+                        st.rerun()
+            st.caption(f"{len(rows):,} row{'s' * (len(rows) != 1)}")
+        if rows.empty and text == known[chosen]:
+            st.info("There are no rows yet. The tables fill as videos are tracked and analysed.")
+        elif st.toggle("Chart"):
+            with st.container(horizontal=True):
+                axes: dict[str, Any] = {
+                    "kind": st.selectbox("Kind", get_args(Kind)[1:]),
+                    "x": st.selectbox("x", rows.columns),
+                }
+                axes |= {
+                    "y": st.selectbox("y", rows.columns, len(rows.columns) - 1),
+                    "by": st.selectbox("Colour by", rows.columns, None),
+                }
+            figures.show(project, "query", f"{axes['y']} by {axes['x']}", sql=text, **axes)

@@ -69,6 +69,11 @@ class Project:
         return self.root / "evaluation"
 
     @property
+    def analyses(self) -> Path:
+        """What analyses fit to all the videos together."""
+        return self.root / "analyses"
+
+    @property
     def lake(self) -> Path:
         return self.root / "lake"
 

@@ -4,66 +4,29 @@ DuckDB gets no access to the file system at all: the tables reach it as Arrow da
 smuggles in a COPY has nowhere to write.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
-from storage import lake, results, schemas
+from storage import results
 from storage.errors import UserError
-from storage.individuals import individuals_table
 from storage.project import Project
-from storage.videos import list_videos
+from storage.views import VIEWS
 
 MEMORY_LIMIT = "2GB"
 TIME_LIMIT_S = 120
+_CATALOGUE = {"show", "information_schema", "duckdb_tables", "duckdb_views", "duckdb_columns"}
 
-Source: TypeAlias = pa.Table | ds.Dataset
 Parameters = Sequence[object] | Mapping[str, object]
 
 
-def _dataset(paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
-    return ds.dataset([str(path) for path in paths], schema=schema, format="parquet")
-
-
-def _videos(project: Project) -> Source:
-    rows = [video.model_dump() | {"video": video.name, "video_id": video.id} for video in list_videos(project)]
-    return pa.Table.from_pylist(rows, schema=schemas.VIDEOS)
-
-
-def _current(project: Project, table: str, source: str) -> list[Path]:
-    """The parts of a derived table that were made from the `source` (tracks or segmentation) that is now current."""
-    return [
-        path
-        for path in lake.parts(project, table)
-        if lake.note(path, source) == lake.note(project.lake / "tracks" / path.parent.name / path.name, source)
-    ]
-
-
-def _regions(project: Project) -> Source:
-    paths = _current(project, "regions", "segmentation")
-    return _dataset(paths, pa.unify_schemas([schemas.REGIONS, *map(pq.read_schema, paths)]))
-
-
-VIEWS: dict[str, Callable[[Project], Source]] = {
-    "videos": _videos,
-    "frames": lambda project: _dataset(lake.parts(project, "frames"), schemas.FRAMES),
-    "tracks": lambda project: _dataset(lake.parts(project, "tracks"), schemas.TRACKS),
-    "individuals": individuals_table,
-    "quality": lambda project: _dataset(_current(project, "quality", "tracks"), schemas.QUALITY),
-    "moments": lambda project: _dataset(_current(project, "moments", "tracks"), schemas.MOMENTS),
-    "regions": _regions,
-}
-
-
 @contextmanager
-def connect(project: Project, time_limit_s: float = TIME_LIMIT_S) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A locked-down connection with the project's views. DuckDB's errors leave it as one-line `UserError`s."""
+def connect(project: Project, sql: str, time_limit_s: float = TIME_LIMIT_S) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A locked-down connection with the views that `sql` needs. DuckDB's errors become one-line `UserError`s."""
     results.tracked_videos(project)
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoload_known_extensions": False,
@@ -73,8 +36,9 @@ def connect(project: Project, time_limit_s: float = TIME_LIMIT_S) -> Iterator[du
         "temp_directory": "",
     }
     with duckdb.connect(":memory:", config=config) as connection:
-        for name, source in VIEWS.items():
-            connection.register(name, source(project))
+        words = set(re.findall(r"\w+", sql.lower()))
+        for name in VIEWS if words & _CATALOGUE else words & VIEWS.keys():
+            connection.register(name, VIEWS[name](project))
         connection.execute(f"SET max_execution_time = {round(time_limit_s * 1000)}")
         connection.execute("SET enable_progress_bar = false")
         connection.execute("SET enable_external_access = false")
@@ -92,7 +56,7 @@ def stream(
     project: Project, sql: str, parameters: Parameters = (), time_limit_s: float = TIME_LIMIT_S
 ) -> Iterator[pa.RecordBatchReader]:
     """The result of one query, batch by batch."""
-    with connect(project, time_limit_s) as connection:
+    with connect(project, sql, time_limit_s) as connection:
         relation = connection.sql(sql, params=parameters or None) if connection.extract_statements(sql) else None
         if relation is None:
             raise UserError("That is not a query, and SQL never changes a project. Try: select * from tracks limit 10")

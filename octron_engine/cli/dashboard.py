@@ -1,6 +1,7 @@
 """Commands that open the dashboard: app, demo."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, report
+from octron_engine.share.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.project import MANIFEST, Project
 
@@ -47,32 +49,53 @@ def demo(
 
 @commands.command()
 def app(
-    project: Annotated[Path | None, Argument(metavar="[PROJECT]", help="The project to open.")] = None,
+    project: Annotated[
+        Path | None, Argument(metavar="[PROJECT]", help="The project or results bundle to open.")
+    ] = None,
     port: Port = None,
+    share: Annotated[
+        bool, Option("--share", help="Serve dashboards and SQL read-only, to holders of a token.")
+    ] = False,
+    address: Annotated[str, Option(help="With --share: this computer's address or name on the network.")] = LOOPBACK,
     browser: Browser = True,
 ) -> None:
-    """Open the dashboard. It listens on this computer only."""
-    _serve(Project.open(project) if project else None, _free_port(port), browser)
+    """Open the dashboard. It listens on this computer only, unless it is shared at another address."""
+    if address != LOOPBACK and not share:
+        raise UserError("Another --address needs --share, which is read-only and asks for a token.")
+    if share and not project:
+        raise UserError("Name the project to share.")
+    opened, port = open_project_or_bundle(project) if project else None, _free_port(port, address)
+    token = secrets.token_urlsafe(24) if share else ""
+    if share:
+        print(f"Anyone with this link can view: http://{address}:{port}/?token={token}", flush=True)
+        if address == LOOPBACK:
+            print("It works on this computer only. For others, add --address with its address.", file=sys.stderr)
+    _serve(opened, port, browser and not share, address, token)
 
 
-def _free_port(wanted: int | None) -> int:
+def _free_port(wanted: int | None, address: str = LOOPBACK) -> int:
     for port in [wanted] if wanted else range(8501, 8601):
         with socket.socket() as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
             try:
-                probe.bind((LOOPBACK, port))
+                probe.bind((address, port))
             except OSError:
                 continue
             return port
-    raise UserError(f"Port {wanted or 8501} is in use. Choose another with --port.")
+    raise UserError(
+        f"Cannot listen at {address} on port {wanted or 8501}: the port is in use, or that is not this computer."
+    )
 
 
-def _serve(project: Project | None, port: int, browser: bool) -> None:
+def _serve(project: Project | None, port: int, browser: bool, address: str = LOOPBACK, token: str = "") -> None:
     engine = Path(__file__).parents[1]
     # A wheel carries the dashboard inside the package; a checkout has it alongside.
     folder = engine / "dashboard" if (engine / "dashboard" / "app.py").is_file() else engine.parent
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(folder / "app.py"), f"--server.port={port}"]
-    command += [f"--server.address={LOOPBACK}", f"--server.headless={not browser}"]
+    command += [f"--server.address={address}", f"--server.headless={not browser}"]
+    if token:  # The token guards every route, so any host name will do; and viewers see no tracebacks.
+        command += ["--server.allowedHosts=*", "--logger.hideWelcomeMessage=true", "--client.showErrorDetails=none"]
+    os.environ["OCTRON_LAB_TOKEN"] = token
     os.environ["OCTRON_LAB_PROJECT"] = str(project.root) if project else ""
     if os.name == "posix":
         os.execv(sys.executable, command)

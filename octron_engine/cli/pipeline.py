@@ -1,14 +1,12 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, report
+from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, pairs, report
 from octron_engine.settings import (
     AnnotateSettings,
     Direction,
@@ -21,7 +19,6 @@ from octron_engine.settings import (
     TrackSettings,
     TrainSettings,
 )
-from storage.errors import UserError
 from storage.project import Project
 from storage.videos import find_video
 
@@ -147,7 +144,7 @@ def track(
     link = LinkSettings(
         tracker=tracker,
         animals=_counts(animals or []),
-        options=_pairs(option or [], "--set"),
+        options=pairs(option or [], "--set"),
         appearance=appearance,
         osnet=osnet,
         device=device,
@@ -159,17 +156,5 @@ def track(
     report(track(opened, chosen, TrackSettings(segment=segment, link=link), ConsoleProgress()))
 
 
-def _pairs(items: list[str], flag: str) -> dict[str, Any]:
-    pairs: dict[str, Any] = {}
-    for item in items:
-        name, equals, value = item.rpartition("=")
-        if not equals:
-            raise UserError(f"{flag} expects NAME=VALUE here, got {item}.")
-        pairs[name] = value
-        with suppress(ValueError):
-            pairs[name] = json.loads(value.lower())
-    return pairs
-
-
 def _counts(items: list[str]) -> Any:
-    return items[0] if len(items) == 1 and "=" not in items[0] else _pairs(items, "--animals") or None
+    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--animals") or None

@@ -1,20 +1,133 @@
-"""Commands that work on results: sql, analyse."""
+"""Commands that work on results: setup, analyse, compare, sql, report, export."""
 
 import sys
 from functools import partial
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, print_table, report
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table, report
 from octron_engine.outcome import attempt
+from octron_engine.share.bundle import open_project_or_bundle
 from storage.errors import UserError
+from storage.files import atomic
 from storage.project import Project
-from storage.videos import Video, find_video
+from storage.videos import Video, find_video, list_videos
 
 commands = typer.Typer()
 TABLE_ROWS = 1000
+
+
+@commands.command()
+def setup(
+    project: ProjectPath,
+    videos: Videos = None,
+    mm_per_px: Annotated[float | None, Option(help="The scale.")] = None,
+    start: Annotated[float | None, Option(help="When the trial starts, in seconds.")] = None,
+    stop: Annotated[float | None, Option(help="When it stops.")] = None,
+    arena: Annotated[tuple[float, float, float] | None, Option(metavar="X Y RADIUS", help="The round arena.")] = None,
+    arena_from: Annotated[str | None, Option(metavar="LABEL", help="Fit the arena to a segmented label.")] = None,
+    landmark: Annotated[
+        list[str] | None, Option(metavar="X,Y", help="A point to align by; repeat, in one order.")
+    ] = None,
+    zones: Annotated[Path | None, Option(help="A CSV of zone, then x0,y0,x1,y1 or x,y,radius.")] = None,
+    table: Annotated[Path | None, Option(help="A CSV of video and its metadata, or of video,stimulus,time_s.")] = None,
+) -> None:
+    """Set videos' scale, arena, zones, trial window, stimuli and metadata."""
+    from octron_engine.analysis.setup import import_setups, update_setups
+    from octron_engine.formats.arenas import read_zone_file
+
+    opened = Project.open(project)
+    given: dict[str, Any] = {
+        "mm_per_px": mm_per_px,
+        "start_s": start,
+        "stop_s": stop,
+        "zones": zones and read_zone_file(zones),
+    }
+    given["boundary"] = arena and dict(zip(("x", "y", "radius"), arena, strict=True))
+    given["landmarks"] = landmark and [point.split(",") for point in landmark]
+    changes = {
+        video: {name: value for name, value in given.items() if value is not None}
+        for video in ([find_video(opened, name) for name in videos] if videos else list_videos(opened))
+    }
+    if arena_from:
+        from octron_engine.analysis.alignment import boundary_from_label
+
+        changes = {
+            video: own | {"boundary": boundary_from_label(opened, video, arena_from)} for video, own in changes.items()
+        }
+    if not (table or any(changes.values())):
+        raise UserError("Nothing to set. See: octron-lab setup --help")
+    update_setups(opened, changes)
+    print(f"Updated the set-up of {import_setups(opened, table) if table else len(changes)} of the project's videos.")
+
+
+@commands.command()
+def analyse(
+    project: ProjectPath,
+    analysis: Annotated[
+        Literal["movement", "occupancy", "posture", "shape", "pattern", "regions"], Argument(metavar="ANALYSIS")
+    ],
+    videos: Videos = None,
+    option: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the analysis.")
+    ] = None,
+    flip: Annotated[str | None, Option(metavar="INDIVIDUAL", help="posture: exchange its head and tail.")] = None,
+    name: Annotated[list[str] | None, Option(metavar="CLUSTER=CLASS", help="pattern: name a cluster.")] = None,
+    properties: Annotated[list[str] | None, Option("--property", help="regions: a scikit-image property.")] = None,
+) -> None:
+    """Run movement, occupancy, posture, shape, pattern or regions, and store the result as SQL views."""
+    from octron_engine.analysis import registry
+    from storage.results import tracked_videos
+
+    opened, progress = Project.open(project), ConsoleProgress()
+    chosen = [find_video(opened, video) for video in videos] if videos else tracked_videos(opened)
+    if not chosen:
+        raise UserError("No video has been tracked yet.")
+    if analysis == "regions":
+        from octron_engine.analysis import regions
+
+        def one(video: Video) -> str:
+            return ", ".join(regions.measure_regions(opened, video, properties or regions.DEFAULT, progress))
+
+        report(attempt(video.name, partial(one, video)) for video in chosen)
+    elif flip and analysis == "posture":
+        from octron_engine.analysis import posture
+
+        if len(chosen) > 1:
+            raise UserError("Name the one video in which to flip.")
+        posture.flip(opened, chosen[0], flip)
+        print(f"Exchanged the head and tail of {flip}.")
+    elif name and analysis == "pattern":
+        from octron_engine.analysis.pattern.pattern import name_clusters
+
+        if not all(item.partition("=")[0].isdecimal() for item in name):
+            raise UserError("--name expects a cluster's number and a class, such as 0=mottle.")
+        name_clusters(opened, {int(item.partition("=")[0]): item.partition("=")[2] for item in name})
+        print(f"Named {len(name)} clusters.")
+    else:
+        settings = registry.ANALYSES[analysis].settings(**pairs(option or [], "--set"))
+        print(registry.analyse(opened, analysis, chosen, settings, progress))
+
+
+@commands.command()
+def compare(
+    project: ProjectPath,
+    measure: Annotated[str, Argument(metavar="MEASURE", help="Such as distance, or 'time in zone: centre'.")],
+    by: Annotated[str, Option(help="A metadata column of videos or individuals.")],
+    replicate: Annotated[
+        str | None, Option(help="A metadata column that names the tank; by default the video.")
+    ] = None,
+    ranks: Annotated[bool, Option("--ranks", help="Use a rank test.")] = False,
+) -> None:
+    """Compare a per-animal measure between groups."""
+    from octron_engine.analysis.compare import compare
+
+    result = compare(open_project_or_bundle(project), measure, by, replicate, ranks)
+    print_table((column, values.tolist()) for column, values in result.replicates.assign(unit=result.unit).items())
+    print(result.verdict)
 
 
 @commands.command()
@@ -26,14 +139,18 @@ def sql(
     ] = "table",
 ) -> None:
     """Query a project's results."""
+    from octron_engine.analysis.registry import prepare_for
     from octron_engine.formats.csv_out import write_csv
     from storage import sql
 
+    opened = open_project_or_bundle(project)
+    for warning in prepare_for(opened, query):
+        print(warning, file=sys.stderr)
     if format == "csv":
-        with sql.stream(Project.open(project), query) as batches:
+        with sql.stream(opened, query) as batches:
             write_csv(batches.schema.names, batches, sys.stdout)
         return
-    table = sql.query(Project.open(project), query, max_rows=TABLE_ROWS + 1)
+    table = sql.query(opened, query, max_rows=TABLE_ROWS + 1)
     print_table(
         zip(table.column_names, (column.to_pylist() for column in table.slice(0, TABLE_ROWS).columns), strict=True)
     )
@@ -41,23 +158,39 @@ def sql(
         print(f"Only the first {TABLE_ROWS} rows are shown. Use --format csv for all.", file=sys.stderr)
 
 
-@commands.command()
-def analyse(
+@commands.command("report")
+def write_report(
     project: ProjectPath,
-    analysis: Annotated[Literal["regions"], Argument(metavar="ANALYSIS", help="regions: scikit-image properties.")],
-    videos: Videos = None,
-    properties: Annotated[list[str] | None, Option("--property", help="A region property; repeat for more.")] = None,
+    out: Annotated[Path, Option(metavar="FILE.html")],
+    dashboard: Annotated[str | None, Option(help="By default the first saved one, or else an overview.")] = None,
 ) -> None:
-    """Measure tracked animals, and store the result as a SQL view."""
-    from octron_engine.analysis import regions
-    from storage.results import tracked_videos
+    """Write a dashboard as one interactive HTML file that works offline."""
+    from octron_engine.share.report import report_html
 
-    opened = Project.open(project)
-    chosen = [find_video(opened, name) for name in videos] if videos else tracked_videos(opened)
-    if not chosen:
-        raise UserError("No video has been tracked yet.")
+    _check_target(out, ".html", ".htm")
+    page, problems = report_html(open_project_or_bundle(project), dashboard, ConsoleProgress())
+    with atomic(out) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    print(f"Wrote {out}")
+    if problems:
+        raise UserError(f"{len(problems)} of its figures could not be drawn. {problems[0]}")
 
-    def one(video: Video) -> str:
-        return ", ".join(regions.measure_regions(opened, video, properties or regions.DEFAULT, ConsoleProgress()))
 
-    report(attempt(video.name, partial(one, video)) for video in chosen)
+@commands.command()
+def export(
+    project: ProjectPath,
+    format: Annotated[Literal["bundle"], Option(help="bundle: a zip of the results that opens without the videos.")],
+    out: Annotated[Path, Option(metavar="PATH")],
+) -> None:
+    """Write results for use elsewhere."""
+    from octron_engine.share.bundle import write_bundle
+
+    _check_target(out, ".zip")
+    write_bundle(Project.open(project), out, ConsoleProgress())
+    print(f"Wrote {out}")
+
+
+def _check_target(path: Path, *suffixes: str) -> None:
+    """A slip of the tab key must not overwrite a video."""
+    if path.exists() and (path.is_dir() or path.suffix.lower() not in suffixes):
+        raise UserError(f"{path} exists and is not a {suffixes[0]} file, so it was left alone.")

@@ -1,14 +1,17 @@
 """What the commands have in common: arguments, progress on standard error, and reporting a batch."""
 
+import json
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from octron_engine.outcome import Outcome
+from storage.errors import UserError
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]
 OneVideo = Annotated[str, typer.Argument(metavar="VIDEO", help="A path, or a video's name in the project.")]
@@ -28,6 +31,19 @@ class ConsoleProgress:
         self._stage, self._shown = stage, time.monotonic()
         line = f"{stage} {done / total:.0%}" if total else stage
         print(line.ljust(72) if self._terminal else line, end="\r" if self._terminal else "\n", file=sys.stderr)
+
+
+def pairs(items: list[str], flag: str) -> dict[str, Any]:
+    """NAME=VALUE options. A value is a number or true or false if it reads as one."""
+    found: dict[str, Any] = {}
+    for item in items:
+        name, equals, value = item.rpartition("=")
+        if not equals:
+            raise UserError(f"{flag} expects NAME=VALUE here, got {item}.")
+        found[name] = value
+        with suppress(ValueError):
+            found[name] = json.loads(value.lower())
+    return found
 
 
 def print_table(columns: Iterable[tuple[str, list[Any]]]) -> None:

@@ -3,10 +3,13 @@
 import csv
 import io
 from collections.abc import Iterable
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = r"^([=+\-@\t\r])"
 
@@ -33,3 +36,7 @@ def csv_bytes(table: pa.Table) -> bytes:
     text = io.StringIO()
     write_csv(table.column_names, table.to_batches(), text)
     return text.getvalue().encode("utf-8-sig")
+
+
+def frame_csv(frame: "pd.DataFrame") -> bytes:
+    return csv_bytes(pa.Table.from_pandas(frame, preserve_index=False))

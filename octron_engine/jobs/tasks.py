@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import psutil
 
+from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.outcome import Outcome
 from octron_engine.progress import Progress
 from octron_engine.settings import AnnotateSettings, TrackSettings, TrainSettings
@@ -96,6 +98,11 @@ def _track(project: Project, progress: Progress, videos: list[str], settings: Js
     )
 
 
+def _analyse(name: str, project: Project, progress: Progress, videos: list[str], settings: Json) -> str:
+    chosen = [find_video(project, video) for video in videos]
+    return analyse(project, name, chosen, ANALYSES[name].settings(**settings), progress)
+
+
 def _outcomes(outcomes: list[Outcome]) -> str:
     message = "\n".join(map(str, outcomes))
     if any(outcome.failed for outcome in outcomes):
@@ -114,4 +121,5 @@ TASKS = {
     "accuracy": Task(_accuracy),
     "curve": Task(_curve),
     "track": Task(_track),
+    **{name: Task(partial(_analyse, name)) for name in ANALYSES},
 }

@@ -1,64 +1,271 @@
-"""Trajectories and occupancy, drawn over the picture."""
+"""Figures drawn over the picture: trajectories, occupancy, tuning maps and arenas."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
-import cv2
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
-import pyarrow as pa
+from plotly.colors import sample_colorscale
+from pydantic import Field
 
-from octron_engine.analysis.space import Occupancy
-from octron_engine.plots.style import styled, text
-from octron_engine.video.container import Image
-from storage.videos import Video
+from octron_engine import geometry
+from octron_engine.analysis import occupancy as maps
+from octron_engine.analysis.alignment import align
+from octron_engine.analysis.options import Method, OccupancySettings
+from octron_engine.analysis.selection import Selection, thinned
+from octron_engine.palette import colour
+from octron_engine.plots.charts import Chart
+from octron_engine.plots.style import individual_colours, styled, text, with_breaks
+from octron_engine.video.backdrops import Background, backdrop
+from octron_engine.video.reader import frame_times
+from storage.errors import UserError
+from storage.individuals import read_individuals
+from storage.project import Project
+from storage.setups import read_setup
+from storage.videos import Video, find_video
 
-BACKDROP_SIDE = 1000
+Colouring = Literal["individual", "time", "speed", "heading", "curvature"]
+Widening = Literal["fixed", "area", "speed"]
+Bins, Sigma = Annotated[int, Field(ge=2, le=400)], Annotated[float, Field(ge=0, le=50)]
+POINTS, CLICKABLE, SHADES, WIDTHS = 12_000, 1200, 16, (1, 2, 3.5, 5.5)
+BINS = OccupancySettings().bins
 
 
-def _picture_axes(video: Video, backdrop: Image | None) -> go.Figure:
-    figure = styled(go.Figure(), "x (px)", "y (px)", 480)
+def picture_axes(project: Project, video: Video, background: Background = "frame", frame: int = 0) -> go.Figure:
+    """Axes in the video's unit, over a faded picture, with its zones outlined."""
+    setup = read_setup(project, video)
+    figure, scale = styled(go.Figure(), f"x ({setup.unit})", f"y ({setup.unit})", 470), setup.scale
     common = {"showgrid": False, "zeroline": False, "constrain": "domain", "ticks": "outside"}
-    figure.update_xaxes(range=[-0.5, video.width - 0.5], **common)
-    figure.update_yaxes(range=[video.height - 0.5, -0.5], scaleanchor="x", **common)
-    if backdrop is not None:
-        scale = min(1.0, BACKDROP_SIDE / max(backdrop.shape))
-        small = cv2.resize(backdrop[..., ::-1], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        source = "data:image/jpeg;base64," + base64.b64encode(cv2.imencode(".jpg", small)[1].tobytes()).decode()
-        place = {"x": -0.5, "y": -0.5, "sizex": video.width, "sizey": video.height, "xref": "x", "yref": "y"}
-        figure.add_layout_image(source=source, sizing="stretch", opacity=0.4, layer="below", **place)
+    figure.update_xaxes(range=[-0.5 * scale, (video.width - 0.5) * scale], **common)
+    figure.update_yaxes(range=[(video.height - 0.5) * scale, -0.5 * scale], scaleanchor="x", **common)
+    if path := backdrop(project, video, background, frame):
+        source = "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
+        place = {"x": -0.5 * scale, "y": -0.5 * scale, "sizex": video.width * scale, "sizey": video.height * scale}
+        figure.add_layout_image(
+            source=source, sizing="stretch", opacity=0.45, layer="below", xref="x", yref="y", **place
+        )
+    for zone in setup.zones:
+        corners = np.array(zone.outline) * scale
+        figure.add_shape(
+            type="path",
+            path="M" + "L".join(f"{x:.5g},{y:.5g}" for x, y in corners) + "Z",
+            line={"color": "#555", "width": 1, "dash": "dot"},
+        )
+        figure.add_annotation(
+            x=corners[:, 0].mean(), y=corners[:, 1].min(), text=text(zone.name), showarrow=False, yanchor="top"
+        )
     return figure
 
 
-def trajectories(video: Video, paths: pa.Table, colours: Mapping[str, str], backdrop: Image | None = None) -> go.Figure:
-    figure = _picture_axes(video, backdrop)
-    rows = dict(iter(paths.to_pandas().groupby("individual")))
-    for name in (name for name in colours if name in rows):
-        breaks = np.flatnonzero(np.diff(rows[name]["stretch"])) + 1
-        x, y, time, frame = np.insert(
-            rows[name][["x", "y", "time_s", "frame"]].to_numpy(float), breaks, np.nan, axis=0
-        ).T
-        figure.add_scatter(
-            x=x,
-            y=y,
-            customdata=np.stack([time, frame], axis=1),
-            mode="lines",
-            line={"color": colours[name], "width": 1.5},
-            name=text(name),
-            hovertemplate="%{customdata[0]:.2f} s, frame %{customdata[1]}<br>x %{x:.1f}, y %{y:.1f}",
+def trajectories(
+    project: Project,
+    video: str,
+    individuals: Sequence[str] = (),
+    start_s: float | None = None,
+    stop_s: float | None = None,
+    colour_by: Colouring = "individual",
+    width_by: Widening = "fixed",
+    background: Background = "frame",
+) -> Chart:
+    found = find_video(project, video)
+    setup, selection = read_setup(project, found), Selection(project, found, individuals, start_s, stop_s)
+    extra = {
+        "speed": f"speed_{setup.unit}_s",
+        "heading": "coalesce(heading_deg, course_deg)",
+        "curvature": "curvature",
+        "area": "area",
+    }
+    wanted = [f"{extra[name]} as {name}" for name in dict.fromkeys((colour_by, width_by)) if name in extra]
+    rows, note = thinned(selection, "kinematics", ", ".join(["stretch, x, y", *wanted]), POINTS)
+    rows[["x", "y"]] *= setup.scale
+    last = 0 if stop_s is None else max(int(np.searchsorted(frame_times(project, found), stop_s, "right")) - 1, 0)
+    figure, colours = picture_axes(project, found, background, last), individual_colours(project, found)
+    # Plotly gives a line one colour and width, so each combination of a shade and a width is a line of its own.
+    thickness = np.ones(len(rows), int)
+    if width_by != "fixed" and rows[width_by].max() > 0:
+        thickness = (
+            (rows[width_by].fillna(0) / max(rows[width_by].quantile(0.99), 1e-9) * len(WIDTHS))
+            .astype(int)
+            .clip(0, len(WIDTHS) - 1)
+            .to_numpy()
         )
-    return figure.update_layout(showlegend=True)
+    if colour_by == "individual":
+        shades = rows.individual.map(colours)
+    else:
+        values = rows["time_s" if colour_by == "time" else colour_by]
+        top = float(np.nan_to_num(values.abs().quantile(0.99))) or 1.0
+        scale, low, high, title = {
+            "time": ("Viridis", values.min(), values.max() + 1e-9, "s"),
+            "speed": ("Plasma", 0, top, f"{setup.unit}/s"),
+            "heading": ("Phase", 0, 360, "°"),
+            "curvature": ("RdYlBu", -top, top, "rad/body"),
+        }[colour_by]
+        palette = dict(enumerate(sample_colorscale(scale, (np.arange(SHADES) + 0.5) / SHADES)))
+        shades = np.floor((values - low) / (high - low) * SHADES).clip(0, SHADES - 1).map(palette).fillna("#999999")
+        bar = {
+            "colorscale": scale,
+            "cmin": low,
+            "cmax": high,
+            "color": [low],
+            "colorbar": {"title": title, "thickness": 12, "len": 0.8},
+        }
+        figure.add_scatter(x=[None], y=[None], mode="markers", marker=bar, showlegend=False)
+    xy, lines = rows[["x", "y"]].to_numpy(np.float32), []
+    for (shade, width), starts in (
+        rows[rows.stretch == rows.stretch.shift(-1)].groupby([shades, pd.Series(thickness)]).groups.items()
+    ):
+        run = np.concatenate([[0], np.cumsum(np.diff(starts) > 1)])
+        at = np.insert(starts, ends := np.flatnonzero(np.diff(run, append=run[-1] + 1)) + 1, starts[ends - 1] + 1)
+        x, y = with_breaks(xy[at], np.insert(run, ends, run[ends - 1])).T
+        lines.append(
+            {
+                "type": "scatter",
+                "x": x,
+                "y": y,
+                "mode": "lines",
+                "line": {"color": shade, "width": WIDTHS[width]},
+                "hoverinfo": "skip",
+                "showlegend": False,
+            }
+        )
+    for name, own in rows.iloc[:: len(rows) // CLICKABLE + 1].groupby("individual"):
+        style = {
+            "marker": {"color": colours[name], "size": 9, "opacity": 0},
+            "hovertemplate": "frame %{customdata}",
+            "showlegend": False,
+        }
+        lines.append(
+            {
+                "type": "scatter",
+                "x": own.x,
+                "y": own.y,
+                "mode": "markers",
+                "name": text(name),
+                "customdata": own.frame,
+                "meta": found.name,
+                **style,
+            }
+        )
+    shown = set(rows.individual) if colour_by == "individual" else set()
+    lines += [
+        {
+            "type": "scatter",
+            "x": [None],
+            "y": [None],
+            "mode": "lines",
+            "name": text(name),
+            "line": {"color": colours[name]},
+        }
+        for name in colours
+        if name in shown
+    ]
+    figure.add_traces(lines).update_layout(showlegend=True, legend={"itemclick": False, "itemdoubleclick": False})
+    return Chart(
+        figure, rows.rename(columns={"x": f"x_{setup.unit}", "y": f"y_{setup.unit}", "speed": extra["speed"]}), note
+    )
 
 
-def occupancy_map(video: Video, occupancy: Occupancy, backdrop: Image | None = None) -> go.Figure:
-    first = occupancy.side / 2 - 0.5
-    return _picture_axes(video, backdrop).add_heatmap(
-        z=occupancy.seconds,
-        **{"x0": first, "y0": first, "dx": occupancy.side, "dy": occupancy.side},
+def _heatmap(
+    project: Project, videos: Sequence[Video], grid: maps.Grid, values: np.ndarray, name: str, top: float, note: str
+) -> Chart:
+    setup, figure = read_setup(project, videos[0]), picture_axes(project, videos[0])
+    scale = setup.scale
+    place = {
+        "x0": (grid.x0 + grid.side / 2) * scale,
+        "y0": (grid.y0 + grid.side / 2) * scale,
+        "dx": grid.side * scale,
+        "dy": grid.side * scale,
+    }
+    bar = {"title": name, "thickness": 12, "len": 0.8}
+    figure.add_heatmap(
+        z=values,
         zmin=0,
-        zmax=np.nan_to_num(occupancy.seconds).max(),
+        zmax=top,
         colorscale="Viridis",
-        colorbar={"title": "s", "thickness": 12, "len": 0.8},
+        colorbar=bar,
         hoverongaps=False,
-        hovertemplate="%{z:.3g} s<extra></extra>",
+        hovertemplate="%{z:.3g}<extra></extra>",
+        **place,
+    )
+    table = grid.table(values, name)
+    table[["x", "y"]] *= scale
+    pooled = f" {len(videos)} videos are aligned to {videos[0].name}." if len(videos) > 1 else ""
+    return Chart(
+        figure,
+        table.rename(columns={"x": f"x_{setup.unit}", "y": f"y_{setup.unit}"}),
+        f"{note} Blank bins were not visited.{pooled}",
+    )
+
+
+def occupancy(
+    project: Project,
+    videos: Annotated[Sequence[str], Field(min_length=1)],
+    individuals: Sequence[str] = (),
+    start_s: float | None = None,
+    stop_s: float | None = None,
+    group: tuple[str, str] | None = None,
+    bins: Bins = BINS,
+    sigma: Sigma = maps.SIGMA,
+    method: Method = "robust",
+) -> Chart:
+    """`group` is a metadata column and a value, of videos or of individuals."""
+    found = [find_video(project, name) for name in videos]
+    if group:
+        members = [name for name, values in read_individuals(project).items() if values.get(group[0]) == group[1]]
+        individuals = members or individuals
+        found = (
+            found
+            if members
+            else [video for video in found if read_setup(project, video).metadata.get(group[0]) == group[1]]
+        )
+        if not found:
+            raise UserError(f"None of these videos has {group[0]} {group[1]}.")
+    grid, seconds = maps.time_maps([Selection(project, video, individuals, start_s, stop_s) for video in found], bins)
+    total = seconds.get(0, np.zeros((grid.rows, grid.columns)))
+    values = maps.smoothed(total, sigma, method)
+    return _heatmap(
+        project,
+        found,
+        grid,
+        values,
+        "seconds",
+        np.nan_to_num(values).max(),
+        f"{total.sum():.5g} s of animals' time in all.",
+    )
+
+
+def tuning(
+    project: Project,
+    videos: Annotated[Sequence[str], Field(min_length=1)],
+    skin: str,
+    bins: Bins = BINS,
+    sigma: Sigma = maps.SIGMA,
+    method: Method = "robust",
+) -> Chart:
+    found = [find_video(project, name) for name in videos]
+    grid, seconds = maps.time_maps([Selection(project, video) for video in found], bins, "patterns", "class")
+    nothing = np.zeros((grid.rows, grid.columns))
+    values = maps.tuning(seconds.get(skin, nothing), sum(seconds.values(), nothing), sigma, method)
+    return _heatmap(
+        project, found, grid, values, "share", 1, f"Share of the classified time in each bin spent as {skin}."
+    )
+
+
+def arenas(project: Project, videos: Annotated[Sequence[str], Field(min_length=1)]) -> Chart:
+    found = [find_video(project, name) for name in videos]
+    figure, scale, rows = picture_axes(project, found[0]), read_setup(project, found[0]).scale, []
+    for number, (video, matrix) in enumerate(zip(found, align(project, found).transforms, strict=True)):
+        setup, style = (
+            read_setup(project, video),
+            {"name": text(video.name), "line_color": colour(number), "marker_size": 10},
+        )
+        ring = geometry.circle(**setup.boundary.model_dump()) if setup.boundary else ()
+        for points, mode in ((ring + ring[:1], "lines"), (setup.landmarks, "markers")):
+            x, y = (np.reshape(points, (-1, 2)) @ matrix[:, :2].T + matrix[:, 2]).T * scale
+            figure.add_scatter(x=x, y=y, mode=mode, showlegend=mode == "lines", **style)
+        rows.append((video.name, *matrix.ravel()))
+    return Chart(
+        figure, pd.DataFrame(rows, columns=["video", *"abcdef"]), f"Each arena in the picture of {found[0].name}."
     )

@@ -2,7 +2,26 @@
 
 import html
 
+import numpy as np
 import plotly.graph_objects as go
+
+from octron_engine.analysis.selection import animals
+from octron_engine.palette import video_colours
+from storage.project import Project
+from storage.videos import Video
+
+# Plotly's own templates are large, and are copied into every figure.
+_AXIS = {"gridcolor": "#e9eef1", "zerolinecolor": "#d5dde2", "automargin": True}
+_TEMPLATE = {"layout": {"xaxis": _AXIS, "yaxis": _AXIS, "font": {"color": "#1c2b33"}, "hovermode": "closest"}}
+
+
+def individual_colours(project: Project, video: Video) -> dict[str, str]:
+    return video_colours(project, video, animals(project, video))
+
+
+def with_breaks(values: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Rows with a row of NaN wherever the stretch changes, so that no line is drawn across."""
+    return np.insert(values, np.flatnonzero(np.diff(stretch)) + 1, np.nan, axis=0)
 
 
 def text(name: object) -> str:
@@ -11,7 +30,7 @@ def text(name: object) -> str:
 
 
 def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 300) -> go.Figure:
-    figure.update_layout(template="plotly_white", margin={"l": 0, "r": 0, "t": 30, "b": 0}, height=height)
+    figure.update_layout(template=_TEMPLATE, margin={"l": 0, "r": 0, "t": 30, "b": 0}, height=height)
     return figure.update_xaxes(title=x).update_yaxes(title=y)
 
 

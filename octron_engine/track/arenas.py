@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import points_in_poly
 
+from octron_engine.geometry import inside
 from octron_engine.track.observations import CONFIDENT, Observations
 from storage.arenas import Arena
 
@@ -24,9 +24,7 @@ def divide(seen: Observations, arenas: Sequence[Arena], count: int | None) -> li
         return _apparent(seen, count) or [Region(None, np.arange(len(seen)), count)]
     free, regions = np.ones(len(seen), bool), []
     for arena in arenas:
-        outline = np.array(arena.outline)
-        near = np.flatnonzero(free & ((seen.xy >= outline.min(axis=0)) & (seen.xy <= outline.max(axis=0))).all(axis=1))
-        rows = near[points_in_poly(seen.xy[near], outline)]
+        rows = np.flatnonzero(free & inside(seen.xy, arena.outline))
         free[rows] = False
         regions.append(Region(arena.name, rows, arena.animals or count))
     return [region for region in regions if len(region.rows)]

@@ -57,8 +57,8 @@ def decoded(stream: VideoStream, packets: Iterable[av.Packet]) -> Iterator[Video
         raise UserError(f"{Path(stream.container.name).name} cannot be decoded ({error.strerror}).") from error
 
 
-def upright_pixels(frame: VideoFrame, stream: VideoStream) -> Image:
+def upright_pixels(frame: VideoFrame, stream: VideoStream, colours: str = "rgb24") -> Image:
     """(height, width, 3) RGB as a player shows it: square pixels, turned as the file asks."""
     width = round(frame.width * (stream.sample_aspect_ratio or 1))
-    pixels = frame.to_ndarray(format="rgb24", width=width)
+    pixels = frame.to_ndarray(format=colours, width=width)
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)

@@ -86,11 +86,11 @@ class VideoReader:
             self._advance()
         return self._current[1] if self._current[0] == number else None
 
-    def read(self, number: int) -> Image:
-        """(height, width, 3) RGB."""
-        for _, image in self.frames([number]):
-            return image
-        raise UserError(f"Frame {number} of {self.video.name} is damaged and cannot be decoded.")
+    def read(self, number: int, colours: str = "rgb24") -> Image:
+        """(height, width, 3) RGB, or (height, width) with `colours="gray"`."""
+        if (frame := self.decode(number)) is None:
+            raise UserError(f"Frame {number} of {self.video.name} is damaged and cannot be decoded.")
+        return upright_pixels(frame, self._stream, colours)
 
     def frames(self, numbers: Iterable[int] | None = None) -> Iterator[tuple[int, Image]]:
         """Yield (number, pixels), by default for the whole video. Damaged frames are left out."""

@@ -1,6 +1,10 @@
-"""Choosing a folder of this computer with the mouse."""
+"""Choosing a folder of this computer with the mouse, and uploads."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -23,3 +27,11 @@ def folder(label: str, key: str, start: Path) -> Path:
         st.selectbox("Go into", inside, None, key=f"{key}-inside", on_change=enter, placeholder="Subfolder", width=190)
         st.button("Up", key=f"{key}-up", on_click=lambda: state.update({key: str(here.parent)}))
     return here
+
+
+@contextmanager
+def on_disk(upload: Any) -> Iterator[Path]:
+    """An uploaded file under its own name, for readers that take a path."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, Path(upload.name).name)).write_bytes(upload.getvalue())
+        yield path

@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from octron_engine.palette import colours_of
+from octron_engine.palette import video_colours
 from octron_engine.track.review.queue import DOUBTFUL, review_queue
 from octron_engine.video.proxy import playable_file
 from storage import results
-from storage.annotations import Annotations
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.project import Project
@@ -31,11 +30,6 @@ def spans(frames: Iterable[int]) -> list[list[int]]:
         else:
             found.append([frame, frame])
     return found
-
-
-def individual_colours(project: Project, video: Video, names: Iterable[str]) -> dict[str, str]:
-    chosen = {key.individual: item.colour for key, item in reversed(Annotations(project, video).objects.items())}
-    return colours_of(sorted(set(names), key=lambda name: (len(name), name)), chosen)
 
 
 @dataclass
@@ -104,7 +98,7 @@ class TrackLayer(Layer):
     def colours(self) -> dict[str, str]:
         if (version := self._version()) not in self._colours:
             names = results.read_tracks(self.project, self.video, ["individual"])["individual"].unique().to_pylist()
-            self._colours = {version: individual_colours(self.project, self.video, names)}
+            self._colours = {version: video_colours(self.project, self.video, names)}
         return self._colours[version]
 
     def overlay(self, first: int, last: int) -> Overlay:
@@ -133,5 +127,5 @@ class PreviewLayer(Layer):
         return self.segmentation.run.stride
 
     def overlay(self, first: int, last: int) -> Overlay:
-        colours = individual_colours(self.project, self.video, self.links["individual"].to_pylist())
+        colours = video_colours(self.project, self.video, self.links["individual"].to_pylist())
         return _drawn(self.segmentation, self.links, colours, first, last)

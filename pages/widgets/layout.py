@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
 from pages.widgets import jobs, session, warm_up
+from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.errors import UserError
 
@@ -16,6 +17,7 @@ _STYLE = """<style>
 [data-testid="stHeader"] { background: transparent; pointer-events: none; }
 [data-testid="stHeader"] * { pointer-events: none; }
 [data-testid="stHeader"] button { pointer-events: auto; }
+[data-testid="stSidebarNavItems"] li a { line-height: 1.75; }
 h1 { padding: 0 !important; }
 [data-testid="stHeading"] [data-testid="stMarkdownContainer"]:has(h1) { margin-bottom: 0; }
 </style>"""
@@ -39,7 +41,7 @@ def header(title: str) -> DeltaGenerator:
 def run(page: StreamlitPage) -> None:
     st.html(_STYLE)
     with explained():
-        if project := session.current_project():
+        if (project := session.current_project()) and not share_token():
             if st.query_params.get("project") != str(project.root):
                 st.query_params["project"] = str(project.root)
             with st.sidebar:

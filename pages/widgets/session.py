@@ -8,6 +8,7 @@ import streamlit as st
 from platformdirs import user_config_path
 
 from pages.widgets import jobs
+from pages.widgets.access import share_token
 from pages.widgets.text import next_step
 from storage.files import Record
 from storage.project import MANIFEST, Project
@@ -37,6 +38,8 @@ def open_project(project: Project | None) -> None:
 
 
 def current_project() -> Project | None:
+    if share_token():
+        return Project.open(os.environ["OCTRON_LAB_PROJECT"])
     if "project" not in st.session_state:
         st.session_state.project = st.query_params.get("project", os.environ.get("OCTRON_LAB_PROJECT", ""))
     folder = st.session_state.project
@@ -62,7 +65,7 @@ def need_videos(project: Project) -> list[Video]:
 def need_tracks(project: Project) -> list[Video]:
     videos = tracked_videos(project)
     if not videos:
-        if not jobs.cards(project, ["demo", "track"]):
+        if share_token() or not jobs.cards(project, ["demo", "track"]):
             next_step("No video has been tracked yet.", "track", "Track a video")
         st.stop()
     return videos

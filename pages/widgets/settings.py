@@ -7,16 +7,22 @@ import streamlit as st
 from octron_engine.settings import Settings
 
 
-def field(settings: type[Settings], name: str) -> Any:
+def field(settings: type[Settings], name: str, current: Settings | None = None) -> Any:
     info, schema = settings.model_fields[name], settings.model_json_schema()["properties"][name]
+    value = getattr(current, name) if current else info.default
     schema |= schema.get("anyOf", [{}])[0]
     common: dict[str, Any] = {"label": info.title or name.replace("_", " ").capitalize(), "help": info.description}
     if "enum" in schema:
-        return st.selectbox(options=schema["enum"], index=schema["enum"].index(info.default), **common)
+        return st.selectbox(options=schema["enum"], index=schema["enum"].index(value), **common)
     if schema["type"] == "boolean":
-        return st.checkbox(value=info.default, **common)
+        return st.checkbox(value=value, **common)
     if schema["type"] == "string":
-        return st.text_input(placeholder="Path of a file", **common).strip().strip('"') or None
+        return (
+            st.text_input(value=value or "", placeholder="Path of a file" if "format" in schema else "auto", **common)
+            .strip()
+            .strip('"')
+            or None
+        )
     kind = int if schema["type"] == "integer" else float
     low, high = (kind(schema[end]) if end in schema else None for end in ("minimum", "maximum"))
-    return st.number_input(min_value=low, max_value=high, value=info.default, placeholder="auto", **common)
+    return st.number_input(min_value=low, max_value=high, value=value, placeholder="auto", **common)

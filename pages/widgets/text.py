@@ -6,6 +6,8 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from pages.widgets.access import share_token
+
 
 def plain(text: object) -> str:
     """Text escaped for the places where Streamlit reads Markdown."""
@@ -22,7 +24,8 @@ def duration(seconds: float) -> str:
 
 def next_step(message: str, page: str, label: str) -> None:
     st.info(message)
-    st.page_link(f"pages/{page}.py", label=f"**{label} →**")
+    if not share_token():
+        st.page_link(f"pages/{page}.py", label=f"**{label} →**")
 
 
 def chart(figure: go.Figure, **options: Any) -> Any:

@@ -15,6 +15,8 @@ _MODULES = (
     "octron_engine.segment.dataset",
     "octron_engine.plots.training",
     "octron_engine.track.preview",
+    "octron_engine.plots.space",
+    "octron_engine.analysis.compare",
 )
 
 

@@ -50,7 +50,7 @@ def serve(tmp_path):
             port = probe.getsockname()[1]
         command = [sys.executable, "-m", "octron_engine.cli", *map(str, arguments), f"--port={port}", "--no-browser"]
         started.append(
-            psutil.Popen(command, env=os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}, stdout=subprocess.DEVNULL)
+            psutil.Popen(command, env=os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}, stdout=subprocess.PIPE, text=True)
         )
         for _ in range(300):
             with socket.socket() as probe:
@@ -66,4 +66,4 @@ def serve(tmp_path):
     for process in started:
         for member in [*process.children(recursive=True), process]:
             member.kill()
-        process.wait()
+        process.communicate()

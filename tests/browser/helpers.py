@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from playwright.sync_api import expect
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -35,6 +36,21 @@ def run_query(page, query):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
     return download.value.path().read_text("utf-8-sig").splitlines()
+
+
+def draw_on_canvas(page, video, *strokes):
+    """Each stroke is a point to click, or two to drag between, in the picture's coordinates."""
+    canvas = page.locator("canvas.upper-canvas")
+    expect(canvas).to_be_visible()
+    for stroke in strokes:
+        settled(page)
+        box = canvas.bounding_box()
+        start, *end = (np.reshape(stroke, (-1, 2)) + 0.5) * box["width"] / video.width + (box["x"], box["y"])
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(*(end or [start])[0], steps=4)
+        page.mouse.up()
+    settled(page)
 
 
 class Player:

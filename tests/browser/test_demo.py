@@ -41,5 +41,5 @@ def test_the_dashboard_listens_on_loopback_only_and_checks_the_host(serve):
     address, process = serve("app")
     sockets = [c for member in [process, *process.children(recursive=True)] for c in member.net_connections()]
     assert {connection.laddr.ip for connection in sockets if connection.status == "LISTEN"} == {"127.0.0.1"}
-    with pytest.raises(HTTPError, match="400"):
+    with pytest.raises(HTTPError, match="403"):
         urlopen(Request(address, headers={"Host": "rebound.test"}))

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from octron_engine.track.review.queue import review_queue
 from storage.arenas import read_arenas
 from storage.videos import list_videos
-from tests.browser.helpers import Player, run_query, settled, visit
+from tests.browser.helpers import Player, draw_on_canvas, run_query, settled, visit
 from tests.track.test_review import plant_swaps
 
 
@@ -48,14 +48,7 @@ def test_an_arena_is_stored_where_it_was_drawn(serve, page, trained):
     (video,) = list_videos(trained)
     page.goto(serve("app", trained.root)[0] + "/track")
     page.get_by_text("Dishes or wells").click()
-    canvas = page.locator("canvas.upper-canvas")
-    expect(canvas).to_be_visible()
-    page.wait_for_timeout(1000)
-    box = canvas.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 8)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] * 3 / 4, steps=4)
-    page.mouse.up()
+    draw_on_canvas(page, video, (63.5, 31.5, 127.5, 191.5))
     page.get_by_role("button", name="Save arenas").click()
     expect(page.get_by_text("(1 drawn)")).to_be_visible()
     corners = np.array(read_arenas(trained, video)[0].outline)

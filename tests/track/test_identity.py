@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from octron_engine.formats.arenas import circle
+from octron_engine.geometry import circle
 from octron_engine.segment.protocol import Detection
 from octron_engine.settings import LinkSettings
 from octron_engine.simulate.recording import Recording

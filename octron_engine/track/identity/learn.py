@@ -66,7 +66,9 @@ def learn_looks(
     rows, framing = _Rows.of(groups, len(seen)), Framing.fitting(seen)
     # The test needs several blocks within one stretch.
     stretch_steps = np.median(np.bincount(rows.stretch)[rows.stretch])
-    block = seen.step // max(SHORTEST, round(np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate)))
+    block = seen.step // max(
+        SHORTEST, round(np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate))
+    )
     every = 1 if len(seen) <= TRAINING_CROPS else max(1, round(seen.rate / CROPS_A_SECOND))
     looked_at = (seen.step % every == 0) | (
         np.diff(rows.fragment[order := np.argsort(rows.fragment, kind="stable")], prepend=-1) != 0

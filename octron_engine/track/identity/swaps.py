@@ -4,13 +4,14 @@ Two paths can be exchanged wherever both are between pieces. Those cuts make a c
 for each stretch (appearance) and for each cut (motion), so the best set of exchanges and the odds of each are exact.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.special import expit
 
+from octron_engine.choices import soft_minimum, sweeps
 from octron_engine.track.paths import PathFinder, split_by
 
 TEMPERATURE = 2.5  # The motion model's cues are not independent, so its costs overstate the odds by about this much.
@@ -108,7 +109,7 @@ class Swapper:
 
     def _exchange(self, one: int, other: int) -> bool:
         chain = self._chain(one, other)
-        forward, backward = _sweeps(chain, np.minimum)
+        forward, backward = sweeps(chain.stretch_cost, chain.cut_cost, min)
         best = (forward + backward).argmin(axis=1).astype(bool)
         if not best.any():
             return False
@@ -126,7 +127,7 @@ class Swapper:
         link, wrong = np.zeros((2, len(self._finder.pieces) + 1))  # The last element takes what falls on −1.
         for one, other in self._pairs():
             chain = self._chain(one, other)
-            forward, backward = _sweeps(chain, lambda a, b: -np.logaddexp(-a, -b))
+            forward, backward = sweeps(chain.stretch_cost, chain.cut_cost, soft_minimum)
             total = forward + backward
             np.maximum.at(wrong, chain.pieces, expit(total[:, 0] - total[:, 1])[chain.stretch])
             rest = backward[1:] + np.outer(chain.stretch_cost[1:], (0, 1))
@@ -135,15 +136,3 @@ class Swapper:
             for side in chain.after:
                 np.maximum.at(link, side, expit(change - keep))
         return Doubts(link[:-1], 1 - wrong[:-1])
-
-
-def _sweeps(chain: _Chain, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The cost of everything up to and including each stretch, and of everything after it, kept or exchanged."""
-    own = np.outer(chain.stretch_cost, (0, 1))
-    forward, backward = own.copy(), np.zeros_like(own)
-    for at, cut in enumerate(chain.cut_cost):
-        forward[at + 1] += combine(forward[at], forward[at, ::-1] + cut)
-    for at in reversed(range(len(chain.cut_cost))):
-        rest = backward[at + 1] + own[at + 1]
-        backward[at] = combine(rest, rest[::-1] + chain.cut_cost[at])
-    return forward, backward

@@ -11,7 +11,9 @@ import streamlit as st
 from octron_engine.jobs.store import list_jobs, start_job
 from octron_engine.video.proxy import playable_file
 from pages.widgets import media
+from pages.widgets.access import share_token
 from pages.widgets.layers import Layer
+from storage.errors import UserError
 from storage.files import new_id
 from storage.videos import locate
 
@@ -47,8 +49,13 @@ def show(
     With `report=True`, returns the frame at which the player was last paused.
     """
     project, video = layer.project, layer.video
-    locate(project, video)
-    if playable_file(project, video) is None:
+    try:
+        locate(project, video)
+    except UserError:
+        if share_token():  # The usual message names a folder.
+            raise UserError("The video was not shared.") from None
+        raise
+    if playable_file(project, video) is None and not share_token():
         tried = [
             job
             for job in list_jobs(project)

@@ -1,0 +1,80 @@
+"""Arenas: found from a segmented ground label, and aligned across videos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pyarrow.compute as pc
+
+from octron_engine import geometry, shapes
+from storage import results
+from storage.errors import UserError
+from storage.project import Project
+from storage.setups import Circle, read_setup
+from storage.videos import Video
+
+SAMPLED = 15
+
+
+def boundary_from_label(project: Project, video: Video, label: str) -> Circle:
+    """The circle around where a label, such as the ground, is seen in most frames."""
+    segmentation = results.current_segmentation(project, video)
+    rows = (
+        results.read_tracks(project, video, ["frame", "label", "detection"])
+        .filter(pc.field("label") == label)
+        .drop_null()
+    )
+    if not (segmentation and len(rows)):
+        raise UserError(f"The tracks of {video.name} have no label called {label}.")
+    frames = np.unique(rows["frame"])
+    frames = frames[:: len(frames) // SAMPLED + 1]
+    votes = np.zeros((video.height, video.width), np.uint8)
+    for mask in segmentation.masks(rows.filter(pc.field("frame").isin(frames))["detection"].to_numpy()):
+        votes[mask.y0 :, mask.x0 :][: mask.height, : mask.width] += shapes.as_bytes(mask)
+    corners = cv2.findNonZero((2 * votes >= len(frames)).view(np.uint8))
+    hull = (
+        np.zeros_like(votes)
+        if corners is None
+        else cv2.fillConvexPoly(np.zeros_like(votes), cv2.convexHull(corners), 1)
+    )
+    edge = np.argwhere(hull > cv2.erode(hull, shapes.disk(1)))[:, ::-1]  # Not where the picture's border cuts it off.
+    circle = geometry.fit_circle(edge.astype(float))
+    return circle.model_copy(update={"radius": circle.radius + 0.5})
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Each video's (2, 3) transform into the first one's picture, and their mean arena there."""
+
+    transforms: list[np.ndarray]
+    boundary: Circle | None
+
+
+def align(project: Project, videos: Sequence[Video]) -> Alignment:
+    """By landmarks if every video has them; otherwise by the arena's centre and radius, which cannot turn it."""
+    setups = [read_setup(project, video) for video in videos]
+    if len(videos) == 1:
+        return Alignment([np.eye(2, 3)], setups[0].boundary)
+    if any(setup.landmarks for setup in setups):
+        for video, setup in zip(videos, setups, strict=True):
+            if len(setup.landmarks) != max(3, len(setups[0].landmarks)):
+                raise UserError(
+                    f"{video.name} has {len(setup.landmarks)} landmarks. To be pooled, videos need the same three or more."
+                )
+        points = [np.array(setup.landmarks) for setup in setups]
+        transforms = [geometry.fit_affine(own, points[0]) for own in points]
+        circles = [setup.boundary or geometry.fit_circle(own) for setup, own in zip(setups, points, strict=True)]
+    else:
+        circles = [setup.boundary for setup in setups if setup.boundary]
+        if len(circles) < len(videos):
+            lacking = next(video for video, setup in zip(videos, setups, strict=True) if not setup.boundary)
+            raise UserError(f"{lacking.name} has no arena, so it cannot be pooled with others. Draw one under Set-up.")
+        crosses = [np.array([(1, 0), (0, 1), (-1, 0)]) * circle.radius + (circle.x, circle.y) for circle in circles]
+        transforms = [geometry.fit_affine(cross, crosses[0]) for cross in crosses]
+    moved = [
+        (*matrix @ (circle.x, circle.y, 1), circle.radius * np.sqrt(abs(np.linalg.det(matrix[:, :2]))))
+        for matrix, circle in zip(transforms, circles, strict=True)
+    ]
+    x, y, radius = np.mean(moved, axis=0)
+    return Alignment(transforms, Circle(x=x, y=y, radius=radius))

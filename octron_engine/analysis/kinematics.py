@@ -1,0 +1,68 @@
+"""Smoothing and derivatives on true timestamps, within stretches: arrays in, arrays out."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+CHUNK = 1 << 20
+
+
+def local_line(
+    time: np.ndarray, values: np.ndarray, stretch: np.ndarray, sigma: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Value and slope of a line fitted around each row with Gaussian weights (σ in rows), for (n, d) values.
+
+    Inside a regular stretch this is Gaussian smoothing. Unlike that, it has no bias at the ends or with uneven times.
+    A stretch of one row has no slope.
+    """
+    spread = max(sigma, 0.4)  # Any narrower and the neighbours would have no weight left for a slope.
+    reach = int(4 * spread + 0.5)
+    smooth, slope = np.empty_like(values, float), np.empty_like(values, float)
+    for start in range(0, len(time), CHUNK):
+        low, stop = max(start - reach, 0), min(start + CHUNK, len(time))
+        near = slice(low, stop + reach)
+        # Stretches are laid out with empty rows between them, so that no weight reaches across.
+        place = np.arange(len(time[near])) + reach * np.cumsum(np.diff(stretch[near], prepend=stretch[low]) != 0)
+        t = time[near] - time[near][np.searchsorted(stretch[near], stretch[near])]
+        laid_out = np.zeros((3 + 2 * values.shape[1], place[-1] + 1))
+        laid_out[:, place] = np.vstack([np.ones_like(t), t, t * t, values[near].T, values[near].T * t])
+        sums = gaussian_filter1d(laid_out, spread, axis=1, mode="constant")[:, place]
+        mean_t, mean_tt, *rest = sums[1:] / sums[0]
+        mean, product = np.split(np.array(rest), 2)
+        variance = mean_tt - mean_t**2
+        rate = np.divide(product - mean * mean_t, variance, out=np.full_like(mean, np.nan), where=variance > 1e-14)
+        own = slice(start - low, stop - low)
+        slope[start:stop], smooth[start:stop] = rate.T[own], (mean + np.nan_to_num(rate) * (t - mean_t)).T[own]
+    return (smooth if sigma else values), slope
+
+
+def steps(xy: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Distance from the row before; NaN at the start of a stretch."""
+    moved = np.hypot(*np.diff(xy, axis=0, prepend=xy[:1]).T)
+    return np.where(np.diff(stretch, prepend=-1) == 0, moved, np.nan)
+
+
+def lasting(flag: np.ndarray, duration: np.ndarray, stretch: np.ndarray, shortest: float) -> np.ndarray:
+    """Where a flag holds without a break for at least `shortest` seconds."""
+    run = np.cumsum((np.diff(flag, prepend=False) != 0) | (np.diff(stretch, prepend=-1) != 0))
+    return flag & (np.bincount(run, duration)[run] >= shortest - 1e-9)
+
+
+def nearest_neighbour(xy: np.ndarray, moment: np.ndarray) -> np.ndarray:
+    """Distance to the nearest other row with the same `moment`; NaN if there is none."""
+    order = np.argsort(moment, kind="stable")
+    points, when, best = (xy @ (1, 1j))[order].astype(np.complex64), moment[order], np.full(len(xy), np.inf, np.float32)
+    for offset in range(1, len(xy)):
+        together = when[offset:] == when[:-offset]
+        if not together.any():
+            break
+        distance = np.where(together, np.abs(points[offset:] - points[:-offset]), np.inf)
+        np.minimum(best[offset:], distance, out=best[offset:])
+        np.minimum(best[:-offset], distance, out=best[:-offset])
+    result = np.empty(len(xy))
+    result[order] = np.where(np.isinf(best), np.nan, best)
+    return result
+
+
+def bearing(angle: np.ndarray) -> np.ndarray:
+    """Radians as degrees from 0 up to 360."""
+    return np.round(np.degrees(angle), 4) % 360

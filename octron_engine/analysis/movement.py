@@ -1,0 +1,115 @@
+"""Speed, distance, immobility, neighbours and zones: frame by frame, in time bins, and over the whole trial."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from octron_engine.analysis import kinematics
+from octron_engine.analysis.options import MovementSettings
+from octron_engine.analysis.trial import Trial
+from octron_engine.geometry import inside
+from octron_engine.progress import Progress
+from storage.project import Project
+from storage.videos import Video
+
+ROUND_BINS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+
+
+def analyse(project: Project, videos: Sequence[Video], settings: MovementSettings, progress: Progress) -> str:
+    for done, video in enumerate(videos):
+        progress("Measuring movement", done, len(videos))
+        trial = Trial(project, video, "movement")
+        columns = _kinematics(trial, settings)
+        width = settings.bin_s or min(
+            ROUND_BINS_S, key=lambda size: abs(np.log(10 * size / (trial.stop_s - trial.start_s)))
+        )
+        time_bin = ((trial.rows.time_s.to_numpy() - trial.start_s) / width + 1e-9).astype(np.int64)
+        binned = pd.DataFrame(
+            _measures(trial, columns, time_bin), columns=["bin", "individual", "measure", "detail", "value", "unit"]
+        )
+        whole = [row[1:] for row in _measures(trial, columns, None)]
+        tables = {"kinematics": columns, "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width}}
+        trial.store(tables | {"movement_measures": trial.measure_columns(whole)}, settings)
+    return f"Measured movement in {len(videos)} video{'s' * (len(videos) > 1)}."
+
+
+def _kinematics(trial: Trial, settings: MovementSettings) -> dict[str, Any]:
+    rows = trial.rows
+    time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
+    sigma = settings.smoothing_s * trial.video.fps / trial.segmentation.run.stride
+    xy, velocity = kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, sigma)
+    _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)
+    speed, threshold = np.hypot(*velocity.T), settings.immobile_speed * length
+    turning = (velocity[:, 0] * acceleration[:, 1] - velocity[:, 1] * acceleration[:, 0]) * length
+    arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
+    zone_bits = np.zeros(len(rows), np.int64)
+    for number, zone in enumerate(trial.setup.zones):
+        zone_bits[inside(xy, zone.outline)] |= 1 << number
+    columns = {
+        name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "area", "interpolated")
+    }
+    columns |= {
+        "heading_deg": kinematics.bearing(rows.heading.to_numpy()),
+        "course_deg": np.where(
+            speed > 1e-6 * length, kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan
+        ),
+        "curvature": np.divide(turning, speed**3, out=np.full(len(rows), np.nan), where=speed > threshold),
+        "immobile": kinematics.lasting(speed < threshold, duration, stretch, settings.immobile_s),
+        "zone_bits": zone_bits,
+    }
+    lengths = {
+        "x{}": xy[:, 0],
+        "y{}": xy[:, 1],
+        "step{}": kinematics.steps(xy, stretch),
+        "speed{}_s": speed,
+        "acceleration{}_s2": np.hypot(*acceleration.T),
+        "nearest{}": kinematics.nearest_neighbour(xy, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
+    }
+    for name, values in lengths.items():
+        columns[name.format("" if name in ("x{}", "y{}") else "_px")] = values.astype(np.float32)
+        columns[name.format("_mm")] = (values * (trial.setup.mm_per_px or np.nan)).astype(np.float32)
+    return columns
+
+
+def _measures(trial: Trial, columns: dict[str, Any], time_bin: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
+    """(bin, individual, measure, detail, value, unit). Means are weighted by time, over the time that has a value."""
+    rows, unit, scale = trial.rows, trial.setup.unit, trial.setup.scale
+    who, duration = rows.individual.cat.codes.to_numpy(), rows.duration_s.to_numpy()
+    new_animal = np.diff(who, prepend=-1) != 0
+    opens = new_animal if time_bin is None else new_animal | (np.diff(time_bin, prepend=-1) != 0)
+    group, first = np.cumsum(opens) - 1, np.flatnonzero(opens)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(group, np.nan_to_num(values), len(first))
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        weight = total(duration * ~np.isnan(values))
+        return np.divide(total(values * duration), weight, out=np.full(len(first), np.nan), where=weight > 0)
+
+    found: list[tuple[str, str | None, np.ndarray, str]] = [
+        ("time tracked", None, total(duration), "s"),
+        ("distance", None, total(columns["step_px"]) * scale, unit),
+        ("mean speed", None, mean(columns["speed_px_s"]) * scale, f"{unit}/s"),
+        ("mean acceleration", None, mean(columns["acceleration_px_s2"]) * scale, f"{unit}/s²"),
+        ("time immobile", None, total(duration * columns["immobile"]), "s"),
+        ("nearest neighbour", None, mean(columns["nearest_px"]) * scale, unit),
+        ("mean area", None, mean(rows.area.to_numpy(float)) * scale**2, f"{unit}²"),
+    ]
+    for number, zone in enumerate(trial.setup.zones):
+        within = (columns["zone_bits"] >> number & 1).astype(bool)
+        # An animal that is in the zone on both sides of a gap has not entered it again.
+        entering = within & (new_animal | ~np.roll(within, 1))
+        found += [
+            ("time in zone", zone.name, total(duration * within), "s"),
+            ("zone entries", zone.name, total(entering), ""),
+        ]
+        if time_bin is None:
+            latency = np.full(len(first), np.nan)
+            np.fmin.at(latency, group[entering], rows.time_s.to_numpy()[entering] - trial.start_s)
+            found.append(("zone latency", zone.name, latency, "s"))
+    names = rows.individual.iloc[first].tolist()
+    for measure, detail, values, measure_unit in found:
+        for row, name, value in zip(first, names, values.tolist(), strict=True):
+            yield 0 if time_bin is None else time_bin[row], name, measure, detail, value, measure_unit

@@ -1,0 +1,117 @@
+"""Time spent in each place, for one video or pooled over aligned arenas."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter
+
+from octron_engine import __version__
+from octron_engine.analysis.alignment import align
+from octron_engine.analysis.options import Method, OccupancySettings
+from octron_engine.analysis.selection import Selection
+from octron_engine.progress import Progress
+from storage import derived
+from storage.project import Project
+from storage.setups import Circle
+from storage.videos import Video
+
+SIGMA = 2.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square bins of `side` pixels from the corner (x0, y0)."""
+
+    x0: float
+    y0: float
+    side: float
+    rows: int
+    columns: int
+
+    @classmethod
+    def over(cls, video: Video, boundary: Circle | None, bins: int) -> "Grid":
+        if boundary:
+            return cls(
+                boundary.x - boundary.radius, boundary.y - boundary.radius, 2 * boundary.radius / bins, bins, bins
+            )
+        side = max(video.width, video.height) / bins
+        return cls(-0.5, -0.5, side, *(math.ceil(size / side - 1e-9) for size in (video.height, video.width)))
+
+    def table(self, values: np.ndarray, name: str) -> pd.DataFrame:
+        row, column = np.nonzero(~np.isnan(values))
+        return pd.DataFrame(
+            {
+                "x": self.x0 + (column + 0.5) * self.side,
+                "y": self.y0 + (row + 0.5) * self.side,
+                name: values[row, column],
+            }
+        )
+
+
+def _binned(selection: Selection, grid: Grid, transform: np.ndarray, table: str, key: str) -> pd.DataFrame:
+    """Seconds by `key`, row and column. What lies just outside the arena counts as at its edge; the rest is left out."""
+    matrix = (transform - [[0, 0, grid.x0], [0, 0, grid.y0]]) / grid.side
+    cells = selection.query(
+        f"""select {key} as key, floor($d * x + $e * y + $f)::int as row, floor($a * x + $b * y + $c)::int as col,
+        sum(duration_s) as seconds from {table} group by all""",
+        table,
+        **dict(zip("abcdef", matrix.ravel().tolist(), strict=True)),
+    )
+    cells = cells[cells.row.between(-1, grid.rows) & cells.col.between(-1, grid.columns)]
+    return cells.assign(row=cells.row.clip(0, grid.rows - 1), col=cells.col.clip(0, grid.columns - 1))
+
+
+def time_maps(
+    selections: Sequence[Selection], bins: int, table: str = "kinematics", key: str = "0"
+) -> tuple[Grid, dict[object, np.ndarray]]:
+    """Unsmoothed seconds in each bin, in the first video's picture, for each value of the SQL expression `key`."""
+    alignment = align(selections[0].project, [selection.video for selection in selections])
+    grid, maps = Grid.over(selections[0].video, alignment.boundary, bins), dict[object, np.ndarray]()
+    for selection, transform in zip(selections, alignment.transforms, strict=True):
+        for value, cells in _binned(selection, grid, transform, table, key).groupby("key"):
+            np.add.at(
+                maps.setdefault(value, np.zeros((grid.rows, grid.columns))), (cells.row, cells.col), cells.seconds
+            )
+    return grid, maps
+
+
+def _blur(values: np.ndarray, sigma: float) -> np.ndarray:
+    return np.asarray(gaussian_filter(values, sigma, mode="constant"))
+
+
+def smoothed(seconds: np.ndarray, sigma: float = SIGMA, method: Method = "robust") -> np.ndarray:
+    """NaN where no animal went. The paper's plain blur loses time to those bins; ours shares it among the rest."""
+    visited = seconds > 0
+    if method == "robust":
+        seconds = np.divide(seconds, _blur(visited * 1.0, sigma), out=np.zeros_like(seconds), where=visited)
+    return np.where(visited, _blur(seconds, sigma), np.nan)
+
+
+def tuning(shown: np.ndarray, seconds: np.ndarray, sigma: float = SIGMA, method: Method = "robust") -> np.ndarray:
+    """The share of the time in each bin during which something was shown.
+
+    The paper blurs the ratio, so unvisited bins pull their neighbours towards 0; by default both times are blurred.
+    """
+    visited = seconds > 0
+    if method == "paper":
+        return np.where(
+            visited, _blur(np.divide(shown, seconds, out=np.zeros_like(shown), where=visited), sigma), np.nan
+        )
+    return np.divide(_blur(shown, sigma), _blur(seconds, sigma), out=np.full_like(shown, np.nan), where=visited)
+
+
+def analyse(project: Project, videos: Sequence[Video], settings: OccupancySettings, progress: Progress) -> str:
+    for done, video in enumerate(videos):
+        progress("Measuring occupancy", done, len(videos))
+        made_from = derived.inputs(project, video, "occupancy")
+        grid, maps = time_maps([Selection(project, video)], settings.bins, key="individual")
+        tables = [
+            grid.table(np.where(seconds > 0, seconds, np.nan), "seconds").assign(individual=name)
+            for name, seconds in maps.items()
+        ]
+        table = pd.concat(tables) if tables else pd.DataFrame(columns=["individual", "x", "y", "seconds"])
+        derived.write(project, video, {"occupancy": dict(table)}, made_from, settings.model_dump_json(), __version__)
+    return f"Measured occupancy in {len(videos)} video{'s' * (len(videos) > 1)}."

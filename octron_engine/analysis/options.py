@@ -1,0 +1,48 @@
+"""The settings of each analysis. Times are in seconds and lengths in body lengths, to suit any rate and size."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from octron_engine.settings import Device, Settings
+
+Method = Literal["robust", "paper"]
+
+
+class MovementSettings(Settings):
+    smoothing_s: float = Field(2 / 30, ge=0, le=60, title="Smoothing (s)", description="σ of the Gaussian weights")
+    immobile_speed: float = Field(0.2, gt=0, description="Slower than this, in body lengths a second, is immobile")
+    immobile_s: float = Field(1.0, ge=0, title="Immobile for (s)", description="... if it lasts this long")
+    bin_s: float | None = Field(
+        None, ge=0.01, title="Time bin (s)", description="By default about a tenth of the trial"
+    )
+
+
+class OccupancySettings(Settings):
+    bins: int = Field(45, ge=2, le=400, description="Across the arena, or along the picture's longer side")
+
+
+class PostureSettings(Settings):
+    method: Method = Field("robust", description="robust: consistent over time and with travel. paper: thick end first")
+    min_confidence: float = Field(0.35, ge=0, le=1, description="Paper's method: less sure frames are interpolated ...")
+    max_gap_s: float = Field(10 / 7, ge=0, title="Longest gap (s)", description="... in gaps of up to this long")
+    detrend_s: float = Field(5.0, gt=0, le=3600, title="Detrending (s)", description="Length of the running median")
+    segment_s: float = Field(40.0, ge=2, le=3600, title="Welch segment (s)", description="Longer resolves finer")
+
+
+class ShapeSettings(Settings):
+    kind: str | None = Field(None, description="Which kind of animal; by default the first")
+    frames: int = Field(2500, ge=10, description="The most frames of one animal that the components are fitted to")
+
+
+class PatternSettings(Settings):
+    kind: str | None = Field(None, description="Which kind of animal; by default the first")
+    refit: bool = Field(False, description="Train a new model instead of applying the one that exists")
+    method: Method = Field("robust", description="robust: bodies scaled to one size. paper: at their own size")
+    every_s: float = Field(
+        1 / 3, gt=0, title="Sample every (s)", description="More often if needed to reach 1,000 crops"
+    )
+    epochs: int = Field(50, ge=1, le=10_000)
+    min_cluster_size: int = Field(20, ge=2)
+    min_samples: int = Field(10, ge=1)
+    device: Device = "auto"

@@ -1,0 +1,84 @@
+"""The analyses by name, and running them."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from octron_engine.analysis import options
+from octron_engine.progress import Progress, silent
+from octron_engine.settings import Settings
+from storage import derived, results
+from storage.analysis_schemas import TABLES
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`module` has `analyse(project, videos, settings, progress)`. A `quick` one is redone whenever it is needed."""
+
+    module: str
+    settings: type[Settings]
+    quick: bool = False
+
+
+ANALYSES = {
+    "movement": Analysis("movement", options.MovementSettings, quick=True),
+    "occupancy": Analysis("occupancy", options.OccupancySettings, quick=True),
+    "posture": Analysis("posture", options.PostureSettings),
+    "shape": Analysis("shape", options.ShapeSettings),
+    "pattern": Analysis("pattern.pattern", options.PatternSettings),
+}
+
+
+def last_settings(project: Project, video: Video, name: str) -> Any:
+    """What the analysis last ran with on this video, or its defaults."""
+    stored = json.loads(derived.last_note(project, video, name, "settings") or "{}")
+    return ANALYSES[name].settings(**{key: value for key, value in stored.items() if key != "refit"})
+
+
+def analyse(
+    project: Project,
+    name: str,
+    videos: Sequence[Video] | None = None,
+    settings: Settings | None = None,
+    progress: Progress = silent,
+) -> str:
+    """Run an analysis on tracked videos, by default all, and store its tables. Returns a summary."""
+    tracked = results.tracked_videos(project)
+    if untracked := [video.name for video in videos or () if video not in tracked]:
+        raise UserError(f"{untracked[0]} has not been tracked yet.")
+    if not tracked:
+        raise UserError("No video has been tracked yet.")
+    module = import_module(f"octron_engine.analysis.{ANALYSES[name].module}")
+    return str(module.analyse(project, videos or tracked, settings or ANALYSES[name].settings(), progress))
+
+
+def ensure(project: Project, name: str, videos: Sequence[Video], progress: Progress = silent) -> None:
+    """Redo the analysis, as it was last done, for each video where it is missing or out of date."""
+    for video in videos:
+        if not derived.is_fresh(project, video, name):
+            with project.lock(f"{name}-{video.id}"):
+                if not derived.is_fresh(project, video, name):
+                    analyse(project, name, [video], last_settings(project, video, name), progress)
+
+
+def prepare_for(project: Project, sql: str) -> list[str]:
+    """Bring up to date the quick analyses that a query names. Returns a warning for each slow one that has gaps."""
+    words, warnings = set(re.findall(r"\w+", sql.lower())), []
+    for name, view in dict.fromkeys((table.analysis, table.view) for table in TABLES.values() if table.view in words):
+        videos = results.tracked_videos(project)
+        if ANALYSES[name].quick:
+            ensure(project, name, videos)
+            continue
+        left_out = [video for video in videos if not derived.is_fresh(project, video, name)]
+        if view == "measures":  # Nobody misses the measures of an analysis that they never ran.
+            left_out = [video for video in left_out if derived.last_note(project, video, name, "settings")]
+        if left_out:
+            names = ", ".join(video.name for video in left_out[:3]) + (" and others" if len(left_out) > 3 else "")
+            warnings.append(f"{view} lacks {names}: the {name} analysis is missing or out of date there.")
+    return warnings

@@ -1,0 +1,75 @@
+"""Some of the rows of an analysis's table, worked on by DuckDB so that only what is drawn reaches Python."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from octron_engine.analysis.registry import ANALYSES, ensure
+from octron_engine.palette import in_order
+from storage import derived, results
+from storage.analysis_schemas import TABLES
+from storage.project import Project
+from storage.videos import Video
+
+
+@dataclass(frozen=True)
+class Selection:
+    """No `individuals` means all."""
+
+    project: Project
+    video: Video
+    individuals: Sequence[str] = ()
+    start_s: float | None = None
+    stop_s: float | None = None
+
+    def query(self, sql: str, *tables: str, **parameters: Any) -> pd.DataFrame:
+        """Run our own SQL, in which each of `tables` holds just the selected rows."""
+        conditions = [
+            "true",
+            *(
+                f"time_s {sign} ${end}"
+                for end, sign in (("start_s", ">="), ("stop_s", "<="))
+                if getattr(self, end) is not None
+            ),
+        ]
+        parameters |= {end: getattr(self, end) for end in ("start_s", "stop_s") if getattr(self, end) is not None}
+        if self.individuals:
+            names = {f"individual{number}": name for number, name in enumerate(self.individuals)}
+            conditions.append(f"individual in ({', '.join(f'${key}' for key in names)})")
+            parameters |= names
+        sources = []
+        for table in tables:
+            if ANALYSES[analysis := TABLES[table].analysis].quick:
+                ensure(self.project, analysis, [self.video])
+            parameters[table] = str(derived.path_of(self.project, self.video, table))
+            sources.append(
+                f"{table} as not materialized (from read_parquet(${table}, hive_partitioning = false) where {' and '.join(conditions)})"
+            )
+        with _DATABASE.cursor() as cursor:
+            return cursor.execute(f"with {', '.join(sources)} {sql}", parameters).df()
+
+
+_DATABASE = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+
+
+def animals(project: Project, video: Video) -> list[str]:
+    return in_order(
+        Selection(project, video)
+        .query("select distinct individual from movement_measures", "movement_measures")
+        .individual
+    )
+
+
+def thinned(selection: Selection, table: str, columns: str, most: int) -> tuple[pd.DataFrame, str]:
+    """individual, frame, time_s and `columns` of about `most` rows, evenly spaced; and a note if any were left out."""
+    segmentation = results.current_segmentation(selection.project, selection.video)
+    stride = segmentation.run.stride if segmentation else 1
+    every = int(selection.query(f"select count(*) as n from {table}", table).n[0]) // most + 1
+    select = (
+        f"select individual, frame, time_s, {columns} from {table} where frame % $step = 0 order by individual, frame"
+    )
+    note = f"One frame in {every} is shown; choose a shorter time for all." if every > 1 else ""
+    return selection.query(select, table, step=every * stride), note

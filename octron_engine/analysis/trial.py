@@ -1,0 +1,132 @@
+"""One video's animals within its trial window: what every analysis starts from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from octron_engine import __version__
+from octron_engine.settings import Settings
+from octron_engine.video.reader import frame_times
+from storage import derived, results
+from storage.detections import Segmentation
+from storage.errors import UserError
+from storage.labels import Label
+from storage.masks import Mask, union
+from storage.project import Project
+from storage.setups import read_setup
+from storage.videos import Video
+
+PAUSE_S = 0.5  # A longer wait between two frames, and over 2.5 times the usual, is a gap in the recording.
+Measure = tuple[str, str, str | None, float, str]  # individual, measure, detail, value, unit
+
+
+@dataclass(frozen=True)
+class Body:
+    """The labels that make up one kind of animal: its largest first and, if it has parts, its head last."""
+
+    kind: str
+    labels: tuple[Label, ...]
+
+
+class Trial:
+    """`rows` has one row for each animal and frame in which all its parts are seen, by individual and then time."""
+
+    def __init__(self, project: Project, video: Video, analysis: str) -> None:
+        self.project, self.video = project, video
+        with results.steady(project, video):
+            self.made_from, self.setup = derived.inputs(project, video, analysis), read_setup(project, video)
+            segmentation = results.current_segmentation(project, video)
+            columns = ["frame", "time_s", "label", "individual", "arena", "x", "y", "area", "x0", "y0", "x1", "y1"]
+            tracks = results.read_tracks(project, video, [*columns, "interpolated", "detection"])
+        assert segmentation
+        self.segmentation: Segmentation = segmentation
+        self.start_s, self.stop_s = self.setup.window(video)
+        # Times are compared a hair early, so that a frame at exactly 2 s is not lost to rounding.
+        inside = (pc.field("time_s") >= self.start_s - 1e-9) & (pc.field("time_s") < self.stop_s - 1e-9)
+        self._tracks = tracks.filter(inside).to_pandas(strings_to_categorical=True)
+
+    @cached_property
+    def bodies(self) -> dict[str, Body]:
+        areas, kinds = self._tracks.groupby("label", observed=True).area.mean(), dict[str, list[Label]]()
+        for label in self.segmentation.run.labels:
+            if label.role != "scenery" and label.name in areas:
+                kinds.setdefault(label.kind, []).append(label)
+        bodies = {}
+        for kind, labels in kinds.items():
+            whole = [label for label in labels if label.role == "animal"]
+            parts = sorted(labels, key=lambda label: ("head" in label.name.lower(), -areas[label.name]))
+            bodies[kind] = Body(kind, tuple(whole or parts))
+        return bodies
+
+    def kind(self, wanted: str | None) -> str:
+        if wanted not in (None, *self.bodies) or not self.bodies:
+            raise UserError(f"{self.video.name} has no {wanted or 'animal'} within its trial window.")
+        return wanted or next(iter(self.bodies))
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """frame, time_s, individual, kind, arena, x, y, area, extent, heading, interpolated, stretch and duration_s."""
+        tables = [self._animals(body) for body in self.bodies.values()] or [self._animals(None)]
+        rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
+        rows["individual"] = rows.individual.cat.remove_unused_categories()
+        rows = rows.take(np.lexsort((rows.frame, rows.individual.cat.codes))).reset_index(drop=True)
+        stride, times = self.segmentation.run.stride, frame_times(self.project, self.video)
+        spans = np.diff(times[::stride], append=self.video.duration_s)
+        paused = spans > max(PAUSE_S, 2.5 * np.median(spans))
+        step, who = rows.frame.to_numpy() // stride, rows.individual.cat.codes.to_numpy()
+        rows["duration_s"] = np.minimum(np.where(paused, np.median(spans), spans)[step], self.stop_s - rows.time_s)
+        rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
+        joined = (np.diff(who) == 0) & (np.diff(step) == 1) & ~paused[step[:-1]]
+        # A leap far beyond what the animals otherwise do is a change of identity, not a movement.
+        moves = np.hypot(np.diff(rows.x), np.diff(rows.y))
+        usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
+        joined &= ~(moves > np.maximum(2 * rows.length.to_numpy()[1:], 6 * usual))
+        rows["stretch"] = np.concatenate([[0], np.cumsum(~joined)])[: len(rows)]
+        return rows
+
+    def _animals(self, body: Body | None) -> pd.DataFrame:
+        tracks, names = self._tracks, [label.name for label in body.labels] if body else [None]
+        main = tracks[tracks.label == names[0]]
+        rows = main.drop(columns=["label", "detection"]).reset_index(drop=True)
+        rows["heading"], rows["detection0"] = np.nan, main.detection.to_numpy()
+        for number, name in enumerate(names[1:], 1):
+            part = rows[["individual", "frame"]].merge(tracks[tracks.label == name], "left", ["individual", "frame"])
+            rows["heading"] = np.arctan2(part.y - main.y.to_numpy(), part.x - main.x.to_numpy())
+            rows[["x", "y", "area"]] = rows[["x", "y", "area"]] + part[["x", "y", "area"]]
+            for column, extreme in (("x0", np.minimum), ("y0", np.minimum), ("x1", np.maximum), ("y1", np.maximum)):
+                rows[column] = extreme(rows[column], part[column])
+            rows["interpolated"] |= part.interpolated.eq(True)
+            rows[f"detection{number}"] = part.detection
+        rows[["x", "y"]] /= len(names)
+        rows["extent"] = np.hypot(rows.pop("x1") - rows.pop("x0") + 1, rows.pop("y1") - rows.pop("y0") + 1)
+        rows["kind"] = pd.Categorical.from_codes(
+            np.full(len(rows), list(self.bodies).index(body.kind) if body else 0), list(self.bodies)
+        )
+        return rows[rows.x.notna()]
+
+    def masks(self, rows: pd.DataFrame) -> Iterator[Mask]:
+        """The whole body's mask for each of these rows, which must be in order of frame and not interpolated."""
+        detections = rows.filter(regex=r"^detection\d").to_numpy(float)
+        stream = self.segmentation.masks(detections[~np.isnan(detections)].astype(np.int64))
+        for count in (~np.isnan(detections)).sum(axis=1):
+            mask = next(stream) if count == 1 else union(next(stream) for _ in range(count))
+            assert mask
+            yield mask
+
+    def observed(self, kind: str | None = None) -> pd.DataFrame:
+        """The rows that have masks, in order of frame. They keep their index into `rows`."""
+        rows = self.rows[~self.rows.interpolated & ((self.rows.kind == kind) | (kind is None))]
+        return rows.sort_values("frame", kind="stable")
+
+    def measure_columns(self, measures: Sequence[Measure]) -> dict[str, Any]:
+        table = pd.DataFrame(measures, columns=["individual", "measure", "detail", "value", "unit"])
+        arenas = self.rows.drop_duplicates("individual").set_index("individual").arena.astype(object)
+        return {**table, "arena": table.individual.map(arenas.to_dict()).astype(object)}
+
+    def store(self, tables: Mapping[str, Mapping[str, Any]], settings: Settings) -> None:
+        derived.write(self.project, self.video, tables, self.made_from, settings.model_dump_json(), __version__)

@@ -1,0 +1,58 @@
+"""Figures by name. A name and its parameters are all that a dashboard or a report needs to draw one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+from pydantic import ValidationError, validate_call
+
+from storage.errors import UserError
+from storage.files import first_problem
+from storage.project import Project
+
+# Name: module of this package, and title. The function has the figure's name.
+FIGURES = {
+    "trajectories": ("space", "Trajectories"),
+    "occupancy": ("space", "Occupancy"),
+    "tuning": ("space", "Tuning map"),
+    "arenas": ("space", "Aligned arenas"),
+    "time_series": ("movement", "Over time"),
+    "time_bins": ("movement", "In time bins"),
+    "around_stimuli": ("movement", "Around stimuli"),
+    "measures": ("movement", "Measures"),
+    "groups": ("movement", "Comparison of groups"),
+    "midlines": ("posture", "Midlines"),
+    "spectra": ("posture", "Spectrum of the head's swing"),
+    "peaks": ("posture", "Peak frequencies"),
+    "shape_extremes": ("shape", "Shape component"),
+    "shape_and_speed": ("shape", "Shape against speed"),
+    "pattern_loss": ("pattern", "Autoencoder loss"),
+    "pattern_clusters": ("pattern", "Skin-pattern clusters"),
+    "ethogram": ("pattern", "Skin pattern over time"),
+    "query": ("query", "Query"),
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure (None for a plain table) and the data behind it.
+
+    A trace whose points are moments of a video has the video's name as its `meta`, and frames as its `customdata`.
+    """
+
+    figure: go.Figure | None
+    data: pd.DataFrame
+    note: str = ""
+
+
+def draw(project: Project, name: str, **parameters: Any) -> Chart:
+    if name not in FIGURES:
+        raise UserError(f"This version of octron-lab has no figure called {name}.")
+    function: Callable[..., Chart] = getattr(import_module(f"octron_engine.plots.{FIGURES[name][0]}"), name)
+    try:  # Parameters may come from someone else's project, and some become SQL.
+        return validate_call(function)(project, **parameters)
+    except ValidationError as error:
+        raise UserError(f"The {name} figure cannot be drawn ({first_problem(error)}).") from error

@@ -1,0 +1,102 @@
+"""Figures of skin-pattern clusters."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from octron_engine.analysis.selection import Selection
+from octron_engine.palette import colour, in_order
+from octron_engine.plots.charts import Chart
+from octron_engine.plots.style import styled, text
+from octron_engine.plots.training import learning
+from storage import derived
+from storage.errors import UserError
+from storage.models import Curves
+from storage.patterns import PatternModel, current_pattern_model
+from storage.project import Project
+from storage.videos import find_video
+
+POINTS = 3000
+GREY = "#c3cbd0"
+
+
+def _model(project: Project) -> PatternModel:
+    if not ((model := current_pattern_model(project)) and derived.fresh_videos(project, "pattern")):
+        raise UserError("The pattern analysis is missing or out of date. Run it again.")
+    return model
+
+
+def pattern_loss(project: Project) -> Chart:
+    fit = _model(project).fit()
+    table = pd.DataFrame(
+        {
+            "epoch": range(1, len(fit.training_loss) + 1),
+            "training_loss": fit.training_loss,
+            "validation_loss": fit.validation_loss,
+        }
+    )
+    return Chart(
+        learning(Curves(epochs=table.to_dict("records"))).update_layout(yaxis_title="Mean squared error"), table
+    )
+
+
+def pattern_clusters(project: Project) -> Chart:
+    classes, videos = _model(project).classes(), derived.fresh_videos(project, "pattern")
+    select = f"select video, individual, frame, pc1, pc2, cluster, noise, class from patterns using sample reservoir({POINTS // len(videos) + 1} rows) repeatable (0)"
+    rows = pd.concat(Selection(project, video).query(select, "patterns") for video in videos)
+    figure, listed = styled(go.Figure(), "PC1", "PC2", 330), set()
+    for (cluster, video), own in rows.groupby(["cluster", "video"]):
+        name = "noise" if cluster < 0 else text(f"{cluster} {classes.get(cluster, '')}")
+        marker = {"size": 5, "opacity": 1 - 0.7 * own.noise, "color": GREY if cluster < 0 else colour(cluster)}
+        figure.add_scatter(
+            x=own.pc1,
+            y=own.pc2,
+            mode="markers",
+            marker=marker,
+            name=name,
+            legendgroup=name,
+            showlegend=cluster not in listed,
+            customdata=own.frame,
+            meta=video,
+        )
+        listed.add(cluster)
+    return Chart(figure.update_layout(legend_tracegroupgap=0), rows, "Faint points are noise.")
+
+
+def ethogram(project: Project, video: str) -> Chart:
+    """Bouts of each class; until classes are named, of each cluster."""
+    classes, found = sorted(set(_model(project).classes().values())), find_video(project, video)
+    shown = "class" if classes else "if(cluster < 0, null, 'cluster ' || cluster)"
+    bouts = (
+        Selection(project, found)
+        .query(
+            f"""
+        select individual, any_value(skin) as skin, min(frame) as frame, min(time_s) as start_s, max(time_s + duration_s) as stop_s
+        from (
+            select *, sum(opens::int) over (partition by individual order by frame) as bout from (
+                select *, {shown} as skin,
+                    skin is distinct from lag(skin) over own or time_s - lag(time_s + 1.5 * duration_s) over own > 0 as opens
+                from patterns window own as (partition by individual order by frame)
+            )
+        )
+        group by individual, bout order by individual, start_s
+        """,
+            "patterns",
+        )
+        .dropna(subset="skin")
+    )
+    names = in_order(bouts.individual)
+    figure = styled(go.Figure(), "Time (s)", height=max(180, 90 + 34 * len(names)))
+    for skin, own in bouts.groupby("skin"):
+        shade = colour(classes.index(skin) + 1 if classes else int(skin.split()[1]))
+        figure.add_bar(
+            y=own.individual.map(names.index),
+            x=own.stop_s - own.start_s,
+            base=own.start_s,
+            orientation="h",
+            name=text(skin),
+            marker={"color": shade, "line_width": 0},
+            customdata=own.frame,
+            meta=found.name,
+        )
+    figure.update_yaxes(tickvals=list(range(len(names))), ticktext=list(map(text, names)), autorange="reversed")
+    return Chart(figure.update_layout(barmode="overlay", showlegend=True), bouts, "Blank is unclassified or unseen.")

@@ -1,0 +1,28 @@
+"""Any per-animal measure, between groups."""
+
+import streamlit as st
+
+from octron_engine.analysis.compare import factors, measure_table
+from octron_engine.analysis.registry import prepare_for
+from pages.widgets import figures, layout, session
+from pages.widgets.text import next_step, plain
+
+layout.header("Compare")
+project = session.need_project()
+session.need_tracks(project)
+known = factors(project)
+if not (columns := [*known["video"], *known["individual"]]):
+    next_step("Groups come from metadata of videos or animals, and there is none yet.", "setup", "Add metadata")
+    st.stop()
+with st.spinner("Measuring"):
+    for warning in prepare_for(project, "measures"):
+        st.warning(plain(warning))
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    measure = st.selectbox("Measure", sorted(measure_table(project).name.unique()))
+    by = st.selectbox("Groups by", columns)
+    hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
+    replicate = st.selectbox(
+        "Replicate", [c for c in known["video"] if c != by], None, placeholder="Each video or dish", help=hint
+    )
+    ranks = st.toggle("Rank test")
+figures.show(project, "groups", f"{measure} by {by}", measure=measure, by=by, replicate=replicate, ranks=ranks)

@@ -1,0 +1,39 @@
+"""Pinned figures, and ways to share them."""
+
+import tempfile
+from pathlib import Path
+
+import streamlit as st
+
+from octron_engine.share.bundle import write_bundle
+from octron_engine.share.dashboards import dashboard_names, pins_of
+from octron_engine.share.report import report_html
+from pages.widgets import figures, layout, session
+from pages.widgets.access import share_token
+from storage.dashboards import read_saved
+
+
+def bundle() -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        write_bundle(project, Path(folder, "bundle.zip"))
+        return Path(folder, "bundle.zip").read_bytes()
+
+
+header, project = layout.header("Dashboards"), session.need_project()
+session.need_tracks(project)
+with header:
+    name = st.selectbox("Dashboard", dashboard_names(project), label_visibility="collapsed")
+    st.download_button(
+        "Report (HTML)", lambda: report_html(project, name)[0], "report.html", on_click="ignore", type="primary"
+    )
+    if not share_token():
+        hint = "All results without the videos. It opens on the Project page."
+        st.download_button("Results bundle", bundle, "results.zip", on_click="ignore", help=hint)
+if not (share_token() or read_saved(project).dashboards):
+    st.caption("To make a dashboard of your own, press Save above any figure or query, and pin it.")
+free = None
+for pin in pins_of(project, name):
+    table = pin.figure == "measures" or (pin.figure == "query" and pin.parameters.get("kind", "table") == "table")
+    place, free = (st.container(), None) if table else (free, None) if free else st.columns(2, gap="large")
+    with place:
+        figures.show_pin(project, pin, pin.title, name)

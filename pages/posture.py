@@ -1,0 +1,26 @@
+"""Midlines, head and tail, bending and undulation."""
+
+import streamlit as st
+
+from octron_engine.analysis.posture import flip
+from octron_engine.plots.movement import SERIES
+from pages.widgets import analysis, figures
+from pages.widgets.text import plain
+
+about = "Finds each animal's midline, head and tail in every frame, and the rhythm at which its head swings."
+project, video, _ = analysis.open_page("Posture", "posture", about)
+rows = analysis.choose_rows(project, video, one=True)
+(individual,) = rows["individuals"]
+left, right = st.columns([2, 3], gap="large")
+with left:
+    st.button(plain(f"Flip head and tail of {individual}"), on_click=flip, args=(project, video, individual))
+    figures.show(project, "midlines", video=video.name, time_s=rows.get("start_s", 0), individuals=[individual])
+with right:
+    series = st.selectbox(
+        "Show", [name for name in SERIES if SERIES[name][0] == "postures"], label_visibility="collapsed"
+    )
+    figures.show(project, "time_series", f"{series} and speed", video=video.name, series=[series, "Speed"], **rows)
+with left:
+    figures.show(project, "peaks")
+with right:
+    figures.show(project, "spectra", video=video.name)

@@ -1,0 +1,161 @@
+"""Scale, arena, zones, trial window, stimuli and metadata."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from octron_engine import geometry
+from octron_engine.analysis.alignment import boundary_from_label
+from octron_engine.analysis.setup import import_setups, update_setups
+from pages.widgets import drawing, figures, layout, session
+from pages.widgets.browse import on_disk
+from pages.widgets.text import plain
+from storage import results
+from storage.setups import read_setup
+
+
+def save(label: str, ready: object, primary: bool = True, **changes: Any) -> None:
+    if st.button(label, type="primary" if primary else "secondary", disabled=not ready):
+        update_setups(project, dict.fromkeys([video, *alike] if st.session_state.get("also") else [video], changes))
+        st.session_state.saved = True
+        st.rerun()
+
+
+def columns() -> Any:
+    left, right = st.columns([5, 2], gap="medium")
+    if alike:
+        right.checkbox(f"Also for the {len(alike)} other videos of this size", key="also")
+    return left, right
+
+
+def scale() -> None:
+    left, right = columns()
+    with left:
+        lines = drawing.draw(project, video, "line", [], f"scale-{setup.mm_per_px}")
+    with right:
+        st.write(
+            f"**{setup.mm_per_px:.5g} mm** a pixel." if setup.mm_per_px else "No scale yet: results are in pixels."
+        )
+        st.caption("Drag a line along something of known length, at the animals' depth.")
+        pixels = st.number_input("Length in pixels", 0.0, value=math.dist(*lines[-1]) if lines else None)
+        millimetres = st.number_input("Length in mm", 0.0, value=None, format="%.3f")
+        save("Save the scale", pixels and millimetres, mm_per_px=(millimetres or 0) / (pixels or 1))
+        save("Remove it", setup.mm_per_px, False, mm_per_px=None)
+
+
+def arena() -> None:
+    left, right = columns()
+    with left:
+        stored = [geometry.circle(**setup.boundary.model_dump())] if setup.boundary else []
+        points = [shape[0] for shape in drawing.draw(project, video, "point", stored, "arena")]
+    with right:
+        st.caption("Click three or more points on the wall of a round arena. Occupancy is then measured across it.")
+        save(
+            "Fit a circle", len(points) > 2, boundary=geometry.fit_circle(np.array(points)) if len(points) > 2 else None
+        )
+        segmentation = results.current_segmentation(project, video)
+        for label in (
+            [label.name for label in segmentation.run.labels if label.role == "scenery"] if segmentation else []
+        ):
+            if st.button(plain(f"Fit it to the {label} label")):
+                update_setups(project, {video: {"boundary": boundary_from_label(project, video, label)}})
+                st.rerun()
+        save("Remove it", setup.boundary, False, boundary=None)
+
+
+def landmarks() -> None:
+    left, right = columns()
+    with left:
+        points = [
+            shape[0]
+            for shape in drawing.draw(project, video, "point", [(point,) for point in setup.landmarks], "landmarks")
+        ]
+    with right:
+        st.caption("To pool videos, click the same three or more places in each, in the same order.")
+        save("Save the landmarks", len(points) > 2, landmarks=points)
+        save("Remove them", setup.landmarks, False, landmarks=())
+    if len(marked := [other.name for other in videos if read_setup(project, other).landmarks]) > 1:
+        figures.show(project, "arenas", videos=marked)
+
+
+def zones() -> None:
+    left, right = columns()
+    with right:
+        shape = drawing.choose_shape()
+        st.caption(
+            "Click a polygon's first corner again to close it." if shape == "polygon" else "Drag to draw a zone."
+        )
+    with left:
+        drawn = drawing.draw(project, video, shape, [zone.outline for zone in setup.zones], "zones")
+    with right:
+        name = st.text_input("Name of the zone", key=f"zone-{len(setup.zones)}").strip()
+        save(
+            "Add the zone", drawn and name, zones=[*setup.zones, {"name": name, "outline": drawn[-1] if drawn else ()}]
+        )
+        for number, zone in enumerate(setup.zones, 1):
+            save(
+                plain(f"Remove {number}: {zone.name}"),
+                True,
+                False,
+                zones=[other for other in setup.zones if other != zone],
+            )
+
+
+def trial() -> None:
+    left, right = columns()
+    with left:
+        st.caption(f"Every analysis uses only the trial window. The video lasts {video.duration_s:.6g} s.")
+        with st.container(horizontal=True):
+            start = st.number_input("Trial starts (s)", 0.0, value=float(setup.start_s))
+            stop = st.number_input("Trial stops (s)", 0.0, value=setup.stop_s, placeholder="At the end")
+        table = pd.DataFrame([(each.name, each.time_s) for each in setup.stimuli], columns=["name", "time_s"])
+        titles = {
+            "name": st.column_config.TextColumn("Stimulus"),
+            "time_s": st.column_config.NumberColumn("Time (s)", min_value=0),
+        }
+        table = st.data_editor(
+            table.astype({"name": "string", "time_s": float}), num_rows="dynamic", hide_index=True, column_config=titles
+        )
+    with right:
+        save(
+            "Save the trial",
+            True,
+            start_s=start,
+            stop_s=stop,
+            stimuli=table.dropna(how="all").fillna({"name": "stimulus"}).to_dict("records"),
+        )
+
+
+def metadata() -> None:
+    table = pd.DataFrame([{"video": v.name, **read_setup(project, v).metadata} for v in videos]).astype("string")
+    for column in (st.text_input("Add a column", placeholder="treatment, tank, …", width=260).strip(), "group"):
+        if column and column not in table:
+            table[column] = pd.Series(dtype="string")
+    edited = st.data_editor(table, hide_index=True, disabled=["video"]).drop(columns="video").fillna("")
+    if st.button("Save the metadata", type="primary"):
+        update_setups(project, {v: {"metadata": row} for v, row in zip(videos, edited.to_dict("records"), strict=True)})
+        st.toast("Saved.")
+    with st.expander("Import a table"):
+        upload = st.file_uploader("A CSV with a video column: metadata, or stimulus and time_s", ["csv", "tsv", "txt"])
+        if upload and st.button("Import"):
+            with on_disk(upload) as path:
+                import_setups(project, path)
+            st.rerun()
+
+
+VIEWS = {"Scale": scale, "Arena": arena, "Landmarks": landmarks, "Zones": zones, "Trial": trial, "Metadata": metadata}
+header, project = layout.header("Set-up"), session.need_project()
+videos = session.need_videos(project)
+with header:
+    view = st.segmented_control("View", list(VIEWS), default="Scale", required=True, label_visibility="collapsed")
+    video = session.choose_video(videos, hide_label=True)
+setup, alike = (
+    read_setup(project, video),
+    [v for v in videos if v != video and (v.width, v.height) == (video.width, video.height)],
+)
+if st.session_state.pop("saved", False):
+    st.toast("Saved.")
+VIEWS[view]()

@@ -1,0 +1,32 @@
+"""The main ways in which body shape varies."""
+
+import streamlit as st
+
+from octron_engine.analysis.shape import read_basis
+from pages.widgets import analysis, figures
+
+about = "Turns every mask head-up and finds the principal components of their shapes, over all videos together."
+project, video, _ = analysis.open_page("Shape", "shape", about)
+explained = read_basis(project).explained
+component = st.segmented_control(
+    "Component",
+    range(1, len(explained) + 1),
+    default=1,
+    required=True,
+    format_func=lambda n: f"PC{n} ({explained[n - 1]:.0%})",
+    label_visibility="collapsed",
+)
+left, right = st.columns(2, gap="large")
+with left:
+    figures.show(project, "shape_extremes", f"Shape PC{component}", component=component)
+with right:
+    figures.show(project, "shape_and_speed", f"PC{component} against speed", component=component)
+rows = analysis.choose_rows(project, video, one=True)
+figures.show(
+    project,
+    "time_series",
+    f"PC{component} and speed",
+    video=video.name,
+    series=[f"Shape PC{component}", "Speed"],
+    **rows,
+)

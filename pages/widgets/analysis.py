@@ -1,0 +1,78 @@
+"""What the analysis pages share: choosing rows, and running an analysis that is missing or out of date."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from octron_engine.analysis.registry import ANALYSES, analyse, ensure, last_settings
+from octron_engine.analysis.selection import animals
+from octron_engine.jobs.store import start_job
+from pages.widgets import jobs, layout, session
+from pages.widgets.settings import field
+from pages.widgets.text import plain
+from storage import derived
+from storage.project import Project
+from storage.setups import read_setup
+from storage.videos import Video
+
+
+def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, list[Video]]:
+    """The project, the chosen video and all tracked ones. Stops the page until the analysis is fresh for that video."""
+    header, project = layout.header(title), session.need_project()
+    videos, quick = session.need_tracks(project), ANALYSES[name].quick
+    with header:
+        video = session.choose_video(videos, hide_label=True)
+        with st.popover("Settings"), st.form(f"{name}-{video.id}", border=False):
+            last = last_settings(project, video, name)
+            settings = type(last)(
+                **{key: field(type(last), key, last) for key in type(last).model_fields if key != "device"}
+            )
+            again = st.form_submit_button("Analyse all videos with these", type="primary")
+    if quick:
+        with jobs.inline() as progress:
+            if again:
+                analyse(project, name, videos, settings, progress)
+            ensure(project, name, [video], progress)
+        return project, video, videos
+    busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_fresh(project, video, name)
+    if not (fresh or busy):
+        before = derived.last_note(project, video, name, "settings")
+        st.info(
+            f"The tracks or set-up of {plain(video.name)} have changed since this was worked out." if before else about
+        )
+        again |= st.button("Analyse", type="primary")
+    if again and not busy:
+        # Shape components are fitted to all the videos at once; the others need only what is missing.
+        wanted = [v.name for v in videos if fresh or name == "shape" or not derived.is_fresh(project, v, name)]
+        start_job(project, name, f"Analysing {name}", videos=wanted, settings=settings.model_dump(mode="json"))
+        st.rerun()
+    if not fresh:
+        st.stop()
+    return project, video, videos
+
+
+def choose_rows(project: Project, video: Video, one: bool = False) -> dict[str, Any]:
+    """Figure parameters for some individuals and a time range. The whole trial is left unsaid, so pins follow it."""
+    names, (start, stop) = animals(project, video), read_setup(project, video).window(video)
+    if not names:
+        st.info("No animal was tracked within this video's trial window.")
+        st.stop()
+    left, right = st.columns([2, 3], gap="large")
+    chosen: Sequence[str] = (
+        [left.selectbox("Individual", names)]
+        if one
+        else left.multiselect("Individuals", names, placeholder=f"All {len(names)}")
+    )
+    first, last = right.slider("Time (s)", float(start), stop, (float(start), stop), min(0.1, (stop - start) / 10))
+    return (
+        {"individuals": chosen}
+        | ({"start_s": first} if first > start else {})
+        | ({"stop_s": last} if last < stop - 0.05 else {})
+    )
+
+
+def choose_videos(videos: Sequence[Video], video: Video) -> list[str]:
+    """The chosen video first, and any to pool with it."""
+    others = [other.name for other in videos if other != video]
+    return [video.name, *(st.multiselect("Pool with", others, placeholder="No other video") if others else ())]

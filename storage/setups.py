@@ -1,0 +1,107 @@
+"""What a person has said about a recording: its scale, places, trial window, stimuli and metadata."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, FiniteFloat, ValidationError, model_validator
+
+from storage import schemas
+from storage.errors import UserError
+from storage.files import Record, first_problem
+from storage.labels import Name
+from storage.project import Project
+from storage.videos import Video
+
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+Seconds = Annotated[FiniteFloat, Field(ge=0)]
+Point = tuple[FiniteFloat, FiniteFloat]
+MOST_ZONES = 63
+
+
+class Circle(Record):
+    x: FiniteFloat
+    y: FiniteFloat
+    radius: Positive
+
+
+class Zone(Record):
+    name: Name
+    outline: Annotated[tuple[Point, ...], Field(min_length=3)]
+
+
+class Stimulus(Record):
+    name: Name
+    time_s: Seconds
+
+
+class Head(Record):
+    """Which end a person chose: where it is in one frame and, should that frame be left out, whether it is the thicker."""
+
+    frame: int
+    x: FiniteFloat
+    y: FiniteFloat
+    thicker: bool
+
+
+class Setup(Record):
+    """Places are in pixels. `heads` has the individuals whose head and tail a person has exchanged."""
+
+    mm_per_px: Positive | None = None
+    boundary: Circle | None = None
+    landmarks: tuple[Point, ...] = ()
+    zones: Annotated[tuple[Zone, ...], Field(max_length=MOST_ZONES)] = ()
+    start_s: Seconds = 0
+    stop_s: Seconds | None = None
+    stimuli: tuple[Stimulus, ...] = ()
+    heads: dict[Name, Head] = {}  # noqa: RUF012
+    metadata: dict[Name, str] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.stop_s is not None and self.stop_s <= self.start_s:
+            raise ValueError("the trial must stop after it starts")
+        if len({zone.name for zone in self.zones}) < len(self.zones):
+            raise ValueError("each zone needs a name of its own")
+        if taken := {column.lower() for column in self.metadata} & set(schemas.VIDEOS.names):
+            raise ValueError(f"a metadata column cannot be called {min(taken)}")
+        return self
+
+    @property
+    def unit(self) -> str:
+        return "mm" if self.mm_per_px else "px"
+
+    @property
+    def scale(self) -> float:
+        """Units to a pixel."""
+        return self.mm_per_px or 1.0
+
+    def window(self, video: Video) -> tuple[float, float]:
+        """The trial holds the frames from the first of these times up to, but not including, the second."""
+        return self.start_s, min(self.stop_s or video.duration_s, video.duration_s)
+
+
+def _path(project: Project, video: Video) -> Path:
+    return project.videos / f"{video.id}.setup.json"
+
+
+def read_setup(project: Project, video: Video) -> Setup:
+    return Setup.read(_path(project, video)) if _path(project, video).is_file() else Setup()
+
+
+def changed_setup(project: Project, video: Video, **changes: Any) -> Setup:
+    """The set-up as it would be with these changes, checked."""
+    try:
+        setup = Setup(**dict(read_setup(project, video)) | changes)
+    except ValidationError as error:
+        raise UserError(f"The set-up of {video.name} was not changed: {first_problem(error)}.") from error
+    times = [setup.start_s, *(stimulus.time_s for stimulus in setup.stimuli)]
+    if changes.keys() & {"start_s", "stimuli"} and max(times) >= video.duration_s:
+        raise UserError(f"{video.name} lasts {video.duration_s:.6g} s, so it has no time {max(times):g} s.")
+    return setup
+
+
+def update_setup(project: Project, video: Video, **changes: Any) -> Setup:
+    with project.lock("setups"):
+        setup = changed_setup(project, video, **changes)
+        setup.write(_path(project, video))
+    return setup
