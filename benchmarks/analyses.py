@@ -42,8 +42,18 @@ def lengthen(project: Project, video: Video, rows: int) -> Video:
     save_video(project, video := video.model_copy(update={"frame_count": frames, "duration_s": frames / 30}))
     stored = lake.read(lake.part(project, "frames", video))
     index = stored.take(np.minimum(np.arange(frames), len(stored) - 1))
-    index = index.set_column(1, schemas.FRAME, [np.arange(frames)]).set_column(2, schemas.TIME, [np.arange(frames) / 30])
-    lake.write(lake.part(project, "frames", video), pa.concat_tables([index[: len(stored)], index[len(stored) :].set_column(4, stored.field(4), pa.nulls(frames - len(stored), pa.int64()))]))
+    index = index.set_column(1, schemas.FRAME, [np.arange(frames)]).set_column(
+        2, schemas.TIME, [np.arange(frames) / 30]
+    )
+    lake.write(
+        lake.part(project, "frames", video),
+        pa.concat_tables(
+            [
+                index[: len(stored)],
+                index[len(stored) :].set_column(4, stored.field(4), pa.nulls(frames - len(stored), pa.int64())),
+            ]
+        ),
+    )
     frame = np.repeat(np.arange(frames), ANIMALS)
     x, y = 240 + 200 * np.sin(np.cumsum(rng.normal(0, 0.01, (2, frames, ANIMALS)), axis=1)).reshape(2, -1)
     names = pa.array([f"squid_{n + 1}" for n in range(ANIMALS)]).take(np.tile(np.arange(ANIMALS), frames))
@@ -74,7 +84,9 @@ def main() -> None:
             ("occupancy", "occupancy", {"videos": [video.name]}),
             ("time series", "time_series", {"video": video.name, "series": ["Speed"]}),
         ):
-            print(f"{title:12} {seconds(lambda n=name, p=parameters: draw(project, n, **p).figure.to_json(), 3):7.2f} s")
+            print(
+                f"{title:12} {seconds(lambda n=name, p=parameters: draw(project, n, **p).figure.to_json(), 3):7.2f} s"
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Who is who: metadata, matches between videos, the pairing of parts, and how trackers compare."""
 
-
 import pandas as pd
 import streamlit as st
 
@@ -85,7 +84,8 @@ def parts() -> None:
         with column:
             chart(figure)
     if test := paired_against_others(pooled):
-        counts = f"{pooled.r[pooled.paired].count()} and {pooled.r[~pooled.paired].count()} pairs in {pooled.video.nunique()} videos"
+        counts = f"{pooled.r[pooled.paired].count()} and {pooled.r[~pooled.paired].count()} pairs"
+        counts += f" in {pooled.video.nunique()} of the videos"
         st.write(f"Same animal against different animals: Mann-Whitney U = {test[0]:g}, p = {test[1]:.2g} ({counts}).")
 
 

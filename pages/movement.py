@@ -1,5 +1,7 @@
 """Speed, distance, immobility, neighbours and zones."""
 
+from typing import Any
+
 import streamlit as st
 
 from octron_engine.analysis.selection import Selection
@@ -29,7 +31,7 @@ with right:
     if setup.stimuli:
         with st.container(horizontal=True):
             stimulus = st.selectbox("Stimulus", list(dict.fromkeys(each.name for each in setup.stimuli)))
-            span = {
+            span: dict[str, Any] = {
                 "before_s": st.number_input("Before (s)", 0.0, value=2.0),
                 "after_s": st.number_input("After (s)", 0.1, value=5.0),
             }

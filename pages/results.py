@@ -28,6 +28,7 @@ with left:
             "colour_by": st.selectbox("Colour by", get_args(Colouring)),
             "width_by": st.selectbox("Width by", get_args(Widening)),
             "background": st.selectbox("Background", get_args(Background)),
+            "history_s": st.number_input("History (s)", 0.1, value=None, placeholder="All"),
         }
     figures.show(project, "trajectories", video=video.name, **rows, **style)
     st.caption("Click a path to see that moment.")

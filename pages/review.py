@@ -101,7 +101,8 @@ with left:
         else f" · appearance test {summary['appearance_accuracy']:.0%} right"
     )
     st.caption(
-        f"{summary['individuals']} individuals · coverage {summary['coverage']:.1%} · {summary['doubtful_crossings']} doubtful crossings left{looks}"
+        f"{summary['individuals']} individuals · coverage {summary['coverage']:.1%} · "
+        f"{summary['doubtful_crossings']} doubtful crossings left{looks}"
     )
 with right:
     with st.container(border=True, gap="xsmall"):

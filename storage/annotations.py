@@ -103,11 +103,13 @@ class Change:
 _actions: dict[str, Action] = {}
 
 
-@lru_cache(maxsize=4096)
-def _read_crop(path: Path) -> np.ndarray:
+@lru_cache(maxsize=20_000)
+def _read_runs(path: Path, x0: int, y0: int) -> tuple[bytes, int, int, int, int]:
+    """Kept as run lengths, which stay small however large the mask."""
     import zarr
 
-    return np.asarray(zarr.open_array(path, mode="r")[...], bool)
+    mask = Mask(x0, y0, np.asarray(zarr.open_array(path, mode="r")[...], bool))
+    return mask.encode(), *mask.box
 
 
 class Annotations:
@@ -221,7 +223,7 @@ class Annotations:
         if entry.mask is None:
             return None
         paths = [folder / "masks.zarr" / entry.mask.array for folder in self._folders]
-        return Mask(entry.mask.x0, entry.mask.y0, _read_crop(next((p for p in paths if p.is_dir()), paths[0])))
+        return Mask.decode(*_read_runs(next((p for p in paths if p.is_dir()), paths[0]), entry.mask.x0, entry.mask.y0))
 
     def masks(self, frame: int) -> dict[ObjectKey, Mask]:
         return {key: mask for key, entry in self.at(frame).items() if (mask := self.mask(entry))}

@@ -35,7 +35,7 @@ class Stimulus(Record):
 
 
 class Head(Record):
-    """Which end a person chose: where it is in one frame and, should that frame be left out, whether it is the thicker."""
+    """Which end a person chose: where it is in one frame and, in case that is left out, if it is the thicker."""
 
     frame: int
     x: FiniteFloat

@@ -69,7 +69,7 @@ def _shoal(tmp_path_factory):
 
 @pytest.fixture
 def shoal(_shoal, tmp_path):
-    """A copy of a project in which eight distinct animals have been linked by default: the segmentation and the truth."""
+    """The segmentation and the truth, in a copy of a project where eight distinct animals are linked by default."""
     segmentation, truth = _shoal
     return replace(
         segmentation, project=Project.open(shutil.copytree(segmentation.project.root, tmp_path / "shoal"))

@@ -60,7 +60,7 @@ def align(project: Project, videos: Sequence[Video]) -> Alignment:
         for video, setup in zip(videos, setups, strict=True):
             if len(setup.landmarks) != max(3, len(setups[0].landmarks)):
                 raise UserError(
-                    f"{video.name} has {len(setup.landmarks)} landmarks. To be pooled, videos need the same three or more."
+                    f"{video.name} has {len(setup.landmarks)} landmarks. Pooled videos need the same three or more."
                 )
         points = [np.array(setup.landmarks) for setup in setups]
         transforms = [geometry.fit_affine(own, points[0]) for own in points]

@@ -57,9 +57,8 @@ def _column(project: Project, rows: pd.DataFrame, name: str) -> pd.Series:
         for column, values in columns.items():
             if column.lower() == name.lower():
                 return rows[owner].map(values)
-    raise UserError(
-        f"There is no metadata column {name}. There are: {', '.join([*known['video'], *known['individual']]) or 'none yet'}."
-    )
+    names = ", ".join([*known["video"], *known["individual"]]) or "none yet"
+    raise UserError(f"There is no metadata column {name}. There are: {names}.")
 
 
 def _tanks(project: Project, rows: pd.DataFrame) -> pd.Series:
@@ -93,6 +92,8 @@ def compare(project: Project, measure: str, by: str, replicate: str | None = Non
     animals = rows.dropna(subset="value")[["video", "individual", "group", "replicate", "value"]]
     replicates = animals.groupby(["group", "replicate"], as_index=False).value.mean()
     verdict, p, effect = judge(replicates, ranks)
+    if not replicate and animals.groupby("replicate").video.nunique().gt(1).any():
+        verdict += " Videos that share a named animal count as one replicate."
     if missing := len(rows) - len(animals):
         verdict += f" {missing} of {len(rows)} animals have no value and are left out."
     return Comparison(animals, replicates, rows.unit.iloc[0], verdict, p, effect)

@@ -63,7 +63,7 @@ def _longest_path(skeleton: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 
 def _sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cv2.remap(picture, points[None].astype(np.float32), None, cv2.INTER_LINEAR)[0]  # type: ignore[call-overload, no-any-return]
+    return cv2.remap(picture, points[None].astype(np.float32), None, cv2.INTER_LINEAR)[0]  # type: ignore[call-overload]
 
 
 def resampled(points: np.ndarray, count: int) -> np.ndarray:

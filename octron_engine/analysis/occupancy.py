@@ -52,7 +52,7 @@ class Grid:
 
 
 def _binned(selection: Selection, grid: Grid, transform: np.ndarray, table: str, key: str) -> pd.DataFrame:
-    """Seconds by `key`, row and column. What lies just outside the arena counts as at its edge; the rest is left out."""
+    """Seconds by `key`, row and column. Just outside the arena counts as at its edge; further out, not at all."""
     matrix = (transform - [[0, 0, grid.x0], [0, 0, grid.y0]]) / grid.side
     cells = selection.query(
         f"""select {key} as key, floor($d * x + $e * y + $f)::int as row, floor($a * x + $b * y + $c)::int as col,

@@ -65,7 +65,9 @@ def _against_choices(rows: pd.DataFrame, points: np.ndarray, heads: Mapping[str,
     wrong = np.zeros(len(rows), bool)
     for name, head in heads.items():
         there = np.flatnonzero((rows.frame == head.frame) & ~rows.coiled)
-        apart = np.linalg.norm(points[there][:, [0, -1]] - (head.x, head.y), axis=2) / rows.length.to_numpy()[there, None]
+        apart = (
+            np.linalg.norm(points[there][:, [0, -1]] - (head.x, head.y), axis=2) / rows.length.to_numpy()[there, None]
+        )
         if apart.min(initial=1) < 0.2:
             row, end = divmod(int(apart.argmin()), 2)
             wrong[rows.individual == rows.individual[there[row]]] = end == 1
@@ -223,8 +225,10 @@ def _rhythm(
         if time[at[-1]] - time[at[0]] >= undulation.SHORTEST_S and len(at) >= 8:
             even = np.arange(time[at[0]], time[at[-1]] + 0.5 / rate, 1 / rate)
             steady = np.interp(even, time[at], np.unwrap(heading[at], period=360))
-            swings.setdefault(rows.individual.iloc[at[0]], []).append((at, even, undulation.swing(steady, rate, settings.detrend_s)))
-    spectra, measures = [], list[Measure]()
+            swings.setdefault(rows.individual.iloc[at[0]], []).append(
+                (at, even, undulation.swing(steady, rate, settings.detrend_s))
+            )
+    spectra, measures = list[tuple[str, float, float]](), list[Measure]()
     for name, stretches in swings.items():
         frequencies, power = undulation.spectrum([swinging for _, _, swinging in stretches], rate, settings.segment_s)
         peak = undulation.peak_frequency(frequencies, power)
@@ -235,6 +239,8 @@ def _rhythm(
                 series[1:, at] = [np.interp(time[at], even, values) for values in undulation.envelope(rhythm, rate)]
         spectra += zip([name] * len(power), frequencies, power, strict=True)
         measures.append((name, "undulation peak", None, peak, "Hz"))
-        measures.append((name, "undulation amplitude", None, pd.Series(series[1, rows.individual == name]).dropna().median(), "°"))
+        measures.append(
+            (name, "undulation amplitude", None, pd.Series(series[1, rows.individual == name]).dropna().median(), "°")
+        )
     columns |= dict(zip(("swing_deg", "amplitude_deg", "frequency_hz"), series, strict=True))
     return pd.DataFrame(spectra, columns=["individual", "frequency_hz", "power"]), measures

@@ -45,9 +45,8 @@ class Selection:
             if ANALYSES[analysis := TABLES[table].analysis].quick:
                 ensure(self.project, analysis, [self.video])
             parameters[table] = str(derived.path_of(self.project, self.video, table))
-            sources.append(
-                f"{table} as not materialized (from read_parquet(${table}, hive_partitioning = false) where {' and '.join(conditions)})"
-            )
+            file = f"read_parquet(${table}, hive_partitioning = false)"
+            sources.append(f"{table} as not materialized (from {file} where {' and '.join(conditions)})")
         with _DATABASE.cursor() as cursor:
             return cursor.execute(f"with {', '.join(sources)} {sql}", parameters).df()
 

@@ -57,7 +57,7 @@ def analyse(project: Project, videos: Sequence[Video], settings: ShapeSettings, 
 
     if len({read_setup(project, video).unit for video in videos}) > 1:
         raise UserError("Some of these videos have a scale and some do not, and pixels cannot be pooled with mm.")
-    sample, cell, kind = [], 0.0, settings.kind
+    sample, cell, kind = list[np.ndarray](), 0.0, settings.kind
     for video in videos:
         trial = Trial(project, video, "shape")
         rows = facing(trial, kind := trial.kind(kind), progress)

@@ -53,7 +53,7 @@ def spectrum(stretches: Sequence[np.ndarray], rate: float, segment_s: float) -> 
 
 
 def peak_frequency(frequencies: np.ndarray, power: np.ndarray) -> float:
-    """The strongest peak that FOOOF finds above the aperiodic background; NaN if none is three times as high as that."""
+    """The strongest peak that FOOOF finds above the aperiodic background; NaN if none stands out threefold."""
     with warnings.catch_warnings(record=True):
         from fooof import FOOOF
 
@@ -65,5 +65,9 @@ def peak_frequency(frequencies: np.ndarray, power: np.ndarray) -> float:
     # Detrending leaves a broad hump that FOOOF also fits. A rhythm has a trough on both sides.
     summits = frequencies[band][signal.find_peaks(np.log10(power[band]), prominence=PROMINENCE)[0]]
     found = model.peak_params_.tolist() if model.has_model else []
-    real = [(height, centre) for centre, height, width in found if (np.abs(summits - centre) < min(width / 2, 0.15 * centre)).any()]
+    real = [
+        (height, centre)
+        for centre, height, width in found
+        if (np.abs(summits - centre) < min(width / 2, 0.15 * centre)).any()
+    ]
     return float(max(real)[1]) if real else np.nan

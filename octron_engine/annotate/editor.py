@@ -11,7 +11,7 @@ from octron_engine import shapes
 from octron_engine.annotate.objects import declarations
 from octron_engine.settings import SamSettings, SegmentSettings
 from octron_engine.video.stills import stills_of
-from storage.annotations import AnnotatedObject, Annotations, Change, Entry, Prompt, project_labels
+from storage.annotations import AnnotatedObject, Annotations, Change, Entry, Prompt, annotated_videos, project_labels
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey, Role
 from storage.masks import Mask, union
@@ -38,7 +38,9 @@ class Editor:
         known = project_labels(self.annotations.project).get(label) or Label(name=label, role=role, part_of=kind)
         relatives = [key.individual for key, item in objects.items() if item.label.kind == known.kind]
         used = {key.individual for key in objects}
-        fresh = next(name for number in count(1) if (name := f"{known.kind}{number}") not in used)
+        # One name in two videos means one animal, so only a person may repeat a name.
+        elsewhere = {key.individual for other in annotated_videos(self.annotations.project) for key in other.objects}
+        fresh = next(name for number in count(1) if (name := f"{known.kind}{number}") not in used | elsewhere)
         individual = individual or next((name for name in relatives if (label, name) not in objects), fresh)
         if individual in used and ((label, individual) in objects or individual not in relatives):
             raise UserError(f"The name {individual} is already in use. Choose another.")

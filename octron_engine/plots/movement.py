@@ -102,7 +102,8 @@ def time_series(
 
 def time_bins(project: Project, video: str, measure: str, individuals: Sequence[str] = ()) -> Chart:
     found = find_video(project, video)
-    select = "select individual, start_s, value, unit from time_bins where concat_ws(': ', measure, detail) = $measure order by all"
+    select = """select individual, start_s, value, unit from time_bins
+        where concat_ws(': ', measure, detail) = $measure order by all"""
     rows, colours = (
         Selection(project, found, individuals).query(select, "time_bins", measure=measure),
         individual_colours(project, found),
@@ -146,7 +147,8 @@ def around_stimuli(
 
 
 def measures(project: Project, video: str, individuals: Sequence[str] = ()) -> Chart:
-    select = "select individual, concat_ws(': ', measure, detail) || if(unit = '', '', ' (' || unit || ')') as name, value from movement_measures"
+    select = """select individual, concat_ws(': ', measure, detail) || if(unit = '', '', ' (' || unit || ')') as name,
+        value from movement_measures"""
     rows = Selection(project, find_video(project, video), individuals).query(select, "movement_measures")
     wide = rows.pivot(index="individual", columns="name", values="value").reindex(
         index=in_order(rows.individual), columns=rows.name.unique()

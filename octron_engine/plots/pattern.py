@@ -41,7 +41,8 @@ def pattern_loss(project: Project) -> Chart:
 
 def pattern_clusters(project: Project) -> Chart:
     classes, videos = _model(project).classes(), derived.fresh_videos(project, "pattern")
-    select = f"select video, individual, frame, pc1, pc2, cluster, noise, class from patterns using sample reservoir({POINTS // len(videos) + 1} rows) repeatable (0)"
+    select = f"""select video, individual, frame, pc1, pc2, cluster, noise, class from patterns
+        using sample reservoir({POINTS // len(videos) + 1} rows) repeatable (0)"""
     rows = pd.concat(Selection(project, video).query(select, "patterns") for video in videos)
     figure, listed = styled(go.Figure(), "PC1", "PC2", 330), set()
     for (cluster, video), own in rows.groupby(["cluster", "video"]):
@@ -70,11 +71,13 @@ def ethogram(project: Project, video: str) -> Chart:
         Selection(project, found)
         .query(
             f"""
-        select individual, any_value(skin) as skin, min(frame) as frame, min(time_s) as start_s, max(time_s + duration_s) as stop_s
+        select individual, any_value(skin) as skin, min(frame) as frame,
+            min(time_s) as start_s, max(time_s + duration_s) as stop_s
         from (
             select *, sum(opens::int) over (partition by individual order by frame) as bout from (
                 select *, {shown} as skin,
-                    skin is distinct from lag(skin) over own or time_s - lag(time_s + 1.5 * duration_s) over own > 0 as opens
+                    skin is distinct from lag(skin) over own
+                    or time_s - lag(time_s + 1.5 * duration_s) over own > 0 as opens
                 from patterns window own as (partition by individual order by frame)
             )
         )

@@ -19,7 +19,7 @@ from storage.videos import find_video
 def midlines(project: Project, video: str, time_s: float, individuals: Sequence[str] = ()) -> Chart:
     """The postures in the first frame from this time on, over that frame."""
     found = find_video(project, video)
-    select = "select individual, frame, coiled, confidence, midline from postures where frame = (select min(frame) from postures)"
+    select = "select individual, frame, coiled, midline from postures where frame = (select min(frame) from postures)"
     rows = Selection(project, found, individuals, time_s - 1e-6).query(select, "postures")
     scale, frame, colours = (
         read_setup(project, found).scale,

@@ -60,5 +60,5 @@ def shape_and_speed(project: Project, component: Component) -> Chart:
     return Chart(
         figure,
         fit.sample,
-        f"Pearson's r = {fit.r:.2f} over {fit.frames} frames; {line}. Frames are not independent, so there is no p-value.",
+        f"Pearson's r = {fit.r:.2f} over {fit.frames} frames; {line}. No p-value: frames are not independent.",
     )

@@ -28,7 +28,8 @@ from storage.videos import Video, find_video
 
 Colouring = Literal["individual", "time", "speed", "heading", "curvature"]
 Widening = Literal["fixed", "area", "speed"]
-Bins, Sigma = Annotated[int, Field(ge=2, le=400)], Annotated[float, Field(ge=0, le=50)]
+Bins = Annotated[int, Field(ge=2, le=400)]
+Sigma = Annotated[float, Field(ge=0, le=50)]
 POINTS, CLICKABLE, SHADES, WIDTHS = 12_000, 1200, 16, (1, 2, 3.5, 5.5)
 BINS = OccupancySettings().bins
 
@@ -68,8 +69,13 @@ def trajectories(
     colour_by: Colouring = "individual",
     width_by: Widening = "fixed",
     background: Background = "frame",
+    history_s: Annotated[float, Field(gt=0)] | None = None,
 ) -> Chart:
+    """With `history_s`, only that long before the end is drawn, fading with age."""
     found = find_video(project, video)
+    if history_s:
+        stop_s = read_setup(project, found).window(found)[1] if stop_s is None else stop_s
+        start_s = max(start_s or 0, stop_s - history_s)
     setup, selection = read_setup(project, found), Selection(project, found, individuals, start_s, stop_s)
     extra = {
         "speed": f"speed_{setup.unit}_s",
@@ -112,9 +118,12 @@ def trajectories(
             "colorbar": {"title": title, "thickness": 12, "len": 0.8},
         }
         figure.add_scatter(x=[None], y=[None], mode="markers", marker=bar, showlegend=False)
+    age = ((stop_s or 0) - rows.time_s) / history_s if history_s else 0 * rows.time_s
     xy, lines = rows[["x", "y"]].to_numpy(np.float32), []
-    for (shade, width), starts in (
-        rows[rows.stretch == rows.stretch.shift(-1)].groupby([shades, pd.Series(thickness)]).groups.items()
+    for (shade, width, opacity), starts in (
+        rows[rows.stretch == rows.stretch.shift(-1)]
+        .groupby([shades, pd.Series(thickness), np.ceil(5 - 4.99 * age) / 5])
+        .groups.items()
     ):
         run = np.concatenate([[0], np.cumsum(np.diff(starts) > 1)])
         at = np.insert(starts, ends := np.flatnonzero(np.diff(run, append=run[-1] + 1)) + 1, starts[ends - 1] + 1)
@@ -126,6 +135,7 @@ def trajectories(
                 "y": y,
                 "mode": "lines",
                 "line": {"color": shade, "width": WIDTHS[width]},
+                "opacity": opacity,
                 "hoverinfo": "skip",
                 "showlegend": False,
             }

@@ -29,8 +29,8 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
     from storage import results
 
     videos = results.tracked_videos(project)
-    for name in (name for name, analysis in ANALYSES.items() if analysis.quick):
-        ensure(project, name, videos, progress)
+    for quick in (name for name, analysis in ANALYSES.items() if analysis.quick):
+        ensure(project, quick, videos, progress)
     for video in videos:
         backdrop(project, video, "frame")
     files = [file for pattern in CONTENTS for file in sorted(project.root.glob(pattern)) if file.is_file()]

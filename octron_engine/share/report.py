@@ -42,7 +42,7 @@ TABLE_ROWS = 500
 
 def report_html(project: Project, dashboard: str | None = None, progress: Progress = silent) -> tuple[str, list[str]]:
     """The page, and why any figure could not be drawn. Each such figure's place says so too."""
-    pins, items, problems = pins_of(project, dashboard), [], []  # type: ignore[var-annotated]
+    pins, items, problems = pins_of(project, dashboard), list[dict[str, Any]](), []
     for pin in pins:
         progress("Drawing figures", len(items), len(pins))
         try:
@@ -88,15 +88,18 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
     for video in results.tracked_videos(project):
         run, segmentation = results.current_run(project, video), results.current_segmentation(project, video)
         assert run and segmentation
-        used.add(segmentation.run.model.split()[0])
+        masks = segmentation.run
+        used.add(masks.model.split()[0])
         sections[f"Video {video.name}"] = {
             "content hash": video.hash,
-            "segmentation": f"{segmentation.run.model}, version {segmentation.run.version}: {without_folders(segmentation.run.settings)}",
+            "segmentation": f"{masks.model}, version {masks.version}: {without_folders(masks.settings)}",
             "linking": f"{run.tracker}, version {run.version}: {without_folders(run.settings)}",
             "edits": "; ".join(edit.description for edit in in_force(results.edit_log(project, video, run))) or "none",
             "set-up": read_setup(project, video).model_dump(mode="json", exclude_defaults=True) or "none",
         } | {
-            name: f"version {derived.last_note(project, video, name, 'version')}: {derived.last_note(project, video, name, 'settings')}"
+            name: "version {}: {}".format(
+                *(derived.last_note(project, video, name, n) for n in ("version", "settings"))
+            )
             for name in ANALYSES
             if derived.is_fresh(project, video, name)
         }

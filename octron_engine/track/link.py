@@ -59,7 +59,7 @@ def compute_links(
     measures = segmentation.measures()
     measures = measures.filter(pc.invert(pc.is_in(measures["detection"], pa.array(carried.dropped, pa.int64()))))
     annotations = Annotations(project, video)
-    tables, appearance, expected = [schemas.LINKS.empty_table()], {}, []
+    tables, appearance, expected = [schemas.LINKS.empty_table()], dict[str, str](), list[int | None]()
     for kind, (main, *parts) in observations_by_kind(segmentation, measures).items():
         progress(f"Linking {video.name}")
         scenery = main.label.role == "scenery"

@@ -23,7 +23,7 @@ FRAMES, STEPS, SHOWN = 400, 900, 5
 
 @dataclass(frozen=True)
 class Match:
-    """`margin` is how much more alike the two are than either is to any other; `pictures` is a PNG, reference on top."""
+    """`margin` is how much more alike the two are than any rival pair; `pictures` is a PNG, reference on top."""
 
     individual: str
     reference: str
@@ -56,7 +56,7 @@ def suggest_matches(project: Project, video: Video, reference: Video, progress: 
 
     ours, theirs, matches = _tracked(project, video), _tracked(project, reference), []
     for kind in sorted(ours.keys() & theirs.keys()):
-        framing, crops, names, animals = Framing.fitting(theirs[kind][0]), [], [], []  # type: ignore[var-annotated]
+        framing, crops, names, animals = Framing.fitting(theirs[kind][0]), list[np.ndarray](), [], []
         for source, (seen, individuals) in ((video, ours[kind]), (reference, theirs[kind])):
             progress(f"Looking at {source.name}")
             own, number = np.unique(individuals, return_inverse=True)

@@ -17,7 +17,7 @@ from octron_engine.track.observations import Observations
 from octron_engine.video.reader import VideoReader
 from storage.errors import UserError
 
-_MEAN, _STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
 
 
 def load_osnet(path: Path) -> Any:
@@ -39,7 +39,7 @@ def load_osnet(path: Path) -> Any:
 @torch.inference_mode()
 def osnet_vectors(path: Path, reader: VideoReader, seen: Observations, device: str, progress: Progress) -> np.ndarray:
     target = pick_device(device)
-    network, vectors = load_osnet(path).to(target), []  # type: ignore[var-annotated]
+    network, vectors = load_osnet(path).to(target), list[np.ndarray]()
     for image, masks in with_frames(reader, seen, np.arange(len(seen))):
         progress("Running OSNet", len(vectors), len(seen))
         crops = [cv2.resize(image[m.y0 : m.y0 + m.height, m.x0 : m.x0 + m.width], (128, 256)) for m in masks]

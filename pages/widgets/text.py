@@ -13,7 +13,7 @@ def plain(text: object) -> str:
     """Text escaped for the places where Streamlit reads Markdown."""
     escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
     # Links, emoji and icons are recognised after escapes are removed; an invisible joiner breaks them up.
-    return re.sub(r"(\\[:@]|www)", "\\1\u2060", escaped).replace("\n", "  \n")
+    return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u2060", escaped).replace("\n", "  \n")
 
 
 def duration(seconds: float) -> str:

@@ -17,7 +17,9 @@ def rows(project, query):
 
 def track_blocks(project, video, places, stride=1):
     """Track 10 px squares whose corners `places(frame)` gives."""
-    found = store_detections(project, video, [Label(name="fish")], lambda n: [Detection("fish", block(*at), 0.9) for at in places(n)], stride)
+    found = store_detections(
+        project, video, [Label(name="fish")], lambda n: [Detection("fish", block(*at), 0.9) for at in places(n)], stride
+    )
     link_video(found, LinkSettings(animals=len(places(0)), tracker="motion"))
 
 

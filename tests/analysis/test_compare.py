@@ -63,5 +63,8 @@ def test_pixels_and_millimetres_are_never_pooled(project, tanks):
 @pytest.mark.parametrize("groups", [2, 3])
 def test_no_planted_effect_is_found_no_more_often_than_chance(groups):
     rng, names = np.random.default_rng(0), np.repeat(list("abc")[:groups], 5)
-    tables = (pd.DataFrame({"group": names, "replicate": range(len(names)), "value": rng.normal(size=len(names))}) for _ in range(400))
+    tables = (
+        pd.DataFrame({"group": names, "replicate": range(len(names)), "value": rng.normal(size=len(names))})
+        for _ in range(400)
+    )
     assert 0.02 < np.mean([judge(table)[1] < 0.05 for table in tables]) < 0.08

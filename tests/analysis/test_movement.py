@@ -26,7 +26,9 @@ from tests.helpers import add_video, annotate_truth, simulated, store_detections
 
 
 def measures(project, individual="fish_1"):
-    return dict(rows(project, f"select concat_ws(' ', measure, detail), value from measures where individual = '{individual}'"))
+    return dict(
+        rows(project, f"select concat_ws(' ', measure, detail), value from measures where individual = '{individual}'")
+    )
 
 
 @given(st.lists(st.tuples(st.floats(0.01, 0.2), st.booleans()), min_size=1, max_size=40), st.floats(0, 5))
@@ -41,12 +43,24 @@ def test_a_straight_line_is_recovered_at_any_timestamps_and_nothing_reaches_acro
 
 def test_measures_worked_by_hand(walkers, video):
     update_setup(walkers, video, mm_per_px=0.5, zones=[{"name": "middle", "outline": rectangle(50, 0, 110, 255)}])
-    expected = {"distance": (19 + 29) * 1.5, "mean speed": 45, "time tracked": 50 / 30, "time immobile": 0, "mean area": 25}
+    expected = {
+        "distance": (19 + 29) * 1.5,
+        "mean speed": 45,
+        "time tracked": 50 / 30,
+        "time immobile": 0,
+        "mean area": 25,
+    }
     expected |= {"time in zone middle": 10 / 30, "zone entries middle": 1, "zone latency middle": 16 / 30}
     assert {name: measures(walkers)[name] for name in expected} == pytest.approx(expected, rel=1e-4)
     still = measures(walkers, "fish_2")
-    assert (still["time immobile"], still["zone entries middle"], still["zone latency middle"]) == (pytest.approx(2), 0, None)
-    assert rows(walkers, "select nearest_mm, course_deg from kinematics where frame = 0 and individual = 'fish_1'") == [(50, 0)]
+    assert (still["time immobile"], still["zone entries middle"], still["zone latency middle"]) == (
+        pytest.approx(2),
+        0,
+        None,
+    )
+    assert rows(walkers, "select nearest_mm, course_deg from kinematics where frame = 0 and individual = 'fish_1'") == [
+        (50, 0)
+    ]
     assert rows(walkers, "select distinct unit from measures where measure = 'distance'") == [("mm",)]
 
 
@@ -65,9 +79,18 @@ def test_the_window_bins_and_edits_reach_every_figure(walkers, video):
 
 @pytest.mark.parametrize("colour_by", ["individual", "time", "speed", "heading", "curvature"])
 def test_no_trajectory_is_drawn_across_a_gap(walkers, video, colour_by):
-    figure = draw(walkers, "trajectories", video=video.name, colour_by=colour_by, width_by="speed", individuals=["fish_1"]).figure
+    figure = draw(
+        walkers, "trajectories", video=video.name, colour_by=colour_by, width_by="speed", individuals=["fish_1"]
+    ).figure
     moves = np.concatenate([np.diff(np.array(trace.x, float)) for trace in figure.data if trace.mode == "lines"])
     assert np.nansum(moves) == pytest.approx(48 * 3) and np.nanmax(moves) == pytest.approx(3)
+
+
+def test_a_history_window_fades_with_age(walkers, video):
+    chart = draw(walkers, "trajectories", video=video.name, individuals=["fish_1"], stop_s=1.9, history_s=0.5)
+    lines = sorted((trace for trace in chart.figure.data if trace.opacity), key=lambda trace: trace.x[0])
+    assert (chart.data.frame.min(), chart.data.frame.max()) == (42, 57)
+    assert [trace.opacity for trace in lines] == [0.2, 0.4, 0.6, 0.8, 1]
 
 
 def test_speed_uses_true_timestamps_and_frame_skipping_loses_no_time(project, pair, tmp_path):
@@ -90,8 +113,12 @@ def test_the_simulators_distance_zone_time_and_heading_come_back(project):
     for number, name in enumerate(recording.names):
         found = measures(project, name)
         assert found["distance"] == pytest.approx(np.abs(np.diff(middle[:, number])).sum(), rel=0.05)
-        assert found["time in zone left"] == pytest.approx(np.count_nonzero(middle[:, number].real < 160) / 30, abs=0.15)
-        frames, heading = np.array(rows(project, f"select frame, heading_deg from kinematics where individual = '{name}'")).T
+        assert found["time in zone left"] == pytest.approx(
+            np.count_nonzero(middle[:, number].real < 160) / 30, abs=0.15
+        )
+        frames, heading = np.array(
+            rows(project, f"select frame, heading_deg from kinematics where individual = '{name}'")
+        ).T
         error = np.angle(np.exp(1j * (np.radians(heading) - moves.heading[frames.astype(int), number])), deg=True)
         assert np.median(np.abs(error)) < 6
 
@@ -112,15 +139,24 @@ def test_turned_and_rescaled_arenas_pool_into_the_same_bins(project, video, pair
 
 def test_the_arena_comes_from_a_ground_label_even_if_the_picture_cuts_it(project, video):
     ground = polygon(np.array(circle(100, 140, 130)), 256, 256)
-    link_video(store_detections(project, video, [Label(name="sand", role="scenery")], lambda n: [Detection("sand", ground, 0.9)]))
-    assert list(boundary_from_label(project, video, "sand").model_dump().values()) == pytest.approx([100, 140, 130], abs=1.2)
+    link_video(
+        store_detections(
+            project, video, [Label(name="sand", role="scenery")], lambda n: [Detection("sand", ground, 0.9)]
+        )
+    )
+    assert list(boundary_from_label(project, video, "sand").model_dump().values()) == pytest.approx(
+        [100, 140, 130], abs=1.2
+    )
 
 
 def test_a_metadata_table_is_taken_whole_or_not_at_all(project, video, tmp_path):
     (tmp_path / "m.csv").write_text("Video;Group;mm per px\nPAIR;NA;0,25\n")
     import_setups(project, tmp_path / "m.csv")
     assert rows(project, 'select "group", mm_per_px from videos') == [("NA", 0.25)]
-    for text, message in (("video,group\npair.mp4,x\nnope.mp4,y\n", "line 3"), ("video,fps\npair.mp4,3\n", "cannot be called fps")):
+    for text, message in (
+        ("video,group\npair.mp4,x\nnope.mp4,y\n", "line 3"),
+        ("video,fps\npair.mp4,3\n", "cannot be called fps"),
+    ):
         (tmp_path / "m.csv").write_text(text)
         with pytest.raises(UserError, match=message):
             import_setups(project, tmp_path / "m.csv")

@@ -53,7 +53,9 @@ def test_the_midline_of_an_arc(radius):
 def test_a_two_hertz_head_scan_comes_back(project, fps):
     recording = swimmer(project, fps=fps, frames=20 * fps)
     analyse(project, "posture")
-    assert rows(project, "select value from measures where measure = 'undulation peak'") == [(pytest.approx(2, abs=0.1),)]
+    assert rows(project, "select value from measures where measure = 'undulation peak'") == [
+        (pytest.approx(2, abs=0.1),)
+    ]
     assert rows(project, "select median(frequency_hz) from postures") == [(pytest.approx(2, abs=0.1),)]
     heading = np.radians([row[0] for row in rows(project, "select heading_deg from postures order by frame")])
     assert (np.cos(heading - recording.moves.heading[:, 0]) > 0.8).all()
@@ -65,7 +67,10 @@ def test_no_rhythm_gives_no_peak():
 
 
 def track_masks(project, video, mask_at):
-    link_video(store_detections(project, video, [Label(name="eel")], lambda n: [Detection("eel", mask_at(n), 0.9)]), LinkSettings(animals=1))
+    link_video(
+        store_detections(project, video, [Label(name="eel")], lambda n: [Detection("eel", mask_at(n), 0.9)]),
+        LinkSettings(animals=1),
+    )
 
 
 def test_the_leading_end_is_the_head_even_if_thin_and_a_flip_lasts(project, video):
@@ -88,7 +93,9 @@ def test_a_coil_is_flagged_and_the_head_is_the_same_end_after_it(project, video)
         along = np.linspace(0, 1, 120)
         if 25 <= frame < 35:
             return tapered(128 + 17 * np.stack([np.cos(7 * along), np.sin(7 * along)], axis=1))
-        return tapered(128 + np.stack([110 * (along - 0.5) * (1 if frame < 25 else -1), 6 * np.sin(6 * along + frame)], axis=1))
+        return tapered(
+            128 + np.stack([110 * (along - 0.5) * (1 if frame < 25 else -1), 6 * np.sin(6 * along + frame)], axis=1)
+        )
 
     track_masks(project, video, body)
     analyse(project, "posture")
@@ -102,7 +109,9 @@ def test_the_papers_method_fills_only_short_unsure_runs(project, video):
 
     track_masks(project, video, lambda n: tapered(np.linspace((60, 100), (160, 100), 80), 8, 8 if even(n) else 1.5))
     analyse(project, "posture", settings=PostureSettings(method="paper", max_gap_s=0.3))
-    assert rows(project, "select list(frame) filter (filled), count(*) - count(head_x) from postures") == [([10, 11, 12], 15)]
+    assert rows(project, "select list(frame) filter (filled), count(*) - count(head_x) from postures") == [
+        ([10, 11, 12], 15)
+    ]
 
 
 @pytest.mark.parametrize("parts", [True, False])

@@ -50,7 +50,9 @@ def serve(tmp_path):
             port = probe.getsockname()[1]
         command = [sys.executable, "-m", "octron_engine.cli", *map(str, arguments), f"--port={port}", "--no-browser"]
         started.append(
-            psutil.Popen(command, env=os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}, stdout=subprocess.PIPE, text=True)
+            psutil.Popen(
+                command, env=os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}, stdout=subprocess.PIPE, text=True
+            )
         )
         for _ in range(300):
             with socket.socket() as probe:

@@ -73,7 +73,9 @@ def test_scale_arena_zones_and_trial_are_stored_as_drawn(serve, page, study):
     page.get_by_text("Polygon").click()
     draw_on_canvas(page, video, (30, 40), (200, 60), (90, 250), (30, 40))
     fill(page, "Name of the zone", "nest")
-    assert np.array(press("Add the zone").zones[0].outline[:3]) == pytest.approx(np.array([(30, 40), (200, 60), (90, 250)]), abs=2)
+    assert np.array(press("Add the zone").zones[0].outline[:3]) == pytest.approx(
+        np.array([(30, 40), (200, 60), (90, 250)]), abs=2
+    )
     view("Trial")
     fill(page, "Trial starts", 2)
     assert press("Save the trial").start_s == 2
@@ -109,7 +111,9 @@ def test_each_analysis_page_draws_and_a_point_shows_its_moment(serve, page, stud
     before = derived.read(study, video, "postures").to_pandas().query("individual == 'squid_2'")
     page.get_by_role("button", name="Flip head and tail").click()
     settled(page)
-    assert derived.read(study, video, "postures").to_pandas().query("individual == 'squid_2'").head_x.equals(before.tail_x)
+    assert (
+        derived.read(study, video, "postures").to_pandas().query("individual == 'squid_2'").head_x.equals(before.tail_x)
+    )
     visit(page, "Shape")
     expect(page.get_by_text("have changed since")).to_be_visible()
     page.get_by_role("button", name="Analyse", exact=True).click()
@@ -169,7 +173,9 @@ def test_pinned_figures_and_queries_make_a_report_that_works_offline(serve, page
 
 
 def test_a_shared_dashboard_needs_its_token_and_offers_no_way_to_change_anything(serve, page, study, project):
-    pin(study, "Paper", Pin(figure="time_series", title="Speed", parameters={"video": "day 0.mp4", "series": ["Speed"]}))
+    pin(
+        study, "Paper", Pin(figure="time_series", title="Speed", parameters={"video": "day 0.mp4", "series": ["Speed"]})
+    )
     address, process = serve("app", study.root, "--share")
     link = process.stdout.readline().split()[-1]
     for path in ("/", "/?token=wrong", "/footage/x/video", "/player/player.js", "/_stcore/stream"):

@@ -3,11 +3,15 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from octron_engine.annotate.editor import Editor
+from octron_engine.geometry import circle
 from octron_engine.segment.compact.design import Design
 from octron_engine.segment.compact.instances import detections
 from octron_engine.segment.inference import ModelChoice, segment_video
+from octron_engine.segment.protocol import detect
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
+from octron_engine.shapes import polygon
 from storage import detections as stored
 from storage.labels import Label
 from storage.masks import Mask
@@ -63,6 +67,17 @@ def test_the_model_finds_the_true_masks_and_says_what_its_scores_mean(trained, p
     for frame in (1, 29, 59):
         found = stored.masks_of(segmentation.between(frame, frame))
         assert all(max(mask.iou(truth) for mask in found) > 0.8 for truth in pair.frame(frame)[1].values())
+
+
+def test_scenery_is_learnt_and_so_is_an_animal_that_nobody_annotated(project, video, pair):
+    annotations = annotate_truth(project, video, pair, range(0, 60, 12), lambda frame, key: key.individual == "squid2")
+    editor, dish = Editor(annotations), circle(127.5, 127.5, pair.scene.radius)
+    editor.fill(editor.add("ground", role="scenery"), 0, dish)
+    assert "looks like an animal but has no mask" in train(project, TrainSettings(epochs=5)).report().notes[-1]
+    image, truth = pair.frame(5)
+    found = detect(ModelChoice(project, SegmentSettings(confidence=0.5)).segmenter, image)
+    for label, mask in [("ground", polygon(np.array(dish), 256, 256)), *(("squid", mask) for mask in truth.values())]:
+        assert max(d.mask.iou(mask) for d in found if d.label == label) > 0.8
 
 
 def test_a_killed_segmentation_resumes_to_the_same_result(trained, monkeypatch):

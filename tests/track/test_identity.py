@@ -106,7 +106,8 @@ def test_animals_are_matched_across_days_and_keep_their_metadata(shoal, tmp_path
     assert names(second.video, second_truth) == names(first.video, first_truth)
     (tmp_path / "who.csv").write_text("Individual;Sex\nsquid 1;NA\nsquid 2;f\n")
     import_individuals(project, tmp_path / "who.csv")
-    query = "select sex, count(distinct video) as videos from tracks join individuals using (individual) where sex is not null group by sex order by sex"
+    query = """select sex, count(distinct video) as videos from tracks join individuals using (individual)
+        where sex is not null group by sex order by sex"""
     assert sql.query(project, query).to_pylist() == [{"sex": "NA", "videos": 2}, {"sex": "f", "videos": 2}]
     (tmp_path / "who.csv").write_text("individual,sex\nsquid_1,m\n")
     with pytest.raises(UserError, match="only a track's number"):

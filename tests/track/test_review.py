@@ -80,7 +80,8 @@ def test_a_filled_gap_is_flagged_and_leaves_the_queue(edits):
         40,
     )
     edits.interpolate("fish_3", 19, 40)
-    query = "select count(*) as n, count(area) as masks, max(abs(x - 2 * frame - 4.5)) as off from tracks where interpolated"
+    query = """select count(*) as n, count(area) as masks, max(abs(x - 2 * frame - 4.5)) as off
+        from tracks where interpolated"""
     assert sql.query(edits.project, query).to_pylist() == [{"n": 20, "masks": 0, "off": pytest.approx(0)}]
     assert sql.query(edits.project, "select doubtful_moments, edits from quality").to_pylist() == [
         {"doubtful_moments": 0, "edits": 1}

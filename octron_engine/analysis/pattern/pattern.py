@@ -47,7 +47,11 @@ def analyse(project: Project, videos: Sequence[Video], settings: PatternSettings
                 found[at : at + CHUNK] = np.column_stack(classifier.classify(crops))
             shutil.rmtree(model.crops(video), ignore_errors=True)
         rows = rows.assign(
-            pc1=found[:, 0], pc2=found[:, 1], cluster=found[:, 2].astype(int), noise=found[:, 3] > 0, duration_s=rows.duration_s * every
+            pc1=found[:, 0],
+            pc2=found[:, 1],
+            cluster=found[:, 2].astype(int),
+            noise=found[:, 3] > 0,
+            duration_s=rows.duration_s * every,
         )
         _store(trial, rows, model, settings)
         noise, total = noise + int(rows.noise.sum()), total + len(rows)
@@ -57,7 +61,7 @@ def analyse(project: Project, videos: Sequence[Video], settings: PatternSettings
 def _fit(project: Project, videos: Sequence[Video], settings: PatternSettings, progress: Progress) -> PatternModel:
     from octron_engine.analysis.pattern.classifier import fit
 
-    crops, kind = [], settings.kind  # type: ignore[var-annotated]
+    crops, kind = list[np.ndarray](), settings.kind
     for done, video in enumerate(videos):
         progress("Cropping animals", done, len(videos))
         trial = Trial(project, video, "pattern")
@@ -102,7 +106,9 @@ def gallery(project: Project, each: int = 8) -> dict[int, np.ndarray]:
     model, videos = current_pattern_model(project), derived.fresh_videos(project, "pattern")
     if not (model and videos):
         return {}
-    rows = pd.concat({n: derived.read(project, v, "patterns", ["cluster", "noise"]).to_pandas() for n, v in enumerate(videos)})
+    rows = pd.concat(
+        {n: derived.read(project, v, "patterns", ["cluster", "noise"]).to_pandas() for n, v in enumerate(videos)}
+    )
     strips = {}
     for cluster, own in rows[~rows.noise].groupby("cluster"):
         picks = own.index[np.unique(np.linspace(0, len(own) - 1, each).astype(int))]

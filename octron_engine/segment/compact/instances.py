@@ -152,7 +152,7 @@ def _modes(votes: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
     squares = (votes**2).sum(axis=1)
     distances = squares[:, None] + squares - 2 * votes @ votes.T
     kernel = np.exp(-distances / (2 * (RADIUS / 2) ** 2))
-    density, free, seeds = kernel @ sizes, np.ones(len(votes), bool), []  # type: ignore[var-annotated]
+    density, free, seeds = kernel @ sizes, np.ones(len(votes), bool), list[np.ndarray]()
     while free.any() and len(seeds) < most:
         peak = int(np.argmax(density * free))
         close = free & (distances[peak] < RADIUS**2)

@@ -56,7 +56,7 @@ def mine(dataset: Dataset, segmenter: Segmenter, sam: Sam, progress: Progress) -
                 progress("Labelling more frames with SAM 2", number * each + done, len(videos) * each)
                 proposals = [found for found in detect(segmenter, image) if found.label in expected]
                 agreed, doubtful = _judge(sam, image, proposals, expected, areas)
-                missing = {ObjectKey(name, ""): [] for name in labels if name not in expected}  # type: ignore[var-annotated]
+                missing = {ObjectKey(name, ""): list[Mask]() for name in labels if name not in expected}
                 if doubtful or Counter(found.label for found in agreed) != expected:
                     missing[ObjectKey(next(iter(expected)), "")] = doubtful
                 owners = _owners(agreed, {name for name, label in labels.items() if label.role == "part"})

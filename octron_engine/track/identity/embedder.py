@@ -40,7 +40,7 @@ class Embedder:
         self._network.train()
         for step in range(steps):
             on_step(step)
-            picks, moments = [], []  # type: ignore[var-annotated]
+            picks, moments = list[np.ndarray](), list[int]()
             while len(picks) < ANIMALS_A_STEP:
                 animals = draw(self._rng)
                 chosen = self._rng.permutation(len(animals))[: 2 * ANIMALS_A_STEP]

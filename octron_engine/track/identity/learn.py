@@ -124,7 +124,7 @@ def _drawing(seen: Observations, rows: _Rows, unit: np.ndarray, crop_of: np.ndar
 def _test(looks: Looks, rows: _Rows, block: np.ndarray) -> Reliability:
     unit, first = numbered(rows.stretch, block, where=looks.clear > 0)
     means, support = looks.means(unit)
-    solid = np.flatnonzero(support >= 0.5 * np.quantile(support, 0.25))
+    solid = np.flatnonzero(support >= 0.5 * np.quantile(support, 0.25)).tolist()
     place = {(rows.stretch[first[number]], block[first[number]]): number for number in solid}
     together: dict[tuple[int, int], list[int]] = {}
     for number in solid:

@@ -72,7 +72,7 @@ def normalised(vectors: np.ndarray) -> np.ndarray:
 
 
 def numbered(*keys: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each distinct combination of keys among the rows `where` (−1 elsewhere), and each one's first row."""
+    """A number for each combination of keys among the rows `where` (−1 elsewhere), and each one's first row."""
     rows, number = np.flatnonzero(where), np.full(len(where), -1)
     combined = np.zeros(len(rows), np.int64)
     for key in keys:

@@ -80,7 +80,7 @@ class Proofreader:
             own = rows[rows.individual == individual]
             if not own.frame.min() < frame <= own.frame.max():
                 raise UserError(
-                    f"{individual} is tracked from frame {own.frame.min()} to {own.frame.max()}; split it between those."
+                    f"{individual} is tracked from frame {own.frame.min()} to {own.frame.max()}; split it in there."
                 )
             name = next(numbered_names(self._labels()[own.label.iloc[0]].kind, set(rows.individual.unique())))
             anchors = _around(rows, [individual], frame - 1, frame)

@@ -51,7 +51,7 @@ def refresh_queue(project: Project, video: Video) -> None:
             .dropna(subset="detection")
         )
         known = links.merge(tracks.astype({"detection": "int64"}), how="left").set_index("detection")
-        rows, found, accuracies = [], [], []
+        rows, found, accuracies = list[dict[str, Any]](), list[moments.Track](), list[float]()
         for kind, (seen, *_) in observations_by_kind(segmentation, segmentation.measures()).items():
             if seen.label.role == "scenery":
                 continue
