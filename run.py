@@ -56,7 +56,7 @@ def main() -> int:
         return 0
     if command == "test":
         os.chdir(ROOT)
-        return python("-m", "pytest", *rest)
+        return python("-m", "pytest", *(rest or ["--numprocesses=2", "--dist=worksteal"]))
     return python("-P", "-m", "octron_engine.cli", command, *rest)
 
 

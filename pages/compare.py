@@ -18,7 +18,9 @@ with st.spinner("Measuring"):
     for warning in prepare_for(project, "measures"):
         st.warning(plain(warning))
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    measure = st.selectbox("Measure", sorted(measure_table(project).name.unique(), key=lambda name: (name != "distance", name)))
+    measure = st.selectbox(
+        "Measure", sorted(measure_table(project).name.unique(), key=lambda name: (name != "distance", name))
+    )
     by = st.selectbox("Groups by", columns)
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     replicate = st.selectbox(

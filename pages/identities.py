@@ -1,5 +1,7 @@
 """Who is who: metadata, matches between videos, the pairing of parts, and how trackers compare."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -10,7 +12,7 @@ from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from octron_engine.track.match import suggest_matches
 from pages.widgets import jobs, layout, session
-from pages.widgets.browse import on_disk
+from pages.widgets.browse import import_table, on_disk
 from pages.widgets.text import chart, plain
 from storage import results
 from storage.individuals import individuals_table
@@ -27,12 +29,7 @@ def metadata() -> None:
     if st.button("Save", type="primary", disabled=table.empty):
         record_individuals(project, edited.fillna("").set_index("individual").to_dict("index"))
         st.toast("Saved. It is in the individuals view of SQL.")
-    with st.expander("Import a table"):
-        upload = st.file_uploader("A CSV with an individual column", ["csv", "tsv", "txt"])
-        if upload and st.button("Import"):
-            with on_disk(upload) as path:
-                import_individuals(project, path)
-            st.rerun()
+    import_table("A CSV with an individual column", partial(import_individuals, project))
 
 
 def matching() -> None:

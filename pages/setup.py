@@ -1,6 +1,7 @@
 """Scale, arena, zones, trial window, stimuli and metadata."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from octron_engine import geometry
 from octron_engine.analysis.alignment import boundary_from_label
 from octron_engine.analysis.setup import import_setups, update_setups
 from pages.widgets import drawing, figures, layout, session
-from pages.widgets.browse import on_disk
+from pages.widgets.browse import import_table
 from pages.widgets.text import plain
 from storage import results
 from storage.setups import read_setup
@@ -138,12 +139,7 @@ def metadata() -> None:
     if st.button("Save the metadata", type="primary"):
         update_setups(project, {v: {"metadata": row} for v, row in zip(videos, edited.to_dict("records"), strict=True)})
         st.toast("Saved.")
-    with st.expander("Import a table"):
-        upload = st.file_uploader("A CSV with a video column: metadata, or stimulus and time_s", ["csv", "tsv", "txt"])
-        if upload and st.button("Import"):
-            with on_disk(upload) as path:
-                import_setups(project, path)
-            st.rerun()
+    import_table("A CSV with a video column: metadata, or stimulus and time_s", partial(import_setups, project))
 
 
 VIEWS = {"Scale": scale, "Arena": arena, "Landmarks": landmarks, "Zones": zones, "Trial": trial, "Metadata": metadata}

@@ -27,15 +27,11 @@ class Selection:
 
     def query(self, sql: str, *tables: str, **parameters: Any) -> pd.DataFrame:
         """Run our own SQL, in which each of `tables` holds just the selected rows."""
-        conditions = [
-            "true",
-            *(
-                f"time_s {sign} ${end}"
-                for end, sign in (("start_s", ">="), ("stop_s", "<="))
-                if getattr(self, end) is not None
-            ),
-        ]
-        parameters |= {end: getattr(self, end) for end in ("start_s", "stop_s") if getattr(self, end) is not None}
+        conditions = ["true"]
+        for end, time, test in (("start", self.start_s, ">= $start - 1e-9"), ("stop", self.stop_s, "<= $stop + 1e-9")):
+            if time is not None:
+                conditions.append(f"time_s {test}")
+                parameters[end] = time
         if self.individuals:
             names = {f"individual{number}": name for number, name in enumerate(self.individuals)}
             conditions.append(f"individual in ({', '.join(f'${key}' for key in names)})")

@@ -25,8 +25,8 @@ def swing(heading_deg: np.ndarray, rate: float, window_s: float) -> np.ndarray:
 
 
 def around(swinging: np.ndarray, rate: float, peak_hz: float) -> np.ndarray:
-    """Only what lies within half the peak's frequency of it, so that turning does not drown the rhythm."""
-    band = signal.butter(2, (0.5 * peak_hz, min(1.5 * peak_hz, 0.49 * rate)), "bandpass", fs=rate, output="sos")
+    """Only what lies within 30% of the peak's frequency, so that turning does not drown the rhythm."""
+    band = signal.butter(2, (0.7 * peak_hz, min(1.3 * peak_hz, 0.49 * rate)), "bandpass", fs=rate, output="sos")
     return np.asarray(signal.sosfiltfilt(band, swinging, padlen=min(len(swinging) - 1, round(3 * rate / peak_hz))))
 
 

@@ -1,7 +1,7 @@
 """Choosing a folder of this computer with the mouse, and uploads."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -35,3 +35,12 @@ def on_disk(upload: Any) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, Path(upload.name).name)).write_bytes(upload.getvalue())
         yield path
+
+
+def import_table(label: str, read: Callable[[Path], object]) -> None:
+    with st.expander("Import a table"):
+        upload = st.file_uploader(label, ["csv", "tsv", "txt"])
+        if upload and st.button("Import"):
+            with on_disk(upload) as path:
+                read(path)
+            st.rerun()

@@ -104,7 +104,8 @@ def test_speed_uses_true_timestamps_and_frame_skipping_loses_no_time(project, pa
 
 def test_the_simulators_distance_zone_time_and_heading_come_back(project):
     recording = Recording(Scene(animals=2, frames=300, size=320, length=48, seed=4))
-    video = (segmentation := simulated(project, recording)[0]).video
+    segmentation, truth = simulated(project, recording)
+    video = segmentation.video
     annotate_truth(project, video, recording, [0])
     link_video(segmentation, LinkSettings(animals=2, tracker="motion"))
     update_setup(project, video, zones=[{"name": "left", "outline": rectangle(0, 0, 160, 320)}])
@@ -113,9 +114,8 @@ def test_the_simulators_distance_zone_time_and_heading_come_back(project):
     for number, name in enumerate(recording.names):
         found = measures(project, name)
         assert found["distance"] == pytest.approx(np.abs(np.diff(middle[:, number])).sum(), rel=0.05)
-        assert found["time in zone left"] == pytest.approx(
-            np.count_nonzero(middle[:, number].real < 160) / 30, abs=0.15
-        )
+        x = truth[truth.individual == name].groupby("frame").x.agg(["mean", "count"]).query("count == 2")["mean"]
+        assert found["time in zone left"] == pytest.approx(np.count_nonzero(x < 160) / 30, abs=0.1)
         frames, heading = np.array(
             rows(project, f"select frame, heading_deg from kinematics where individual = '{name}'")
         ).T

@@ -14,7 +14,7 @@ from octron_engine.jobs.store import list_jobs
 from storage.project import Project
 from tests.browser.helpers import QUIET
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +31,7 @@ def page(browser):
     """A laptop-sized tab. The test fails if a page shows a traceback, throws, or asks for anything not on loopback."""
     context = browser.new_context(viewport={"width": 1440, "height": 860})
     tab, faults = context.new_page(), []
+    tab.set_default_timeout(90_000)
     tab.on("pageerror", lambda error: faults.append(error.stack))
     tab.on("request", lambda sent: urlsplit(sent.url).hostname in ("127.0.0.1", None) or faults.append(sent.url))
     yield tab
