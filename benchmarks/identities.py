@@ -32,6 +32,7 @@ SCENES = {
     for distinct in (True, False)
     for hiding in (False, True)
 }
+SCENES["8-distinct-long"] = replace(SCENES["8-distinct-open"], frames=6000)
 
 
 def run(scene: Scene, folder: Path, counted: bool) -> str:
@@ -53,7 +54,7 @@ def run(scene: Scene, folder: Path, counted: bool) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", nargs="*", default=list(SCENES))
+    parser.add_argument("scenes", nargs="*", default=list(SCENES)[:-1])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--uncounted", action="store_true", help="do not give the number of animals")
     arguments = parser.parse_args()

@@ -37,8 +37,8 @@ editor, schema = st.columns([3, 1], gap="medium")
 with schema:
     views = sql.describe(project)
     view = st.selectbox("Columns of", list(views), list(views).index("tracks"))
-    st.container(height=620, border=False).caption(
-        "  \n".join(f"**{plain(name)}** {plain(about)}" for name, about in views[view])
+    st.container(height=620, border=False).markdown(
+        "  \n".join(f"**{plain(name)}** :small[{plain(about)}]" for name, about in views[view])
     )
 with editor, layout.explained():
     with st.form("query", border=False):

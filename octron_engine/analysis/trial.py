@@ -22,6 +22,7 @@ from storage.setups import read_setup
 from storage.videos import Video
 
 PAUSE_S = 0.5  # A longer wait between two frames, and over 2.5 times the usual, is a gap in the recording.
+FLICKER_S = 0.5
 Measure = tuple[str, str, str | None, float, str]  # individual, measure, detail, value, unit
 
 
@@ -31,6 +32,24 @@ class Body:
 
     kind: str
     labels: tuple[Label, ...]
+
+
+def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
+    """Which steps are leaps to where another animal just was, or there and straight back. Other leaps are darts."""
+    place, frame, length = rows.x.to_numpy() + 1j * rows.y.to_numpy(), rows.frame.to_numpy(), rows.length.to_numpy()
+    moves, changes = np.abs(np.diff(place)), np.zeros_like(joined)
+    usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
+    leaps = np.flatnonzero(joined & (moves > np.maximum(2 * length[1:], 6 * usual)))
+    if not len(leaps):
+        return changes
+    before = np.flatnonzero(np.isin(frame, frame[leaps]))
+    by_frame = pd.Series(before).groupby(frame[before]).agg(list)
+    for leap, following in zip(leaps, np.append(leaps[1:], leaps[-1]), strict=True):
+        changes[leap] |= (np.abs(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
+        soon = joined[leap:following].all() and rows.time_s[following] - rows.time_s[leap] <= FLICKER_S
+        if soon and abs(place[following + 1] - place[leap]) < length[leap]:
+            changes[[leap, following]] = True
+    return changes
 
 
 class Trial:
@@ -82,10 +101,7 @@ class Trial:
         rows["duration_s"] = np.minimum(np.where(paused, np.median(spans), spans)[step], self.stop_s - rows.time_s)
         rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
         joined = (np.diff(who) == 0) & (np.diff(step) == 1) & ~paused[step[:-1]]
-        # A leap far beyond what the animals otherwise do is a change of identity, not a movement.
-        moves = np.hypot(np.diff(rows.x), np.diff(rows.y))
-        usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
-        joined &= ~(moves > np.maximum(2 * rows.length.to_numpy()[1:], 6 * usual))
+        joined &= ~_identity_changes(rows, joined)
         rows["stretch"] = np.concatenate([[0], np.cumsum(~joined)])[: len(rows)]
         return rows
 

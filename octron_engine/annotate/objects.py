@@ -20,6 +20,10 @@ def declarations(annotations: Annotations, wanted: Sequence[tuple[Label, str]]) 
             was = f"a part of {known.kind}" if known.role == "part" else known.role
             raise UserError(f"The label {label.name} is already in use as {was}. Choose another name.")
         if ObjectKey(label.name, individual) not in objects:
+            if other := next(
+                (k for k, o in objects.items() if k.individual == individual and o.label.kind != known.kind), None
+            ):
+                raise UserError(f"{individual} names both a {other.label} and a {label.name}. Give each its own name.")
             used = {item.colour for item in objects.values()}
             free = next((option for option in COLOURS if option not in used), colour(len(objects)))
             objects[ObjectKey(label.name, individual)] = AnnotatedObject(

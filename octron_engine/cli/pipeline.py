@@ -1,7 +1,7 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -86,6 +86,7 @@ def annotate(
 def train(
     project: ProjectPath,
     model: ModelName = TRAIN.model,
+    task: Annotated[Literal["segment"], Option(help="What the model learns to predict: masks.")] = "segment",
     epochs: Annotated[int | None, _option(TRAIN, "epochs")] = TRAIN.epochs,
     resume: Annotated[bool, Option("--resume", help="Continue the latest interrupted training.")] = False,
     max_frames: Annotated[int | None, _option(TRAIN, "max_frames")] = TRAIN.max_frames,

@@ -95,6 +95,17 @@ def _with_parts(prompts: list[PromptedObject]) -> list[PromptedObject]:
         labels_of.setdefault(prompted.individual, set()).add(prompted.label.name)
     stated = {prompted.label.name for prompted in prompts if "role" in prompted.label.model_fields_set}
     parts = {name for names in labels_of.values() if len(names - stated) > 1 for name in names - stated}
+    boxes: dict[tuple[int, str], list[tuple[float, float, float, float]]] = {}
+    for prompted in prompts:
+        if prompted.label.name in parts and prompted.prompt.box:
+            boxes.setdefault((prompted.frame, prompted.individual), []).append(prompted.prompt.box)
+    for (frame, individual), own in boxes.items():
+        x0, y0, x1, y1 = zip(*own, strict=True)
+        if max(max(x1) - min(x0), max(y1) - min(y0)) > 1.5 * sum(max(b[2] - b[0], b[3] - b[1]) for b in own):
+            raise UserError(
+                f"{individual} has boxes far apart in frame {frame}. If they are different animals, name them "
+                "differently; if they are parts of one, add a role column saying part."
+            )
     return [
         PromptedObject(p.frame, Label(name=p.label.name, role="part"), p.individual, p.prompt)
         if p.label.name in parts

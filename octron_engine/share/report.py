@@ -63,7 +63,7 @@ def _item(project: Project, pin: Pin) -> dict[str, Any]:
     if chart.figure:
         return item | {"figure": json.loads(chart.figure.to_json())}
     return item | {
-        "table": chart.data.to_html(index=False, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
+        "table": chart.data.to_html(index=False, border=0, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
     }
 
 

@@ -57,9 +57,9 @@ class PathFinder:
         for number, piece in enumerate(np.setdiff1d(everything[used], successor).tolist()):
             while piece >= 0:
                 path[piece], piece = number, successor[piece]
-        return path if count else self._without_phantoms(path)
+        return path if count else self.without_phantoms(path)
 
-    def _without_phantoms(self, path: np.ndarray) -> np.ndarray:
+    def without_phantoms(self, path: np.ndarray) -> np.ndarray:
         """With no count to go by, drop paths that are mostly doubted, or are a small piece of another animal."""
         seen, number = self.seen, path[self.pieces.piece]
         usual_area, usual_confidence = (
@@ -68,7 +68,7 @@ class PathFinder:
         for rows in split_by(number):
             small = np.median(seen.area[rows]) < 0.65 * usual_area
             # A reflection comes and goes, and is fainter than the animals.
-            needed = max(self._believable, 0.8 * usual_confidence * (len(rows) < 0.2 * seen.steps))
+            needed = max(self._believable, (0.9 if small else 0.8) * usual_confidence * (len(rows) < 0.2 * seen.steps))
             phantom = seen.confidence[rows].mean() < needed or (small and self.pieces.touching[rows].mean() > 0.9)
             if phantom and not np.isin(self._vouched, self.pieces.piece[rows]).any():
                 path[self.pieces.piece[rows]] = -1

@@ -15,12 +15,12 @@ def rows(project, query):
     return [tuple(row.values()) for row in sql.query(project, query).to_pylist()]
 
 
-def track_blocks(project, video, places, stride=1):
+def track_blocks(project, video, places, stride=1, tracker="motion"):
     """Track 10 px squares whose corners `places(frame)` gives."""
     found = store_detections(
         project, video, [Label(name="fish")], lambda n: [Detection("fish", block(*at), 0.9) for at in places(n)], stride
     )
-    link_video(found, LinkSettings(animals=len(places(0)), tracker="motion"))
+    link_video(found, LinkSettings(animals=len(places(0)) or None, tracker=tracker))
 
 
 @pytest.fixture

@@ -86,6 +86,30 @@ def test_no_trajectory_is_drawn_across_a_gap(walkers, video, colour_by):
     assert np.nansum(moves) == pytest.approx(48 * 3) and np.nanmax(moves) == pytest.approx(3)
 
 
+def test_a_dart_is_movement_but_a_flicker_to_debris_is_not(project, video):
+    track_blocks(project, video, lambda n: [(200, 200) if n == 10 else (20 if n < 40 else 120, 50)], tracker="single")
+    assert measures(project)["distance"] == pytest.approx(100, rel=0.01)
+
+
+@pytest.mark.parametrize("frames", [0, 1, 3])
+def test_hardly_any_data_gives_empty_results_or_a_message(project, video, frames):
+    track_blocks(project, video, lambda n: [(3 * n, 50)] * (n < frames), tracker="single")
+    for name in ("movement", "occupancy", "posture"):
+        analyse(project, name)
+    assert rows(project, "select count(*) from kinematics join postures using (frame)") == [(frames,)]
+    for figure, more in (
+        ("trajectories", {"colour_by": "speed"}),
+        ("measures", {}),
+        ("spectra", {}),
+        ("midlines", {"time_s": 0}),
+    ):
+        assert len(draw(project, figure, video=video.name, **more).data) <= 33
+    assert draw(project, "occupancy", videos=[video.name]).data.seconds.sum() == pytest.approx(frames / 30)
+    for name in ("shape", "pattern"):
+        with pytest.raises(UserError):
+            analyse(project, name)
+
+
 def test_a_history_window_fades_with_age(walkers, video):
     chart = draw(walkers, "trajectories", video=video.name, individuals=["fish_1"], stop_s=1.9, history_s=0.5)
     lines = sorted((trace for trace in chart.figure.data if trace.opacity), key=lambda trace: trace.x[0])

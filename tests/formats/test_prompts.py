@@ -61,6 +61,7 @@ def test_rows_of_one_object_combine_and_several_labels_are_parts(tmp_path):
         ("0,fish,a,1,2,30,40\n0,fish,a,5,6,70,80", "line 3: a already has a box"),
         ("0,fish,,1,2,30,40", "individual is empty"),
         ("0,fish,a,1,2,30,40\n0,Fish,b,5,6,70,80", "nearly the same"),
+        ("0,cleaner,1,1,2,30,40\n0,client,1,500,6,570,80", "boxes far apart"),
         ("", "no prompts"),
     ],
 )

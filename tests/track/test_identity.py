@@ -41,6 +41,19 @@ def test_distinct_animals_keep_their_identities_as_well_as_with_any_boxmot_track
     assert tracks(project, video).identity_confidence.between(0, 1).all()
 
 
+def test_with_no_count_a_stranger_is_not_taken_for_an_animal_that_left(project):
+    class Replaced(Recording):
+        """The fourth animal is only there in the first 8 seconds, and the fifth only in the last 8."""
+
+        def __init__(self, scene):
+            super().__init__(scene)
+            self.moves.x[240:, 3] = self.moves.x[:360, 4] = -1000
+
+    segmentation, truth = simulated(project, Replaced(replace(SHOAL, animals=5, size=320)), merging=True)
+    assert scored(segmentation, truth) > 0.95
+    assert tracks(project, segmentation.video).individual.nunique() == 5
+
+
 @pytest.mark.parametrize("count", [4, None])
 def test_animals_that_leave_and_hide_are_recognised_when_they_return(project, count):
     scene = replace(SHOAL, animals=4, size=280, frames=900, exits=True, occluder=True)

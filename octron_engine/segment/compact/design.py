@@ -12,7 +12,7 @@ from storage.files import Record
 from storage.labels import Label
 
 LENGTH, LONGEST, THICKNESS = 48, 72, 9  # Aims for a body in the working picture, in pixels.
-SCENERY_SIDE = 320
+SCENERY_SIDE, MOST_PIXELS = 320, 3e6
 VOTE_CHANNELS = 4  # Offset to the centre (x, y), and the long axis (cos 2θ, sin 2θ).
 
 
@@ -64,7 +64,9 @@ def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
     if any(bodies):
         longest = lengths[bodies].max()
         wanted = max(LENGTH / longest, THICKNESS / thicknesses[bodies].min())
-        scale = min(wanted, LONGEST / longest, max(1.0, min(2.0, 24 / longest)))
+        # Tiny animals are enlarged, as far as the picture stays affordable.
+        room = (MOST_PIXELS / max(sample.video.width * sample.video.height for sample in samples)) ** 0.5
+        scale = min(wanted, LONGEST / longest, max(1.0, min(2.0, 24 / longest, room)))
         crop = int(np.clip(16 * round(1.6 * longest * scale / 16), 64, 96))
     else:
         scale, crop = min(1.0, SCENERY_SIDE / max(samples[0].video.width, samples[0].video.height)), 96

@@ -10,7 +10,7 @@ from torch.nn import functional
 from octron_engine.devices import pick_device
 
 DIMENSIONS = 24
-TEMPERATURE = 0.2
+TEMPERATURE, OPEN_TEMPERATURE = 0.2, 0.03
 ANIMALS_A_STEP, CROPS_EACH = 20, 3
 LEARNING_RATE = 4e-3
 
@@ -19,8 +19,13 @@ Draw = Callable[[np.random.Generator], Sequence[np.ndarray]]
 
 
 class Embedder:
-    def __init__(self, crops: np.ndarray, device: str = "auto") -> None:
-        """`crops` is (n, height, width, 3), black outside the animal."""
+    def __init__(self, crops: np.ndarray, device: str = "auto", strangers: bool = False) -> None:
+        """`crops` is (n, height, width, 3), black outside the animal.
+
+        Pushed as far apart as they can go, the animals in view leave just one free place, where any newcomer would
+        land too. So when there may be `strangers`, they are pushed only a little apart.
+        """
+        self.temperature = OPEN_TEMPERATURE if strangers else TEMPERATURE
         self._device, self._rng = pick_device(device), np.random.default_rng(0)
         self._crops = torch.from_numpy(crops).to(self._device)
         torch.manual_seed(0)
@@ -56,7 +61,7 @@ class Embedder:
             animal = torch.arange(len(picks), device=self._device).repeat_interleave(CROPS_EACH)
             moment = torch.tensor(moments, device=self._device).repeat_interleave(CROPS_EACH)
             rivals = (moment[:, None] == moment).fill_diagonal_(False)
-            odds = (vectors @ vectors.T / TEMPERATURE).masked_fill(~rivals, -1e4).log_softmax(dim=1)
+            odds = (vectors @ vectors.T / self.temperature).masked_fill(~rivals, -1e4).log_softmax(dim=1)
             loss = -odds[rivals & (animal[:, None] == animal)].mean()
             optimiser.zero_grad()
             loss.backward()

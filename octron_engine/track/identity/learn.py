@@ -13,8 +13,9 @@ import numpy as np
 from octron_engine.progress import Progress
 from octron_engine.track.groups import Group
 from octron_engine.track.identity.crops import Framing, body_crops
-from octron_engine.track.identity.embedder import Draw, Embedder
+from octron_engine.track.identity.embedder import TEMPERATURE, Draw, Embedder
 from octron_engine.track.identity.looks import Looks, Reliability, numbered
+from octron_engine.track.identity.solver import AWAY_S
 from octron_engine.track.observations import Observations
 from octron_engine.track.paths import split_by
 from octron_engine.video.reader import VideoReader
@@ -47,6 +48,8 @@ class _Rows:
             rows, pieces, seen = group.region.rows, group.pieces, group.seen
             stretches, order = np.zeros(len(pieces), np.int64), np.argsort(group.by_motion, kind="stable")
             fresh = np.diff(group.by_motion[order], prepend=-2) != 0
+            if not group.count:  # Whoever comes back may then be another animal.
+                fresh[1:] |= group.finder.start[order[1:]] - group.finder.end[order[:-1]] > AWAY_S * seen.rate
             stretches[order] = np.cumsum(fresh | (group.motion_doubts.link[order] > SAFE_LINK))
             arena[rows], path[rows] = number, group.by_motion[pieces.piece] + 1
             fragment[rows], stretch[rows] = fragment.max() + 1 + pieces.piece, stretch.max() + stretches[pieces.piece]
@@ -70,9 +73,8 @@ def learn_looks(
         SHORTEST, round(np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate))
     )
     every = 1 if len(seen) <= TRAINING_CROPS else max(1, round(seen.rate / CROPS_A_SECOND))
-    looked_at = (seen.step % every == 0) | (
-        np.diff(rows.fragment[order := np.argsort(rows.fragment, kind="stable")], prepend=-1) != 0
-    )[np.argsort(order)]
+    order, looked_at = np.argsort(rows.fragment, kind="stable"), seen.step % every == 0
+    looked_at[np.unique(rows.fragment, return_index=True)[1]] = True
     trained_on = looked_at & (block // 3 % -(-np.count_nonzero(looked_at) // TRAINING_CROPS) == 0)
     # Animals that are nearly always in contact have to be learnt in contact.
     usable = trained_on & (rows.clear >= (1 if np.mean(rows.clear == 1) > 0.3 else TOUCHING))
@@ -84,14 +86,19 @@ def learn_looks(
 
     progress(STAGE, 0, FIRST_STEPS + SECOND_STEPS)
     crops = np.array(list(body_crops(reader, seen, np.flatnonzero(trained_on), framing)))
-    embedder, vectors = Embedder(crops, device), np.zeros((len(seen), 1), np.float32)
+    embedder, vectors = (
+        Embedder(crops, device, strangers=not all(group.count for group in groups)),
+        np.zeros((len(seen), 1), np.float32),
+    )
 
     def tested() -> Reliability:
         nonlocal vectors
         known = embedder.embed(crops)
         vectors = np.zeros((len(seen), known.shape[1]), np.float32)
         vectors[trained_on] = known
-        return _test(Looks(vectors, rows.clear * usable, Reliability()), rows, block)
+        return _test(
+            Looks(vectors, rows.clear * usable, Reliability()), rows, block, TEMPERATURE / embedder.temperature
+        )
 
     embedder.train(first, FIRST_STEPS, lambda step: progress(STAGE, step, FIRST_STEPS + SECOND_STEPS))
     reliability = tested()
@@ -107,6 +114,7 @@ def learn_looks(
     for at in range(0, len(rest), 2048):
         progress("Looking at every animal", at, len(rest))
         vectors[rest[at : at + 2048]] = embedder.embed(np.array(list(islice(stream, 2048))))
+    # A row that was not looked at takes the look of the one before it in its fragment.
     latest = np.maximum.accumulate(np.where(looked_at[order], np.arange(len(order)), 0))
     vectors[order] = vectors[order[latest]]
     return Looks(vectors, rows.clear, reliability)
@@ -121,7 +129,8 @@ def _drawing(seen: Observations, rows: _Rows, unit: np.ndarray, crop_of: np.ndar
     return lambda rng: [members[number] for number in moments[rng.integers(len(moments))]]
 
 
-def _test(looks: Looks, rows: _Rows, block: np.ndarray) -> Reliability:
+def _test(looks: Looks, rows: _Rows, block: np.ndarray, gain: float) -> Reliability:
+    """`gain` makes up for an embedding whose animals lie closer together than usual."""
     unit, first = numbered(rows.stretch, block, where=looks.clear > 0)
     means, support = looks.means(unit)
     solid = np.flatnonzero(support >= 0.5 * np.quantile(support, 0.25)).tolist()
@@ -141,13 +150,13 @@ def _test(looks: Looks, rows: _Rows, block: np.ndarray) -> Reliability:
     if not same:
         return Reliability()
     margins = np.concatenate([own - other for own, other in zip(same, rivals, strict=True)])
-    sharpness = max(
-        np.linspace(0, 12, 25), key=lambda k: -np.logaddexp(0, -k * margins).mean() * len(same) - k * k / 100
+    odds = max(
+        np.linspace(0, 12, 25), key=lambda k: -np.logaddexp(0, -k * gain * margins).mean() * len(same) - k * k / 100
     )
     return Reliability(
         tests=(len(same) + 1) // 2,  # Each block takes part in about two.
         accuracy=float(np.mean(margins > 0)),
-        sharpness=float(sharpness),
+        sharpness=float(odds * gain),
         same=float(np.median(same)),
         different=float(np.median([other.max() for other in rivals])),
     )

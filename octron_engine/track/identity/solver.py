@@ -47,7 +47,9 @@ def by_motion_and_looks(group: Group) -> Identities:
         if (before == path).all():
             break
     doubts = swapper.doubts()
-    return _identities(group, path if group.count else _with_strangers(group, looks, path), doubts)
+    return _identities(
+        group, path if group.count else group.finder.without_phantoms(_with_strangers(group, looks, path)), doubts
+    )
 
 
 def _identities(group: Group, path: np.ndarray, doubts: Doubts) -> Identities:
@@ -114,7 +116,10 @@ def _with_strangers(group: Group, looks: Looks, path: np.ndarray) -> np.ndarray:
         visit[pieces] = visits + np.concatenate([[0], np.cumsum(away)])
         visits = visit[pieces[-1]] + 1
     means, support = looks.means(visit[piece])
-    threshold, members = (reliability.same + reliability.different) / 2, split_by(visit)
+    # Nothing taught the network to tell a stranger from the animal that it replaced, so the bar is set close to
+    # an animal's likeness to itself.
+    threshold = 1 - np.sqrt(max(1 - reliability.same, 1e-3) * (1 - reliability.different))
+    members = split_by(visit)
     animals: list[list[int]] = []
     sums = np.zeros_like(means)
     result = np.full(len(path), -1)
