@@ -5,15 +5,13 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from octron_engine.analysis.part_pairs import paired_against_others, part_correlations
 from octron_engine.formats.reference import read_reference
-from octron_engine.plots.identities import correlation_heatmap, paired_and_others
 from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from octron_engine.track.match import suggest_matches
-from pages.widgets import jobs, layout, session
+from pages.widgets import figures, jobs, layout, session
 from pages.widgets.browse import import_table, on_disk
-from pages.widgets.text import chart, plain
+from pages.widgets.text import plain
 from storage import results
 from storage.individuals import individuals_table
 
@@ -61,29 +59,27 @@ def matching() -> None:
 
 def parts() -> None:
     video = session.choose_video(videos)
-    labels = {
-        v: [x.name for x in s.run.labels if x.role == "part"]
-        for v in videos
-        if (s := results.current_segmentation(project, v))
-    }
-    pair = (
-        labels[video]
-        if len(labels[video]) <= 2
-        else st.multiselect("Two parts", labels[video], labels[video][:2], max_selections=2)
-    )
+    segmentation = results.current_segmentation(project, video)
+    pair = [label.name for label in segmentation.run.labels if label.role == "part"] if segmentation else []
+    if len(pair) > 2:
+        pair = st.multiselect("Two parts", pair, pair[:2], max_selections=2)
     if len(pair) < 2:
         st.info("This is for animals annotated in two or more parts, such as head and mantle.")
         return
-    pooled = pd.concat(part_correlations(project, v, *pair) for v in videos if set(pair) <= set(labels[v]))
-    own = pooled[pooled.video == video.name]
-    figures = [*(correlation_heatmap(own, axis, *pair) for axis in "xy"), paired_and_others(pooled)]
-    for column, figure in zip(st.columns(3), figures, strict=True):
+    (first, second), (*columns, last) = pair, st.columns(3)
+    for column, axis in zip(columns, "xy", strict=True):
         with column:
-            chart(figure)
-    if test := paired_against_others(pooled):
-        counts = f"{pooled.r[pooled.paired].count()} and {pooled.r[~pooled.paired].count()} pairs"
-        counts += f" in {pooled.video.nunique()} of the videos"
-        st.write(f"Same animal against different animals: Mann-Whitney U = {test[0]:g}, p = {test[1]:.2g} ({counts}).")
+            figures.show(
+                project,
+                "part_heatmap",
+                f"Correlation in {axis}",
+                video=video.name,
+                first=first,
+                second=second,
+                axis=axis,
+            )
+    with last:
+        figures.show(project, "part_pairs", first=first, second=second)
 
 
 def trackers() -> None:

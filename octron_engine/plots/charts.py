@@ -32,6 +32,8 @@ FIGURES = {
     "pattern_loss": ("pattern", "Autoencoder loss"),
     "pattern_clusters": ("pattern", "Skin-pattern clusters"),
     "ethogram": ("pattern", "Skin pattern over time"),
+    "part_heatmap": ("identities", "Correlation of parts"),
+    "part_pairs": ("identities", "Parts of one animal and of two"),
     "query": ("query", "Query"),
 }
 

@@ -1,27 +1,38 @@
 """Figures of how well parts go together."""
 
+from typing import Literal
+
 import pandas as pd
 import plotly.graph_objects as go
 
+from octron_engine.analysis.part_pairs import paired_against_others, part_correlations
 from octron_engine.palette import colour
+from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import matrix, styled, text
 from octron_engine.track.parts import PAPER_CORRELATION
+from storage.project import Project
+from storage.results import tracked_videos
+from storage.videos import find_video
 
 
-def correlation_heatmap(correlations: pd.DataFrame, axis: str, first: str, second: str) -> go.Figure:
+def part_heatmap(project: Project, video: str, first: str, second: str, axis: Literal["x", "y"]) -> Chart:
+    correlations = part_correlations(project, find_video(project, video), first, second)
     table = correlations.pivot(index="first", columns="second", values=f"r_{axis}")
     style = {"colorscale": "RdBu_r", "zmin": -1, "zmax": 1, "colorbar": {"title": f"r in {axis}", "thickness": 12}}
     labelled = {"texttemplate": "%{z:.2f}"} if len(table) <= 8 else {}
-    return styled(
-        matrix(table.to_numpy(), list(table.index), list(table.columns), **style, **labelled), text(second), text(first)
-    )
+    figure = matrix(table.to_numpy(), list(table.index), list(table.columns), **style, **labelled)
+    return Chart(styled(figure, text(second), text(first)), correlations)
 
 
-def paired_and_others(correlations: pd.DataFrame) -> go.Figure:
-    figure = go.Figure()
-    for number, (name, paired) in enumerate((("Same animal", True), ("Different animals", False))):
-        values = correlations.r[correlations.paired == paired]
-        figure.add_box(
-            y=values, name=name, boxpoints="all", pointpos=0, marker_color=colour(number + 1), showlegend=False
-        )
-    return styled(figure, "", "Mean of r in x and y").add_hline(PAPER_CORRELATION, line_dash="dot", line_width=1)
+def part_pairs(project: Project, first: str, second: str) -> Chart:
+    """Pooled over every video that has both parts."""
+    tables = [part_correlations(project, video, first, second) for video in tracked_videos(project)]
+    pooled, figure, counts = pd.concat([table for table in tables if len(table)] or tables), go.Figure(), []
+    for number, (name, paired) in enumerate((("Same animal", True), ("Different animals", False)), 1):
+        values = pooled.r[pooled.paired == paired]
+        figure.add_box(y=values, name=name, boxpoints="all", pointpos=0, marker_color=colour(number), showlegend=False)
+        counts.append(values.count())
+    styled(figure, "", "Mean of r in x and y").add_hline(PAPER_CORRELATION, line_dash="dot", line_width=1)
+    test = paired_against_others(pooled)
+    note = f"Mann-Whitney U = {test[0]:g}, p = {test[1]:.2g}, on {counts[0]} and {counts[1]} pairs." if test else ""
+    return Chart(figure, pooled, note)

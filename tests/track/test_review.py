@@ -157,6 +157,17 @@ def test_answering_the_queue_repairs_the_tracks(shoal):
     assert idf1(truth, tracks(project, video), 24) == pytest.approx(right, abs=0.005)
 
 
+def test_a_new_solve_obeys_a_person_even_against_appearance(shoal):
+    segmentation, _ = shoal
+    project, video = segmentation.project, segmentation.video
+    Proofreader(project, video).swap("squid_1", "squid_2", 300)
+    edited = tracks(project, video).query("frame in (299, 300)")
+    link_video(segmentation, LinkSettings(animals=8))
+    again = tracks(project, video)
+    assert again.query("frame in (299, 300)").detection.tolist() == edited.detection.tolist()
+    assert again.individual.nunique() == 8 and not again.duplicated(["frame", "individual"]).any()
+
+
 def test_scores_worked_by_hand():
     truth = pd.DataFrame(
         [(n, name, 0, y) for n in range(10) for name, y in (("a", 0), ("b", 100))],
