@@ -12,6 +12,7 @@ FOLDER = Path(__file__).parent / "pages"
 SECTIONS = {
     "Track": ["project", "annotate", "train", "accuracy", "track", "review", "identities"],
     "Analyse": ["setup", "results", "movement", "posture", "shape", "pattern", "compare"],
+    "Interact": ["keypoints", "cameras", "interactions", "events"],
     "Share": ["dashboards", "sql"],
 }
 TITLES = {"setup": "Set-up", "pattern": "Skin pattern", "sql": "SQL"}

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pydantic import Field
 
 from storage import lake, schemas
+from storage.errors import UserError
 from storage.files import Id, Record
-from storage.labels import Label
-from storage.masks import Mask
+from storage.labels import Label, Name
+from storage.masks import Mask, around
 from storage.project import Project
 from storage.videos import Video
 
@@ -24,6 +26,8 @@ MASK_COLUMNS = ["mask", "x0", "y0", "x1", "y1"]
 
 
 class SegmentationRun(Record):
+    """`keypoints` names those of each label that has some. Without `masks`, a detection is its keypoints alone."""
+
     id: Id
     created: datetime
     model: str
@@ -31,6 +35,13 @@ class SegmentationRun(Record):
     stride: int
     settings: dict[str, Any]
     version: str
+    keypoints: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
+    masks: bool = True
+    part_frames: Annotated[int, Field(ge=1)] = PART_FRAMES
+
+    @property
+    def columns(self) -> pa.Schema:
+        return schemas.POSED_DETECTIONS if self.keypoints else schemas.DETECTIONS
 
 
 def masks_of(table: pa.Table) -> list[Mask]:
@@ -69,10 +80,10 @@ class Segmentation:
 
     @property
     def part_count(self) -> int:
-        return -(-len(self.frames) // PART_FRAMES)
+        return -(-len(self.frames) // self.run.part_frames)
 
     def part_frames(self, part: int) -> range:
-        return self.frames[part * PART_FRAMES : (part + 1) * PART_FRAMES]
+        return self.frames[part * self.run.part_frames : (part + 1) * self.run.part_frames]
 
     def part_path(self, part: int) -> Path:
         return self.folder / f"part-{part:06d}.parquet"
@@ -96,16 +107,27 @@ class Segmentation:
 
     def between(self, first: int, last: int) -> pa.Table:
         """Detections with their masks, from frame `first` to frame `last`."""
-        span = PART_FRAMES * self.run.stride
+        span = self.run.part_frames * self.run.stride
         numbers = range(max(first, 0) // span, min(last // span + 1, self.part_count))
-        tables = [lake.read(self.part_path(part)) for part in numbers] or [schemas.DETECTIONS.empty_table()]
+        tables = [lake.read(self.part_path(part)) for part in numbers] or [self.run.columns.empty_table()]
         return pa.concat_tables(tables).filter((pc.field("frame") >= first) & (pc.field("frame") <= last))
 
     def masks(self, detections: np.ndarray) -> Iterator[Mask]:
-        """The masks of the given detections, in the order given. Ascending order reads each part once."""
-        part_of = detections // MAX_PER_FRAME // (PART_FRAMES * self.run.stride)
+        """The masks of the given detections, in the order given. Ascending order reads each part once.
+
+        Keypoints without a mask get a stand-in that is good for linking, and never for measuring.
+        """
+        part_of = detections // MAX_PER_FRAME // (self.run.part_frames * self.run.stride)
         for chunk in np.split(np.arange(len(detections)), np.flatnonzero(np.diff(part_of)) + 1):
             if len(chunk):
                 with pq.ParquetFile(self.part_path(int(part_of[chunk[0]]))) as file:
-                    table = file.read(["detection", *MASK_COLUMNS])
-                yield from masks_of(table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk])))
+                    table = file.read(["detection", *(MASK_COLUMNS if self.run.masks else ["points"])])
+                table = table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk]))
+                if self.run.masks:
+                    yield from masks_of(table)
+                else:
+                    yield from (around(points.values.to_numpy().reshape(-1, 4)[:, :2]) for points in table["points"])
+
+    def require_masks(self) -> None:
+        if not self.run.masks:
+            raise UserError(f"{self.video.name} has keypoints but no masks, and this needs masks.")

@@ -103,3 +103,15 @@ def union(masks: Iterable[Mask]) -> Mask | None:
     for mask in masks:
         pixels[mask.y0 - y0 :, mask.x0 - x0 :][: mask.height, : mask.width] |= mask.pixels
     return Mask(x0, y0, pixels)
+
+
+def around(points: np.ndarray) -> Mask:
+    """The hull of (n, 2) points, thickened by a tenth of their span. NaN is left out."""
+    import cv2
+
+    corners = np.round(points[~np.isnan(points).any(axis=1)]).astype(np.int32)
+    margin = max(2, round(0.1 * float(np.hypot(*np.ptp(corners, axis=0)))))
+    origin = corners.min(axis=0) - margin
+    pixels, hull = np.zeros(np.ptp(corners, axis=0)[::-1] + 2 * margin + 1, np.uint8), cv2.convexHull(corners - origin)
+    cv2.polylines(cv2.fillConvexPoly(pixels, hull, (1,)), [np.vstack([hull, hull[:1]])], True, (1,), 2 * margin)
+    return Mask(int(origin[0]), int(origin[1]), pixels.astype(bool))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from storage import lake, schemas
+from storage import keypoints, lake, schemas
 from storage.detections import Segmentation
 from storage.edits import Edit, apply, in_force, read_log
 from storage.files import Id, Record, new_id
@@ -128,10 +128,12 @@ def _publish(project: Project, video: Video) -> None:
         "video": pa.repeat(video.name, len(rows)),
         "interpolated": pa.repeat(False, len(rows)),
         "time_s": times.take(rows["frame"]),
+        "z": pa.nulls(len(rows), pa.float64()),
     }
     columns |= {name: table[name] for table in (rows, links) for name in table.column_names}
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
     tracks = apply(tracks, in_force(edit_log(project, video, run)), times.to_numpy(), segmentation.run.stride)
+    tracks = keypoints.publish(segmentation, tracks)
     order = [(name, "ascending") for name in ("frame", "label", "individual")]
     lake.write(
         lake.part(project, "tracks", video),
@@ -148,14 +150,10 @@ def read_tracks(
     """A video's current tracks, or those from one frame to another."""
     settle(project, video)
     path = lake.part(project, "tracks", video)
-    if frames and path.is_file():
-        wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])]
-        return pq.read_table(path, columns=columns, filters=wanted, partitioning=None)
-    return (
-        lake.read(path, columns)
-        if path.is_file()
-        else schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
-    )
+    if not path.is_file():
+        return schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
+    wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])] if frames else None
+    return pq.read_table(path, columns=columns, filters=wanted, schema=schemas.TRACKS, partitioning=None)
 
 
 def tracked_videos(project: Project) -> list[Video]:

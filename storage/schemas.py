@@ -15,9 +15,9 @@ INDIVIDUAL = column("individual", pa.string(), "Which animal it is, or belongs t
 DETECTION = column("detection", pa.int64(), "The mask's number within the video's segmentation")
 
 MEASURES = [
-    column("x", pa.float64(), "Mask centroid, rightwards from the centre of the first pixel", "px"),
-    column("y", pa.float64(), "Mask centroid, downwards from the centre of the first pixel", "px"),
-    column("area", pa.int64(), "Pixels in the mask", "px²"),
+    column("x", pa.float64(), "Mask centroid, or mean keypoint: rightwards from the centre of the first pixel", "px"),
+    column("y", pa.float64(), "Mask centroid, or mean keypoint: downwards from the centre of the first pixel", "px"),
+    column("area", pa.int64(), "Pixels in the mask; NULL for keypoints without one", "px²"),
     column("confidence", pa.float32(), "The model's confidence in the mask, 0 to 1"),
     column("x0", pa.int32(), "First column of the mask's box", "px"),
     column("y0", pa.int32(), "First row of the box", "px"),
@@ -68,6 +68,39 @@ DETECTIONS = pa.schema(
     [DETECTION, FRAME, LABEL, *MEASURES, column("mask", pa.binary(), "Run lengths of the box's pixels, as uint32")]
 )
 
+POINTS = column("points", pa.list_(pa.float64()), "x, y, z and confidence of each of the label's keypoints in turn")
+POSED_DETECTIONS = DETECTIONS.append(POINTS)
+
+Z = column("z", pa.float64(), "The third coordinate, in the unit of x and y; NULL in 2D")
+KEYPOINTS = pa.schema(
+    [
+        *(VIDEO, FRAME, TIME, LABEL, INDIVIDUAL),
+        column("keypoint", pa.string(), "The body part"),
+        column("x", pa.float64(), "Rightwards from the centre of the first pixel", "px"),
+        column("y", pa.float64(), "Downwards from the centre of the first pixel", "px"),
+        Z,
+        column("confidence", pa.float64(), "The model's likelihood for the point; NULL if it gave none"),
+        column("filled", pa.bool_(), "The point was not seen, but filled in"),
+    ]
+)
+
+EVENTS = pa.schema(
+    [
+        VIDEO,
+        column("source", pa.string(), "labels, boris, rule or classifier"),
+        column("behavior", pa.string(), "What happened"),
+        column("subject", pa.string(), "Who did it"),
+        column("partner", pa.string(), "With whom"),
+        column("start_frame", pa.int64(), "First frame of the event"),
+        column("stop_frame", pa.int64(), "Last frame of the event"),
+        column("start_s", pa.float64(), "Time of the first frame, or the time that was scored in BORIS", "s"),
+        column("stop_s", pa.float64(), "Time of the last frame, or the time that was scored in BORIS", "s"),
+        column("duration_s", pa.float64(), "How long it lasts, with its last frame; 0 for a point event", "s"),
+        column("modifier", pa.string(), "BORIS's modifiers"),
+        column("comment", pa.string(), "The scorer's comment"),
+    ]
+)
+
 ARENA = column("arena", pa.string(), "The dish or well that it is in, if arenas were drawn")
 SURE = column("identity_confidence", pa.float32(), "Chance that the identity is right; NULL if the tracker cannot say")
 
@@ -76,7 +109,7 @@ LINKS = pa.schema(
 )
 
 FILLED = column("interpolated", pa.bool_(), "A person filled this gap: the row has a position but no mask")
-TRACKS = pa.schema([VIDEO, FRAME, TIME, LABEL, INDIVIDUAL, *MEASURES, SURE, FILLED, ARENA, DETECTION])
+TRACKS = pa.schema([VIDEO, FRAME, TIME, LABEL, INDIVIDUAL, *MEASURES, SURE, FILLED, ARENA, DETECTION, Z])
 
 REGIONS = pa.schema([VIDEO, FRAME, LABEL, DETECTION])
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from storage.errors import UserError
-from storage.files import Record
+from storage.files import Id, Record
 from storage.project import Project
 
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -33,9 +33,11 @@ class Location(Record):
 
 
 class Video(Record):
+    """A recording. One that came as tracks alone has no `location`, and keeps its `first_id` if its file follows."""
+
     hash: Hash
     name: str
-    location: Location
+    location: Location | None
     added: datetime
     frame_count: int
     width: int
@@ -44,10 +46,11 @@ class Video(Record):
     duration_s: float
     codec: str
     fps_override: float | None = None
+    first_id: Id | None = None
 
     @property
     def id(self) -> str:
-        return self.hash[:16]
+        return self.first_id or self.hash[:16]
 
     def check_frame(self, frame: int) -> None:
         if not 0 <= frame < self.frame_count:
@@ -100,7 +103,8 @@ def unique_name(name: str, videos: list[Video]) -> str:
 
 def locate(project: Project, video: Video) -> Path:
     """The file that has this video's content: where it was, or under the same name in or beside the project."""
-    seen = video.location
+    if (seen := video.location) is None:
+        raise UserError(f"{video.name} was imported without its video. Add a video file of that name to see it.")
     name = seen.absolute.replace("\\", "/").rpartition("/")[2]
     last_places = [project.root / seen.relative] if seen.relative else []
     last_places.append(Path(seen.absolute))

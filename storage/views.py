@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from storage import derived, lake, schemas
 from storage.analysis_schemas import TABLES
+from storage.events import events_table
 from storage.individuals import individuals_table
 from storage.project import Project
 from storage.setups import read_setup
@@ -67,6 +68,12 @@ def _regions(project: Project) -> Source:
     return _dataset(paths, pa.unify_schemas([schemas.REGIONS, *map(pq.read_schema, paths)]))
 
 
+def _keypoints(project: Project) -> Source:
+    return _dataset(
+        lake.parts(project, "keypoints") + _current(project, "filled_keypoints", "tracks"), schemas.KEYPOINTS
+    )
+
+
 def _analysed(view: str, project: Project) -> Source:
     tables = {name: table for name, table in TABLES.items() if table.view == view}
     paths = [
@@ -82,6 +89,8 @@ VIEWS: dict[str, Callable[[Project], Source]] = {
     "videos": _videos,
     "frames": lambda project: _dataset(lake.parts(project, "frames"), schemas.FRAMES),
     "tracks": lambda project: _dataset(lake.parts(project, "tracks"), schemas.TRACKS),
+    "keypoints": _keypoints,
+    "events": events_table,
     "individuals": individuals_table,
     "quality": lambda project: _dataset(_current(project, "quality", "tracks"), schemas.QUALITY),
     "moments": lambda project: _dataset(_current(project, "moments", "tracks"), schemas.MOMENTS),

@@ -127,6 +127,7 @@ class Trial:
 
     def masks(self, rows: pd.DataFrame) -> Iterator[Mask]:
         """The whole body's mask for each of these rows, which must be in order of frame and not interpolated."""
+        self.segmentation.require_masks()
         detections = rows.filter(regex=r"^detection\d").to_numpy(float)
         stream = self.segmentation.masks(detections[~np.isnan(detections)].astype(np.int64))
         for count in (~np.isnan(detections)).sum(axis=1):

@@ -34,6 +34,16 @@ FIGURES = {
     "ethogram": ("pattern", "Skin pattern over time"),
     "part_heatmap": ("identities", "Correlation of parts"),
     "part_pairs": ("identities", "Parts of one animal and of two"),
+    "keypoint_likelihood": ("keypoints", "Keypoint likelihood"),
+    "trajectories_3d": ("cameras", "Trajectories in 3D"),
+    "reprojection": ("cameras", "Reprojection error"),
+    "event_ethogram": ("events", "Ethogram"),
+    "time_budget": ("events", "Time budget"),
+    "event_durations": ("events", "Durations of events"),
+    "distance_series": ("interactions", "Distance over time"),
+    "distance_distribution": ("interactions", "Distribution of distances"),
+    "event_confusion": ("interactions", "Confusion matrix"),
+    "rule_sweep": ("interactions", "Parameter sweep"),
     "query": ("query", "Query"),
 }
 

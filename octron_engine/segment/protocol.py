@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from octron_engine.video.container import Image
 from storage.labels import Label
 from storage.masks import Mask
@@ -11,9 +13,12 @@ from storage.masks import Mask
 
 @dataclass(frozen=True)
 class Detection:
+    """`points` is (keypoints, 3): x, y and confidence, NaN for one that is not seen."""
+
     label: str
     mask: Mask
     confidence: float
+    points: np.ndarray | None = None
 
 
 class Segmenter(Protocol):

@@ -53,11 +53,14 @@ class Observations:
 
     @cached_property
     def area(self) -> np.ndarray:
-        return self.column("area").astype(float)
+        """Keypoints without a mask count as a fixed share of the square on their box's diagonal."""
+        if not self.table["area"].null_count:
+            return self.column("area").astype(float)
+        return ((self.column("x1", "y1") - self.column("x0", "y0") + 1.0) ** 2).sum(axis=1) / 5
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        return self.column("confidence").astype(float)
+        return np.nan_to_num(self.column("confidence").astype(float), nan=1)
 
     @cached_property
     def axis(self) -> np.ndarray:
@@ -69,7 +72,10 @@ class Observations:
     def length(self) -> float:
         """A typical body length."""
         boxes = self.column("x0", "y0", "x1", "y1")[self.confidence >= min(CONFIDENT, np.median(self.confidence))]
-        return float(np.median(np.hypot(*(boxes[:, 2:] - boxes[:, :2] + 1).T)))
+        length = float(np.median(np.hypot(*(boxes[:, 2:] - boxes[:, :2] + 1).T)))
+        if length > 2 or not self.table["area"].null_count:
+            return length
+        return max(length, float(np.hypot(*np.ptp(self.xy, axis=0))) / 20)  # Lone points have no size of their own.
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Use case: add videos to a project."""
 
-import math
 import shutil
 from collections.abc import Iterable
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from octron_engine.outcome import Outcome, attempt
 from octron_engine.progress import Progress, silent
-from octron_engine.video.index import build_index
+from octron_engine.video.index import build_index, check_rate
 from storage import lake, results
 from storage.errors import UserError
 from storage.files import atomic, now
@@ -51,14 +50,18 @@ def add_video(
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise UserError(f"{path} holds no video files." if path.is_dir() else f"There is no file {path}.")
-    if fps is not None and not (math.isfinite(fps) and fps > 0):
-        raise UserError(f"The frame rate must be above 0, got {fps}.")
+    check_rate(fps)
     size = path.stat().st_size
     digest = content_hash(path, lambda done: progress(f"Reading {path.name}", done, size))
     known = next((video for video in list_videos(project) if video.hash == digest), None)
     fps = fps or (known.fps_override if known else None)
     index = build_index(path, fps, progress)
     name = path.name
+    if known is None and (known := _awaiting(project, name)) and known.frame_count > len(index.times):
+        raise UserError(
+            f"{name} has {len(index.times)} frames, but what was imported under that name has {known.frame_count}. "
+            "If it is another recording, rename the file."
+        )
     if copy and not path.is_relative_to(project.root):
         source, path = path, project.videos / digest[:16] / name
         with atomic(path) as temporary:
@@ -77,6 +80,7 @@ def add_video(
             duration_s=index.times[-1] + 1 / index.fps,
             codec=index.codec,
             fps_override=fps,
+            first_id=known.id if known and known.id != digest[:16] else None,
         )
         with results.changing(project, video):
             lake.write(lake.part(project, "frames", video), index.table(video.name))
@@ -86,3 +90,8 @@ def add_video(
 
         refresh_queue(project, video)
     return video
+
+
+def _awaiting(project: Project, name: str) -> Video | None:
+    """The recording that was imported under this name without its file."""
+    return next((video for video in list_videos(project) if video.name == name and video.location is None), None)

@@ -1,5 +1,6 @@
 """The frame index: every frame's true time, and how to get back to it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,11 @@ class FrameIndex:
         count = len(self.times)
         columns = [pa.repeat(name, count), np.arange(count), self.times, self.stamps, self.seeks]
         return pa.table(columns, schema=schemas.FRAME_INDEX)
+
+
+def check_rate(fps: float | None) -> None:
+    if fps is not None and not (math.isfinite(fps) and fps > 0):
+        raise UserError(f"The frame rate must be above 0, got {fps}.")
 
 
 def build_index(path: Path, fps: float | None = None, progress: Progress = silent) -> FrameIndex:

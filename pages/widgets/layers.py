@@ -1,5 +1,6 @@
 """What the player draws over a video, in the form that its JavaScript reads."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,7 +62,7 @@ def _drawn(segmentation: Segmentation, links: pa.Table, colours: dict[str, str],
     # One trail an animal: that of its largest label.
     sizes = rows.group_by("label").aggregate([("area", "mean")]).to_pydict()
     size_of = dict(zip(sizes["label"], sizes["area_mean"], strict=True))
-    bodies = sorted((x for x in segmentation.run.labels if x.role != "scenery"), key=lambda x: size_of.get(x.name, 0))
+    bodies = sorted((x for x in segmentation.run.labels if x.role != "scenery"), key=lambda x: size_of.get(x.name) or 0)
     trailed = {label.kind: label.name for label in bodies}.values()
     overlay: Overlay = {}
     for row in rows.to_pylist():
@@ -72,7 +73,11 @@ def _drawn(segmentation: Segmentation, links: pa.Table, colours: dict[str, str],
             "y": round(row["y"], 1),
             "box": [row[key] for key in ("x0", "y0", "x1", "y1")],
         }
-        overlay.setdefault(row["frame"], []).append(shape | {"runs": np.frombuffer(row["mask"], "<u4").tolist()})
+        if row["mask"]:
+            shape["runs"] = np.frombuffer(row["mask"], "<u4").tolist()
+        if points := row.get("points"):
+            shape["points"] = [[x, y] for x, y in zip(points[::4], points[1::4], strict=True) if not math.isnan(x)]
+        overlay.setdefault(row["frame"], []).append(shape)
     return overlay
 
 

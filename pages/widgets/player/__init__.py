@@ -50,12 +50,13 @@ def show(
     """
     project, video = layer.project, layer.video
     try:
-        locate(project, video)
+        if video.location:
+            locate(project, video)
     except UserError:
         if share_token():  # The usual message names a folder.
             raise UserError("The video was not shared.") from None
         raise
-    if playable_file(project, video) is None and not share_token():
+    if video.location and playable_file(project, video) is None and not share_token():
         tried = [
             job
             for job in list_jobs(project)
@@ -68,6 +69,7 @@ def show(
         "memory": f"{project.root} {video.id} {layer.name}",
         **{"frames": video.frame_count, "width": video.width, "height": video.height, "stride": layer.stride},
         **{"mode": mode, "around": around, "trails": mode == "view", "chunk": 64 if mode == "view" else 8},
+        "blank": video.location is None,
         "go": asdict(go) if go else None,
     }
     paused = _component()(data=data | more, key="player", on_frame_change=lambda: None).get("frame")

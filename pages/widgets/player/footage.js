@@ -11,8 +11,8 @@ function remembered(cache, key, most, make) {
 }
 
 export class Footage {
-  constructor(url, chunk, onOverlay) {
-    Object.assign(this, { url, chunk, onOverlay, stills: new Map(), chunks: new Map(), version: 0, times: [] });
+  constructor(url, chunk, onOverlay, blank) {
+    Object.assign(this, { url, chunk, onOverlay, blank, stills: new Map(), chunks: new Map(), version: 0, times: [] });
     this.timed = this.get("times")
       .then((response) => response.arrayBuffer())
       .then((buffer) => (this.times = new Float64Array(buffer)), () => {});
@@ -26,6 +26,7 @@ export class Footage {
 
   // A paused picture comes from the reader that the models use, so it is exactly the frame that is stored.
   still(frame) {
+    if (this.blank) return Promise.resolve(null);
     return remembered(this.stills, frame, KEPT_STILLS, () => {
       const picture = this.get(`frame/${frame}`).then((response) => response.blob()).then(createImageBitmap);
       picture.catch(() => this.stills.delete(frame));

@@ -9,7 +9,7 @@ export class Player {
   constructor(parent, data) {
     Object.assign(this, { data, frame: -1, wanted: 0, zoom: 1, state: { marks: {} }, keys: [], run: 0 });
     this.centre = [(data.width - 1) / 2, (data.height - 1) / 2];
-    this.footage = new Footage(data.url, data.chunk, () => this.draw());
+    this.footage = new Footage(data.url, data.chunk, () => this.draw(), data.blank);
     this.pictures = new Map();
     this.alive = new AbortController();
     this.build(parent);
@@ -310,6 +310,7 @@ export class Player {
     }
     if (this.picture) context.drawImage(this.picture, -0.5, -0.5, width, height);
     context.filter = "none";
+    if (this.data.blank) Object.assign(context, { fillStyle: "#e9eef1" }).fillRect(-0.5, -0.5, width, height);
     Object.assign(context, { lineWidth: 2 / scale, lineJoin: "round", font: `600 ${12 / scale}px sans-serif`, textAlign: "center" });
     if (this.frame >= 0) {
       const shapes = this.footage.shapes(this.frame - (this.frame % this.data.stride));
@@ -333,6 +334,17 @@ export class Player {
       context.drawImage(pictures.get(shape), shape.box[0] - 0.5, shape.box[1] - 0.5);
     }
     this.pictures = pictures;
+    for (const shape of shapes.filter((shape) => shape.points)) {
+      this.emphasise(context, shape.individual);
+      Object.assign(context, { strokeStyle: "#fff", fillStyle: shape.colour, lineWidth: 1 / this.scale });
+      for (const [x, y] of shape.points) {
+        context.beginPath();
+        context.arc(x, y, 3.5 / this.scale, 0, 2 * Math.PI);
+        context.fill();
+        context.stroke();
+      }
+    }
+    this.root.dataset.points = shapes.reduce((count, shape) => count + (shape.points?.length ?? 0), 0);
     for (const shape of new Map(shapes.filter((shape) => shape.box).map((shape) => [shape.individual, shape])).values()) {
       const place = [shape.x, shape.box[1] - 5 / this.scale];
       Object.assign(context, { strokeStyle: "#ffffffd0", fillStyle: shape.colour, lineWidth: 3 / this.scale });

@@ -1,0 +1,5 @@
+"""Commands for interactions."""
+
+import typer
+
+commands = typer.Typer()

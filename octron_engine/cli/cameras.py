@@ -1,0 +1,5 @@
+"""Commands for several cameras."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that bring files in."""
+
+import typer
+
+commands = typer.Typer()
