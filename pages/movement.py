@@ -6,10 +6,11 @@ import streamlit as st
 
 from octron_engine.analysis.selection import Selection
 from octron_engine.plots.movement import SERIES
-from pages.widgets import analysis, figures
+from pages.widgets import analysis, figures, withdrawn
 from storage.setups import read_setup
 
 project, video, _ = analysis.open_page("Movement", "movement")
+withdrawn.notice(project)
 rows, setup = analysis.choose_rows(project, video), read_setup(project, video)
 who = {"video": video.name, "individuals": rows["individuals"]}
 series = st.segmented_control(

@@ -9,10 +9,12 @@ from octron_engine.analysis.occupancy import SIGMA
 from octron_engine.analysis.options import Method
 from octron_engine.plots.space import BINS, Colouring, Widening
 from octron_engine.video.backdrops import Background
-from pages.widgets import analysis, figures, player
+from pages.widgets import analysis, figures, player, withdrawn
 from pages.widgets.layers import TrackLayer
+from storage.bounds import is_3d
 
 project, video, videos = analysis.open_page("Results", "movement")
+withdrawn.notice(project)
 if (
     st.segmented_control("View", ["Figures", "Video"], default="Figures", required=True, label_visibility="collapsed")
     == "Video"
@@ -21,6 +23,8 @@ if (
     st.stop()
 
 rows = analysis.choose_rows(project, video)
+if is_3d(project, video):
+    figures.show(project, "trajectories_3d", video=video.name, **rows)
 left, right = st.columns(2, gap="large")
 with left:
     with st.container(horizontal=True):

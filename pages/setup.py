@@ -1,6 +1,7 @@
 """Scale, arena, zones, trial window, stimuli and metadata."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from pages.widgets import drawing, figures, layout, session
 from pages.widgets.browse import import_table
 from pages.widgets.text import plain
 from storage import results
+from storage.bounds import is_3d
 from storage.setups import read_setup
 
 
@@ -32,16 +34,45 @@ def columns() -> Any:
     return left, right
 
 
+def sketch(mode: str, stored: Sequence[geometry.Outline], key: str) -> list[geometry.Outline]:
+    """Shapes drawn on the picture or, where there is none, typed as points that are read off the trajectories."""
+    if pictured:
+        return drawing.draw(project, video, mode, stored, key)
+    if video in results.tracked_videos(project):
+        figures.show(project, "trajectories", video=video.name)
+    st.caption(f"There is no picture to draw on, so type the points, in {setup.unit}.")
+    known = [shape[0] for shape in stored] if mode == "point" else []
+    table = pd.DataFrame(known, columns=["x", "y"], dtype=float) * setup.scale
+    typed = st.data_editor(
+        table, num_rows="dynamic", hide_index=True, key=f"{key}-{video.id}-{hash(setup.scale)}-{len(stored)}"
+    )
+    points = [(x, y) for x, y in (typed.dropna() / setup.scale).to_numpy().tolist()]
+    if mode == "point":
+        return [(point,) for point in points]
+    return [tuple(points)] if len(points) >= (2 if mode == "line" else 3) else []
+
+
+def scale_3d() -> None:
+    st.write(f"**{setup.mm_per_unit:.5g} mm** a unit." if setup.mm_per_unit else "No scale yet: results are in units.")
+    millimetres = st.number_input("Millimetres in one unit of the 3D coordinates", 0.0, value=None, format="%g")
+    st.caption("1 if they are millimetres, 1000 if they are metres.")
+    save("Save the scale", millimetres, mm_per_unit=millimetres)
+    save("Remove it", setup.mm_per_unit, False, mm_per_unit=None)
+
+
 def scale() -> None:
+    if setup.is_3d:
+        scale_3d()
+        return
     left, right = columns()
     with left:
-        lines = drawing.draw(project, video, "line", [], f"scale-{setup.mm_per_px}")
+        lines = sketch("line", [], f"scale-{setup.mm_per_px}")
     with right:
         st.write(
             f"**{setup.mm_per_px:.5g} mm** a pixel." if setup.mm_per_px else "No scale yet: results are in pixels."
         )
         st.caption("Drag a line along something of known length, at the animals' depth.")
-        pixels = st.number_input("Length in pixels", 0.0, value=math.dist(*lines[-1]) if lines else None)
+        pixels = st.number_input("Length in pixels", 0.0, value=math.dist(*lines[-1][:2]) if lines else None)
         millimetres = st.number_input("Length in mm", 0.0, value=None, format="%.3f")
         save("Save the scale", pixels and millimetres, mm_per_px=(millimetres or 0) / (pixels or 1))
         save("Remove it", setup.mm_per_px, False, mm_per_px=None)
@@ -51,7 +82,7 @@ def arena() -> None:
     left, right = columns()
     with left:
         stored = [geometry.circle(**setup.boundary.model_dump())] if setup.boundary else []
-        points = [shape[0] for shape in drawing.draw(project, video, "point", stored, "arena")]
+        points = [shape[0] for shape in sketch("point", stored if pictured else [], "arena")]
     with right:
         st.caption("Click three or more points on the wall of a round arena. Occupancy is then measured across it.")
         save(
@@ -70,10 +101,7 @@ def arena() -> None:
 def landmarks() -> None:
     left, right = columns()
     with left:
-        points = [
-            shape[0]
-            for shape in drawing.draw(project, video, "point", [(point,) for point in setup.landmarks], "landmarks")
-        ]
+        points = [shape[0] for shape in sketch("point", [(point,) for point in setup.landmarks], "landmarks")]
     with right:
         st.caption("To pool videos, click the same three or more places in each, in the same order.")
         save("Save the landmarks", len(points) > 2, landmarks=points)
@@ -85,12 +113,14 @@ def landmarks() -> None:
 def zones() -> None:
     left, right = columns()
     with right:
-        shape = drawing.choose_shape()
-        st.caption(
-            "Click a polygon's first corner again to close it." if shape == "polygon" else "Drag to draw a zone."
-        )
+        shape = drawing.choose_shape() if pictured else "corners"
+        hints = {
+            "polygon": "Click a polygon's first corner again to close it.",
+            "corners": "Type its corners in order.",
+        }
+        st.caption(hints.get(shape, "Drag to draw a zone."))
     with left:
-        drawn = drawing.draw(project, video, shape, [zone.outline for zone in setup.zones], "zones")
+        drawn = sketch(shape, [zone.outline for zone in setup.zones], "zones")
     with right:
         name = st.text_input("Name of the zone", key=f"zone-{len(setup.zones)}").strip()
         save(
@@ -148,10 +178,10 @@ videos = session.need_videos(project)
 with header:
     view = st.segmented_control("View", list(VIEWS), default="Scale", required=True, label_visibility="collapsed")
     video = session.choose_video(videos, hide_label=True)
-setup, alike = (
-    read_setup(project, video),
-    [v for v in videos if v != video and (v.width, v.height) == (video.width, video.height)],
-)
+setup = read_setup(project, video)
+pictured = bool(video.location) and not setup.is_3d
+sized = [v for v in videos if v.location and (v.width, v.height) == (video.width, video.height)] if pictured else []
+alike = [v for v in sized if v != video and not is_3d(project, v)]
 if st.session_state.pop("saved", False):
     st.toast("Saved.")
 VIEWS[view]()

@@ -21,6 +21,12 @@ def _lengths(name: str, description: str, per: str = "", unit: str = "") -> list
     ]
 
 
+def _travel(name: str, description: str, per: str = "", unit: str = "") -> list[pa.Field]:
+    """A length that may be measured in 3D, where coordinates are not pixels."""
+    spatial = _real(f"{name}_units{per}", f"{description}, in the unit of 3D coordinates; NULL in 2D", f"units{unit}")
+    return [*_lengths(name, description, per, unit), spatial]
+
+
 _ROW = [VIDEO, FRAME, TIME, INDIVIDUAL]
 _STRETCH = column("stretch", pa.int32(), "Rows of one stretch are one animal with no gap or jump between them")
 _DURATION = _real("duration_s", "Time until the next frame that was looked at", "s")
@@ -32,16 +38,22 @@ KINEMATICS = pa.schema(
         _DURATION,
         _real("x", "Smoothed position; midway between the parts of an animal in parts", "px"),
         _real("y", "Smoothed position", "px"),
+        _real("z", "Smoothed third coordinate, NULL in 2D. In 3D, x, y and z are not pixels", "units"),
         _real("x_mm", "The same; NULL until the video has a scale", "mm"),
         _real("y_mm", "The same; NULL until the video has a scale", "mm"),
+        _real("z_mm", "The same; NULL in 2D, or until the video has a scale", "mm"),
         _real("area", "Of the animal's masks together", "px²"),
-        *_lengths("step", "Distance from the row before in this stretch"),
-        *_lengths("speed", "Speed", "_s", "/s"),
-        *_lengths("acceleration", "Size of the change in velocity", "_s2", "/s²"),
-        *_lengths("nearest", "Distance to the nearest other animal in the same arena"),
+        *_travel("step", "Distance from the row before in this stretch"),
+        *_travel("speed", "Speed", "_s", "/s"),
+        *_travel("acceleration", "Size of the change in velocity", "_s2", "/s²"),
+        *_travel("nearest", "Distance to the nearest other animal in the same arena"),
         _real("heading_deg", "From body to head, 0 to 360 from +x towards +y; NULL for an animal in one piece", "°"),
-        _real("course_deg", "Direction of travel, 0 to 360 from +x towards +y", "°"),
-        _real("curvature", "Turning of the path, positive from +x towards +y; NULL when too slow", "rad/body length"),
+        _real("course_deg", "Direction of travel in x and y, 0 to 360 from +x towards +y", "°"),
+        _real(
+            "curvature",
+            "Turning of the path in x and y, positive from +x towards +y; NULL when too slow",
+            "rad/body length",
+        ),
         column("immobile", pa.bool_(), "Slower than the threshold for long enough"),
         column("zone_bits", pa.int64(), "Bit n is set while in zone number n of the zones view"),
         FILLED,
@@ -52,7 +64,9 @@ _MEASURE = [
     column("measure", pa.string(), "What was measured"),
     column("detail", pa.string(), "The zone or skin class that it concerns, if any"),
     column("value", pa.float64(), "In the unit beside it; NULL if there is none, as for a zone never entered"),
-    column("unit", pa.string(), "mm where the video has a scale, otherwise px; never pool different units"),
+    column(
+        "unit", pa.string(), "mm where the video has a scale, otherwise px, or units in 3D; never pool different units"
+    ),
 ]
 MEASURES = pa.schema([VIDEO, INDIVIDUAL, ARENA, *_MEASURE])
 TIME_BINS = pa.schema(

@@ -19,7 +19,7 @@ from storage.videos import Video
 _WINDOW = {"start_s", "stop_s"}
 # The parts of the set-up that each analysis depends on.
 _SETUP = {
-    "movement": _WINDOW | {"mm_per_px", "zones"},
+    "movement": _WINDOW | {"mm_per_px", "mm_per_unit", "zones"},
     "occupancy": _WINDOW | {"boundary"},
     "posture": _WINDOW | {"mm_per_px", "heads"},
     "shape": _WINDOW | {"mm_per_px", "heads"},

@@ -1,11 +1,11 @@
 """What a person has said about a recording: its scale, places, trial window, stimuli and metadata."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
-from storage import schemas
+from storage import bounds, schemas
 from storage.errors import UserError
 from storage.files import Record, first_problem
 from storage.labels import Name
@@ -43,16 +43,27 @@ class Head(Record):
     thicker: bool
 
 
+class Gaps(Record):
+    """How missing keypoints are filled in."""
+
+    method: Literal["time", "knn"]
+    longest_s: Positive = 0.5
+    neighbours: Annotated[int, Field(ge=1, le=100)] = 5
+
+
 class Setup(Record):
     """Places are in pixels. `heads` has the individuals whose head and tail a person has exchanged."""
 
     mm_per_px: Positive | None = None
+    mm_per_unit: Positive | None = None  # Of 3D coordinates, to which a picture's scale does not apply.
+    is_3d: bool = Field(False, exclude=True)  # Read from the tracks, so that no unit can be given without knowing it.
     boundary: Circle | None = None
     landmarks: tuple[Point, ...] = ()
     zones: Annotated[tuple[Zone, ...], Field(max_length=MOST_ZONES)] = ()
     start_s: Seconds = 0
     stop_s: Seconds | None = None
     stimuli: tuple[Stimulus, ...] = ()
+    gaps: Gaps | None = None
     heads: dict[Name, Head] = {}  # noqa: RUF012
     metadata: dict[Name, str] = {}  # noqa: RUF012
 
@@ -67,13 +78,22 @@ class Setup(Record):
         return self
 
     @property
+    def own_unit(self) -> str:
+        """That of the stored coordinates."""
+        return "units" if self.is_3d else "px"
+
+    @property
+    def _millimetres(self) -> float | None:
+        return self.mm_per_unit if self.is_3d else self.mm_per_px
+
+    @property
     def unit(self) -> str:
-        return "mm" if self.mm_per_px else "px"
+        return "mm" if self._millimetres else self.own_unit
 
     @property
     def scale(self) -> float:
-        """Units to a pixel."""
-        return self.mm_per_px or 1.0
+        """How many of `unit` make one of `own_unit`."""
+        return self._millimetres or 1.0
 
     def window(self, video: Video) -> tuple[float, float]:
         """The trial holds the frames from the first of these times up to, but not including, the second."""
@@ -85,7 +105,8 @@ def _path(project: Project, video: Video) -> Path:
 
 
 def read_setup(project: Project, video: Video) -> Setup:
-    return Setup.read(_path(project, video)) if _path(project, video).is_file() else Setup()
+    setup = Setup.read(_path(project, video)) if _path(project, video).is_file() else Setup()
+    return setup.model_copy(update={"is_3d": bounds.is_3d(project, video)})
 
 
 def changed_setup(project: Project, video: Video, **changes: Any) -> Setup:

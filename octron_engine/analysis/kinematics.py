@@ -35,9 +35,14 @@ def local_line(
     return (smooth if sigma else values), slope
 
 
+def size(vectors: np.ndarray) -> np.ndarray:
+    """The length of each of (n, d) vectors."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+
+
 def steps(xy: np.ndarray, stretch: np.ndarray) -> np.ndarray:
     """Distance from the row before; NaN at the start of a stretch."""
-    moved = np.hypot(*np.diff(xy, axis=0, prepend=xy[:1]).T)
+    moved = size(np.diff(xy, axis=0, prepend=xy[:1]))
     return np.where(np.diff(stretch, prepend=-1) == 0, moved, np.nan)
 
 
@@ -50,12 +55,12 @@ def lasting(flag: np.ndarray, duration: np.ndarray, stretch: np.ndarray, shortes
 def nearest_neighbour(xy: np.ndarray, moment: np.ndarray) -> np.ndarray:
     """Distance to the nearest other row with the same `moment`; NaN if there is none."""
     order = np.argsort(moment, kind="stable")
-    points, when, best = (xy @ (1, 1j))[order].astype(np.complex64), moment[order], np.full(len(xy), np.inf, np.float32)
+    points, when, best = xy[order].astype(np.float32), moment[order], np.full(len(xy), np.inf, np.float32)
     for offset in range(1, len(xy)):
         together = when[offset:] == when[:-offset]
         if not together.any():
             break
-        distance = np.where(together, np.abs(points[offset:] - points[:-offset]), np.inf)
+        distance = np.where(together, size(points[offset:] - points[:-offset]), np.inf)
         np.minimum(best[offset:], distance, out=best[offset:])
         np.minimum(best[:-offset], distance, out=best[:-offset])
     result = np.empty(len(xy))

@@ -39,43 +39,56 @@ def _kinematics(trial: Trial, settings: MovementSettings) -> dict[str, Any]:
     rows = trial.rows
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
     sigma = settings.smoothing_s * trial.video.fps / trial.segmentation.run.stride
-    xy, velocity = kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, sigma)
+    axes = ["x", "y", "z"] if trial.setup.is_3d else ["x", "y"]
+    place, velocity = kinematics.local_line(time, rows[axes].to_numpy(), stretch, sigma)
     _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)
-    speed, threshold = np.hypot(*velocity.T), settings.immobile_speed * length
+    speed, threshold = kinematics.size(velocity), settings.immobile_speed * length
+    level = kinematics.size(velocity[:, :2])
     turning = (velocity[:, 0] * acceleration[:, 1] - velocity[:, 1] * acceleration[:, 0]) * length
     arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
     zone_bits = np.zeros(len(rows), np.int64)
     for number, zone in enumerate(trial.setup.zones):
-        zone_bits[inside(xy, zone.outline)] |= 1 << number
+        zone_bits[inside(place[:, :2], zone.outline)] |= 1 << number
     columns = {
         name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "area", "interpolated")
     }
     columns |= {
         "heading_deg": kinematics.bearing(rows.heading.to_numpy()),
         "course_deg": np.where(
-            speed > 1e-6 * length, kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan
+            level > 1e-6 * np.nan_to_num(length), kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan
         ),
-        "curvature": np.divide(turning, speed**3, out=np.full(len(rows), np.nan), where=speed > threshold),
-        "immobile": kinematics.lasting(speed < threshold, duration, stretch, settings.immobile_s),
+        "curvature": np.divide(turning, level**3, out=np.full(len(rows), np.nan), where=level > threshold),
+        "immobile": pd.arrays.BooleanArray(
+            kinematics.lasting(speed < threshold, duration, stretch, settings.immobile_s), np.isnan(length)
+        ),
         "zone_bits": zone_bits,
     }
+    nothing, setup = np.full(len(rows), np.nan, np.float32), trial.setup
+
+    def millimetres(values: np.ndarray) -> np.ndarray:
+        return (values * setup.scale).astype(np.float32) if setup.unit == "mm" else nothing
+
+    for axis, values in ({"z": nothing} | dict(zip(axes, place.T, strict=True))).items():
+        columns[axis], columns[f"{axis}_mm"] = values.astype(np.float32), millimetres(values)
     lengths = {
-        "x{}": xy[:, 0],
-        "y{}": xy[:, 1],
-        "step{}": kinematics.steps(xy, stretch),
+        "step{}": kinematics.steps(place, stretch),
         "speed{}_s": speed,
-        "acceleration{}_s2": np.hypot(*acceleration.T),
-        "nearest{}": kinematics.nearest_neighbour(xy, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
+        "acceleration{}_s2": kinematics.size(acceleration),
+        "nearest{}": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
     }
     for name, values in lengths.items():
-        columns[name.format("" if name in ("x{}", "y{}") else "_px")] = values.astype(np.float32)
-        columns[name.format("_mm")] = (values * (trial.setup.mm_per_px or np.nan)).astype(np.float32)
+        columns |= {
+            name.format("_px"): nothing,
+            name.format("_units"): nothing,
+            name.format("_mm"): millimetres(values),
+        }
+        columns[name.format(f"_{setup.own_unit}")] = values.astype(np.float32)
     return columns
 
 
 def _measures(trial: Trial, columns: dict[str, Any], time_bin: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
     """(bin, individual, measure, detail, value, unit). Means are weighted by time, over the time that has a value."""
-    rows, unit, scale = trial.rows, trial.setup.unit, trial.setup.scale
+    rows, unit, scale, own = trial.rows, trial.setup.unit, trial.setup.scale, trial.setup.own_unit
     who, duration = rows.individual.cat.codes.to_numpy(), rows.duration_s.to_numpy()
     new_animal = np.diff(who, prepend=-1) != 0
     opens = new_animal if time_bin is None else new_animal | (np.diff(time_bin, prepend=-1) != 0)
@@ -88,13 +101,14 @@ def _measures(trial: Trial, columns: dict[str, Any], time_bin: np.ndarray | None
         weight = total(duration * ~np.isnan(values))
         return np.divide(total(values * duration), weight, out=np.full(len(first), np.nan), where=weight > 0)
 
+    immobile = columns["immobile"].to_numpy(float, na_value=np.nan)
     found: list[tuple[str, str | None, np.ndarray, str]] = [
         ("time tracked", None, total(duration), "s"),
-        ("distance", None, total(columns["step_px"]) * scale, unit),
-        ("mean speed", None, mean(columns["speed_px_s"]) * scale, f"{unit}/s"),
-        ("mean acceleration", None, mean(columns["acceleration_px_s2"]) * scale, f"{unit}/s²"),
-        ("time immobile", None, total(duration * columns["immobile"]), "s"),
-        ("nearest neighbour", None, mean(columns["nearest_px"]) * scale, unit),
+        ("distance", None, total(columns[f"step_{own}"]) * scale, unit),
+        ("mean speed", None, mean(columns[f"speed_{own}_s"]) * scale, f"{unit}/s"),
+        ("mean acceleration", None, mean(columns[f"acceleration_{own}_s2"]) * scale, f"{unit}/s²"),
+        ("time immobile", None, np.where(np.isnan(immobile[first]), np.nan, total(duration * immobile)), "s"),
+        ("nearest neighbour", None, mean(columns[f"nearest_{own}"]) * scale, unit),
         ("mean area", None, mean(rows.area.to_numpy(float)) * scale**2, f"{unit}²"),
     ]
     for number, zone in enumerate(trial.setup.zones):

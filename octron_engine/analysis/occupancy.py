@@ -14,6 +14,7 @@ from octron_engine.analysis.options import Method, OccupancySettings
 from octron_engine.analysis.selection import Selection
 from octron_engine.progress import Progress
 from storage import derived
+from storage.bounds import Box, reach
 from storage.project import Project
 from storage.setups import Circle
 from storage.videos import Video
@@ -32,13 +33,13 @@ class Grid:
     columns: int
 
     @classmethod
-    def over(cls, video: Video, boundary: Circle | None, bins: int) -> "Grid":
+    def over(cls, box: Box, boundary: Circle | None, bins: int) -> "Grid":
         if boundary:
             return cls(
                 boundary.x - boundary.radius, boundary.y - boundary.radius, 2 * boundary.radius / bins, bins, bins
             )
-        side = max(video.width, video.height) / bins
-        return cls(-0.5, -0.5, side, *(math.ceil(size / side - 1e-9) for size in (video.height, video.width)))
+        side = max(box.width, box.height) / bins
+        return cls(box.x0, box.y0, side, *(math.ceil(size / side - 1e-9) for size in (box.height, box.width)))
 
     def table(self, values: np.ndarray, name: str) -> pd.DataFrame:
         row, column = np.nonzero(~np.isnan(values))
@@ -69,7 +70,8 @@ def time_maps(
 ) -> tuple[Grid, dict[object, np.ndarray]]:
     """Unsmoothed seconds in each bin, in the first video's picture, for each value of the SQL expression `key`."""
     alignment = align(selections[0].project, [selection.video for selection in selections])
-    grid, maps = Grid.over(selections[0].video, alignment.boundary, bins), dict[object, np.ndarray]()
+    grid = Grid.over(reach(selections[0].project, selections[0].video), alignment.boundary, bins)
+    maps = dict[object, np.ndarray]()
     for selection, transform in zip(selections, alignment.transforms, strict=True):
         for value, cells in _binned(selection, grid, transform, table, key).groupby("key"):
             np.add.at(

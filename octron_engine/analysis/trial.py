@@ -1,5 +1,6 @@
 """One video's animals within its trial window: what every analysis starts from."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from octron_engine import __version__
+from octron_engine.analysis.kinematics import size
 from octron_engine.settings import Settings
 from octron_engine.video.reader import frame_times
-from storage import derived, results
+from storage import derived, lake, results
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.labels import Label
@@ -36,8 +39,8 @@ class Body:
 
 def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
     """Which steps are leaps to where another animal just was, or there and straight back. Other leaps are darts."""
-    place, frame, length = rows.x.to_numpy() + 1j * rows.y.to_numpy(), rows.frame.to_numpy(), rows.length.to_numpy()
-    moves, changes = np.abs(np.diff(place)), np.zeros_like(joined)
+    place, frame, length = rows.filter(["x", "y", "z"]).to_numpy(), rows.frame.to_numpy(), rows.length.to_numpy()
+    moves, changes = size(np.diff(place, axis=0)), np.zeros_like(joined)
     usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
     leaps = np.flatnonzero(joined & (moves > np.maximum(2 * length[1:], 6 * usual)))
     if not len(leaps):
@@ -45,11 +48,32 @@ def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
     before = np.flatnonzero(np.isin(frame, frame[leaps]))
     by_frame = pd.Series(before).groupby(frame[before]).agg(list)
     for leap, following in zip(leaps, np.append(leaps[1:], leaps[-1]), strict=True):
-        changes[leap] |= (np.abs(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
+        changes[leap] |= (size(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
         soon = joined[leap:following].all() and rows.time_s[following] - rows.time_s[leap] <= FLICKER_S
-        if soon and abs(place[following + 1] - place[leap]) < length[leap]:
+        if soon and math.dist(place[following + 1], place[leap]) < length[leap]:
             changes[[leap, following]] = True
     return changes
+
+
+def _heights(project: Project, video: Video) -> np.ndarray:
+    """z for each row of the tracks. A gap that a person filled has only x and y, so z is put on the same line."""
+    rows = results.read_tracks(project, video, ["time_s", "individual", "z", "interpolated"]).to_pandas()
+    z = rows.z.to_numpy(float, copy=True)
+    for name, gap in rows[rows.interpolated].groupby("individual"):
+        if len(seen := rows[(rows.individual == name) & rows.z.notna()]):
+            z[gap.index] = np.interp(gap.time_s, seen.time_s, seen.z)
+    return z
+
+
+def _body_lengths(project: Project, video: Video) -> dict[str, float]:
+    """In 3D, the usual diagonal of the box around an animal's keypoints. A single point has no length.
+
+    The boxes of the tracks will not do: they are flat, and in whole units, which may be metres.
+    """
+    points = lake.read(lake.part(project, "keypoints", video), ["individual", "frame", "x", "y", "z"])
+    frames = points.to_pandas(strings_to_categorical=True).groupby(["individual", "frame"], observed=True)
+    diagonals = ((frames.max() - frames.min()) ** 2).sum(axis=1) ** 0.5
+    return dict(diagonals[diagonals > 0].groupby("individual", observed=True).median())
 
 
 class Trial:
@@ -62,6 +86,10 @@ class Trial:
             segmentation = results.current_segmentation(project, video)
             columns = ["frame", "time_s", "label", "individual", "arena", "x", "y", "area", "x0", "y0", "x1", "y1"]
             tracks = results.read_tracks(project, video, [*columns, "interpolated", "detection"])
+            self._lengths = None
+            if self.setup.is_3d:
+                tracks = tracks.append_column("z", pa.array(_heights(project, video)))
+                self._lengths = _body_lengths(project, video)
         assert segmentation
         self.segmentation: Segmentation = segmentation
         self.start_s, self.stop_s = self.setup.window(video)
@@ -89,7 +117,10 @@ class Trial:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """frame, time_s, individual, kind, arena, x, y, area, extent, heading, interpolated, stretch and duration_s."""
+        """frame, time_s, individual, kind, arena, x, y, area, extent, heading, interpolated, stretch and duration_s.
+
+        In 3D there is also z.
+        """
         tables = [self._animals(body) for body in self.bodies.values()] or [self._animals(None)]
         rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
         rows["individual"] = rows.individual.cat.remove_unused_categories()
@@ -100,6 +131,8 @@ class Trial:
         step, who = rows.frame.to_numpy() // stride, rows.individual.cat.codes.to_numpy()
         rows["duration_s"] = np.minimum(np.where(paused, np.median(spans), spans)[step], self.stop_s - rows.time_s)
         rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
+        if self._lengths is not None:
+            rows["length"] = rows.individual.astype(object).map(self._lengths).astype(float)
         joined = (np.diff(who) == 0) & (np.diff(step) == 1) & ~paused[step[:-1]]
         joined &= ~_identity_changes(rows, joined)
         rows["stretch"] = np.concatenate([[0], np.cumsum(~joined)])[: len(rows)]
@@ -123,7 +156,7 @@ class Trial:
         rows["kind"] = pd.Categorical.from_codes(
             np.full(len(rows), list(self.bodies).index(body.kind) if body else 0), list(self.bodies)
         )
-        return rows[rows.x.notna()]
+        return rows[rows.filter(["x", "z"]).notna().all(axis=1)]
 
     def masks(self, rows: pd.DataFrame) -> Iterator[Mask]:
         """The whole body's mask for each of these rows, which must be in order of frame and not interpolated."""

@@ -17,7 +17,7 @@ from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video, find_video
 
-# Title: table, column and unit. {} stands for px or mm.
+# Title: table, column and unit. {} stands for px, mm or, in 3D without a scale, units.
 SERIES = {
     "Speed": ("kinematics", "speed_{}_s", "{}/s"),
     "Acceleration": ("kinematics", "acceleration_{}_s2", "{}/s²"),

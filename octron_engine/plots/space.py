@@ -20,6 +20,7 @@ from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import individual_colours, styled, text, with_breaks
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import frame_times
+from storage.bounds import reach
 from storage.errors import UserError
 from storage.individuals import read_individuals
 from storage.project import Project
@@ -39,9 +40,10 @@ def picture_axes(project: Project, video: Video, background: Background = "frame
     setup = read_setup(project, video)
     figure, scale = styled(go.Figure(), f"x ({setup.unit})", f"y ({setup.unit})", 470), setup.scale
     common = {"showgrid": False, "zeroline": False, "constrain": "domain", "ticks": "outside"}
-    figure.update_xaxes(range=[-0.5 * scale, (video.width - 0.5) * scale], **common)
-    figure.update_yaxes(range=[(video.height - 0.5) * scale, -0.5 * scale], scaleanchor="x", **common)
-    if path := backdrop(project, video, background, frame):
+    x0, y0, width, height = (value * scale for value in reach(project, video))
+    figure.update_xaxes(range=[x0, x0 + width], **common)
+    figure.update_yaxes(range=[y0 + height, y0], scaleanchor="x", **common)
+    if not setup.is_3d and (path := backdrop(project, video, background, frame)):
         source = "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
         place = {"x": -0.5 * scale, "y": -0.5 * scale, "sizex": video.width * scale, "sizey": video.height * scale}
         figure.add_layout_image(
@@ -83,9 +85,10 @@ def trajectories(
         "curvature": "curvature",
         "area": "area",
     }
+    axes = ["x", "y", "z"] if setup.is_3d else ["x", "y"]
     wanted = [f"{extra[name]} as {name}" for name in dict.fromkeys((colour_by, width_by)) if name in extra]
-    rows, note = thinned(selection, "kinematics", ", ".join(["stretch, x, y", *wanted]), POINTS)
-    rows[["x", "y"]] *= setup.scale
+    rows, note = thinned(selection, "kinematics", ", ".join(["stretch", *axes, *wanted]), POINTS)
+    rows[axes] *= setup.scale
     last = 0 if stop_s is None else max(int(np.searchsorted(frame_times(project, found), stop_s, "right")) - 1, 0)
     figure, colours = picture_axes(project, found, background, last), individual_colours(project, found)
     # Plotly gives a line one colour and width, so each combination of a shade and a width is a line of its own.
@@ -173,7 +176,7 @@ def trajectories(
     ]
     figure.add_traces(lines).update_layout(showlegend=True, legend={"itemclick": False, "itemdoubleclick": False})
     return Chart(
-        figure, rows.rename(columns={"x": f"x_{setup.unit}", "y": f"y_{setup.unit}", "speed": extra["speed"]}), note
+        figure, rows.rename(columns={axis: f"{axis}_{setup.unit}" for axis in axes} | {"speed": extra["speed"]}), note
     )
 
 

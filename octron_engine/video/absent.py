@@ -16,9 +16,17 @@ MOST_FRAMES = 100_000_000
 
 
 def absent_video(
-    project: Project, name: str, frame_count: int, fps: float, size: tuple[float, float] = (1, 1)
+    project: Project,
+    name: str,
+    frame_count: int,
+    fps: float,
+    size: tuple[float, float] = (1, 1),
+    times: np.ndarray | None = None,
 ) -> Video:
-    """Make the recording of this name, or enlarge it to this many frames and this width and height."""
+    """Make the recording of this name, or enlarge it to this many frames and this width and height.
+
+    `times` are those of its first frames, where they are not evenly spaced.
+    """
     check_rate(fps)
     if frame_count > MOST_FRAMES or not 0 < len(name) <= 255:
         raise UserError(f"A recording needs a name of 1 to 255 characters, and at most {MOST_FRAMES:,} frames.")
@@ -27,6 +35,9 @@ def absent_video(
         if known and known.location:
             raise UserError(f"The project already has a video called {name}.")
         count = max(frame_count, known.frame_count if known else 1)
+        clock = np.arange(count) / fps
+        if times is not None:
+            clock = np.concatenate([times, times[-1] + clock[1 : count - len(times) + 1] if count > len(times) else []])
         video = Video(
             hash=known.hash if known else secrets.token_hex(32),
             name=name,
@@ -36,10 +47,10 @@ def absent_video(
             width=max(math.ceil(size[0]), known.width if known else 1),
             height=max(math.ceil(size[1]), known.height if known else 1),
             fps=fps,
-            duration_s=count / fps,
+            duration_s=count / fps if times is None else float(clock[-1]) + 1 / fps,
             codec="",
         )
-        index = FrameIndex(np.arange(count) / fps, list(range(count)), [None] * count, *(1, 1), fps, "")
+        index = FrameIndex(clock, list(range(count)), [None] * count, *(1, 1), fps, "")
         with results.changing(project, video):
             lake.write(lake.part(project, "frames", video), index.table(name))
             save_video(project, video)

@@ -1,7 +1,7 @@
 """The video player. The page only names what to show; pictures, masks and edits travel by the routes in `media`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ from octron_engine.video.proxy import playable_file
 from pages.widgets import media
 from pages.widgets.access import share_token
 from pages.widgets.layers import Layer
+from pages.widgets.player.fitted import fitted
 from storage.errors import UserError
 from storage.files import new_id
 from storage.videos import locate
@@ -64,12 +65,17 @@ def show(
         ]
         if not any(job.status().active for job in tried) and not st.session_state.get(f"proxy-{video.id}"):
             st.session_state[f"proxy-{video.id}"] = start_job(project, "proxy", "Preparing playback", video=video.name)
+    width, height, blank = video.width, video.height, video.location is None
+    if moved := fitted(layer):
+        layer, (width, height), blank = moved, moved.size, True
+        if go and go.place:
+            go = replace(go, place=(*moved.placed(*go.place[:2]), go.place[2] * moved.zoom))
     data = {
         "url": media.publish(layer),
         "memory": f"{project.root} {video.id} {layer.name}",
-        **{"frames": video.frame_count, "width": video.width, "height": video.height, "stride": layer.stride},
+        **{"frames": video.frame_count, "width": width, "height": height, "stride": layer.stride},
         **{"mode": mode, "around": around, "trails": mode == "view", "chunk": 64 if mode == "view" else 8},
-        "blank": video.location is None,
+        "blank": blank,
         "go": asdict(go) if go else None,
     }
     paused = _component()(data=data | more, key="player", on_frame_change=lambda: None).get("frame")

@@ -1,0 +1,1 @@
+"""What animals do together, and where they are in 3D."""

@@ -1,0 +1,1 @@
+"""Several views of one trial, made into 3D."""

@@ -1,0 +1,167 @@
+"""Groups of views of one trial. Each belongs to the recording that holds its 3D result."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, FiniteFloat, PositiveInt, model_validator
+
+from storage import lake, results
+from storage.files import Record
+from storage.project import Project
+from storage.setups import Positive, read_setup
+from storage.videos import Video, stored_videos
+
+MOST_VIEWS = 16
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+Triple = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+Word = Annotated[str, Field(min_length=1, max_length=255)]
+Scale = Literal["auto", "setup", "crops", "axis"]
+
+
+class Camera(Record):
+    """In OpenCV's terms. `rotation` (Rodrigues) and `translation` go from the world to the camera."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Word
+    size: tuple[PositiveInt, PositiveInt]
+    matrix: tuple[Triple, Triple, Triple]
+    distortions: tuple[FiniteFloat, ...]
+    rotation: Triple
+    translation: Triple
+    fisheye: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        counts = (4,) if self.fisheye else (4, 5, 8, 12, 14)
+        if len(self.distortions) not in counts:
+            raise ValueError(f"distortions needs {' or '.join(map(str, counts))} numbers")
+        if min(self.matrix[0][0], self.matrix[1][1]) <= 0 or self.matrix[2] != (0, 0, 1):
+            raise ValueError("matrix needs positive focal lengths, and 0, 0, 1 as its last row")
+        return self
+
+
+class View(Record):
+    """`offset_s` is when this video shows a moment that all the views share. `keypoints` renames its own."""
+
+    video: str
+    offset_s: FiniteFloat = 0
+    crop: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+    camera: str | None = None
+    keypoints: dict[Word, Word] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
+            raise ValueError("a crop is left, top, right, bottom")
+        return self
+
+
+class CameraGroup(Record):
+    """Without a calibration, the views are a top and a front one, in that order."""
+
+    name: Word
+    views: Annotated[tuple[View, ...], Field(min_length=2, max_length=MOST_VIEWS)]
+    calibration: tuple[Camera, ...] = ()
+    scale: Scale = "auto"
+    mm_per_unit: Positive | None = None
+    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0
+    max_error_px: Positive | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.calibration and len(self.views) > 2:
+            raise ValueError("more than a top and a front view need a calibration")
+        if len({(view.video, view.crop) for view in self.views}) < len(self.views):
+            raise ValueError("a video is listed twice")
+        return self
+
+    @property
+    def method(self) -> str:
+        return "triangulation" if self.calibration else "orthogonal"
+
+
+class ViewError(Record):
+    """`px` has the `QUANTILES` of a view's errors, if it has any."""
+
+    video: str
+    camera: str | None
+    used: bool
+    points: int
+    px: tuple[float, ...]
+
+    @property
+    def median_px(self) -> float | None:
+        return self.px[QUANTILES.index(0.5)] if self.px else None
+
+
+class Match(Record):
+    individual: str
+    video: str
+    name_there: str
+    frames: int
+
+
+class Report(Record):
+    """How a 3D result came about. It is stored with the result's own settings, so the two change together."""
+
+    made_from: str
+    points: int
+    refused: int
+    mm_per_unit: float | None
+    errors: list[ViewError]
+    matches: list[Match]
+    notes: list[str]
+
+
+def _path(project: Project, recording: Video) -> Path:
+    return project.videos / f"{recording.id}.cameras.json"
+
+
+def save_group(project: Project, recording: Video, group: CameraGroup) -> None:
+    group.write(_path(project, recording))
+
+
+def read_group(project: Project, recording: Video) -> CameraGroup | None:
+    return CameraGroup.read(_path(project, recording)) if _path(project, recording).is_file() else None
+
+
+def groups(project: Project) -> dict[Video, CameraGroup]:
+    return {video: group for video in stored_videos(project) if (group := read_group(project, video))}
+
+
+def inputs(project: Project, group: CameraGroup, videos: list[Video] | None = None) -> str:
+    """A digest of everything that a group's 3D result is made from. `videos` are the project's, if already read."""
+    parts: list[object] = [group.model_dump(mode="json", exclude_defaults=True)]
+    for video in videos or stored_videos(project):
+        if any(view.video == video.name for view in group.views):
+            results.settle(project, video)
+            scale = None if group.calibration else read_setup(project, video).mm_per_px
+            parts.append([results.tracks_version(project, video), scale])
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
+
+
+def last_report(project: Project, recording: Video) -> Report | None:
+    """Of the recording's result, current or not."""
+    segmentation = results.current_segmentation(project, recording)
+    stored = segmentation.run.settings.get("cameras") if segmentation else None
+    return Report.model_validate(stored) if stored else None
+
+
+def withdraw_if_stale(project: Project, recording: Video, videos: list[Video] | None = None) -> bool:
+    """Unpublish a 3D result whose views have changed, and say whether it is withdrawn. Its run and edits are kept."""
+    group = None if recording.location else read_group(project, recording)
+    report = last_report(project, recording) if group else None
+    if not (group and report):
+        return False
+    results.settle(project, recording)
+    published = [lake.part(project, table, recording) for table in ("tracks", "keypoints")]
+    if any(path.is_file() for path in published) and report.made_from != inputs(project, group, videos):
+        with results.steady(project, recording):
+            if last_report(project, recording) == report:  # It may have been made again meanwhile.
+                for path in published:
+                    path.unlink(missing_ok=True)
+    return not published[0].is_file()
