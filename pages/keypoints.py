@@ -1,0 +1,44 @@
+"""Check keypoints' likelihoods, and fill their gaps."""
+
+import streamlit as st
+
+from octron_engine.keypoints.checks import ALL, has_keypoints, likelihoods
+from octron_engine.keypoints.gaps import set_filling
+from pages.widgets import figures, jobs, layout, player, session
+from pages.widgets.layers import TrackLayer
+from pages.widgets.text import next_step
+from storage.results import tracked_videos
+from storage.setups import Gaps, read_setup
+
+METHODS = {None: "Leave them", "time": "By time", "knn": "From similar frames (KNN)"}
+
+header, project = layout.header("Keypoints"), session.need_project()
+if not (videos := [video for video in tracked_videos(project) if has_keypoints(project, video)]):
+    next_step("No video has keypoints yet. Import some, or track with a pose model.", "project", "Import keypoints")
+    st.stop()
+with header:
+    video = session.choose_video(videos, hide_label=True)
+
+left, right = st.columns(2, gap="large")
+with left:
+    player.show(TrackLayer(project, video), around=200)
+with right:
+    figures.show(project, "keypoint_likelihood", video=video.name)
+    stored = read_setup(project, video).gaps
+    last = stored or Gaps(method="time")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        method = st.selectbox(
+            "Gaps", METHODS, list(METHODS).index(stored.method if stored else None), METHODS.__getitem__
+        )
+        gaps: dict[str, object] = {"method": method} if method else {}
+        if gaps and method == "time":
+            gaps |= {"longest_s": st.number_input("Longest gap (s)", 0.01, value=last.longest_s)}
+        elif gaps:
+            gaps |= {"neighbours": st.number_input("Neighbours", 1, 100, last.neighbours)}
+        if st.button("Apply to all videos" if len(videos) > 1 else "Apply", help="Filled points are flagged in SQL."):
+            with jobs.inline() as progress:
+                for each in videos:
+                    set_filling(project, each, gaps or None, progress)
+            st.rerun()
+    rows = likelihoods(project, videos)
+    st.dataframe(rows[rows.keypoint == ALL].drop(columns=["label", "keypoint"]), hide_index=True)

@@ -8,7 +8,7 @@ import streamlit as st
 from octron_engine.jobs.store import start_job
 from octron_engine.share.bundle import open_project_or_bundle
 from octron_engine.video.add import SUFFIXES, video_files
-from pages.widgets import browse, jobs, layout, session
+from pages.widgets import browse, importing, jobs, layout, session
 from pages.widgets.text import duration, plain
 from storage.annotations import annotated_videos
 from storage.errors import UserError
@@ -84,7 +84,7 @@ def overview(project: Project) -> None:
                 "Video": video.name,
                 "Frames": video.frame_count,
                 "Length": duration(video.duration_s),
-                "Size": f"{video.width}×{video.height}",
+                "Size": f"{video.width}×{video.height}" if video.location else "No video file",
                 "Frames/s": round(video.fps, 3),
                 "Annotated frames": annotated.get(video.id, 0),
                 "Tracked": video in tracked,
@@ -105,6 +105,8 @@ def overview(project: Project) -> None:
         st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)
+    with st.expander("Import from another tool"):
+        importing.form(project)
 
 
 if opened := session.current_project():

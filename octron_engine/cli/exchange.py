@@ -1,5 +1,51 @@
-"""Commands that bring files in."""
+"""Commands for other tools' files, and for the keypoints that they bring."""
+
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
+from typer import Argument, Option
+
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, print_table
+from storage.project import Project
+from storage.videos import find_video
 
 commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    project: ProjectPath,
+    path: Annotated[Path, Argument(metavar="PATH", help="A file or folder from another tool.")],
+    video: Annotated[str | None, Option(help="Its video: a path, a name in the project, or a new name.")] = None,
+    fps: Annotated[float | None, Option(help="The frame rate, if the video is not at hand.")] = None,
+    purpose: Annotated[
+        Literal["results", "annotations"], Option("--as", help="Tracks to analyse, or labels to train on.")
+    ] = "results",
+    observation: Annotated[str | None, Option(help="BORIS: the observation, if a video has several.")] = None,
+    min_confidence: Annotated[float, Option(min=0, max=1, help="Leave out keypoints whose likelihood is lower.")] = 0,
+) -> None:
+    """Import DeepLabCut, Lightning Pose, Anipose, SLEAP or BORIS files."""
+    from octron_engine.exchange.imports import import_path
+
+    print(import_path(Project.open(project), path, video, fps, purpose, observation, min_confidence, ConsoleProgress()))
+
+
+@commands.command()
+def keypoints(
+    project: ProjectPath,
+    videos: Videos = None,
+    fill: Annotated[Literal["time", "knn", "none"] | None, Option(help="Fill gaps this way, or stop filling.")] = None,
+    longest: Annotated[float, Option(help="time: the longest gap to fill, in seconds.")] = 0.5,
+    neighbours: Annotated[int, Option(help="knn: how many similar frames to average.")] = 5,
+) -> None:
+    """Check each keypoint's and video's mean likelihood, or fill gaps in keypoints."""
+    from octron_engine.keypoints.checks import likelihoods, posed_videos
+    from octron_engine.keypoints.gaps import set_filling
+
+    opened = Project.open(project)
+    chosen = posed_videos(opened, [find_video(opened, name) for name in videos or ()])
+    for video in chosen if fill else ():
+        gaps = None if fill == "none" else {"method": fill, "longest_s": longest, "neighbours": neighbours}
+        set_filling(opened, video, gaps, ConsoleProgress())
+    print_table((name, values.tolist()) for name, values in likelihoods(opened, chosen).items())

@@ -1,0 +1,1 @@
+"""Use cases that bring other tools' files into a project, and write results for them."""
