@@ -1,0 +1,98 @@
+"""Label events in the player, review candidates, and see and export them."""
+
+import pyarrow as pa
+import streamlit as st
+
+from octron_engine.behaviour.detect import forget, recipes
+from octron_engine.behaviour.options import BEHAVIOR
+from octron_engine.behaviour.reel import PADDING_S
+from octron_engine.behaviour.summary import current_events
+from octron_engine.behaviour.truth import labelled_behaviors
+from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.palette import in_order
+from pages.widgets import figures, layout, player, session
+from pages.widgets.event_layer import EventLayer
+from pages.widgets.text import next_step, plain
+from storage import results, schemas
+
+MOST_KEYS = 9
+
+
+def label() -> None:
+    known = labelled_behaviors(project, videos)
+    names = in_order(results.read_tracks(project, video, ["individual"])["individual"].unique().to_pylist())
+    left, middle, right = st.columns([2, 1, 1])
+    # The choices outlast the labels that they make, which would otherwise reset the menu.
+    offered = st.session_state.setdefault("behaviors_offered", known or [BEHAVIOR])
+    behaviors = left.multiselect(
+        "Behaviours",
+        offered,
+        offered[:MOST_KEYS],
+        max_selections=MOST_KEYS,
+        accept_new_options=True,
+        help="Type a name to add one. They take the keys 1 to 9.",
+    )
+    subject = middle.selectbox("Subject", names, None, accept_new_options=True, placeholder="Nobody in particular")
+    partner = right.selectbox("Partner", names, None, accept_new_options=True, placeholder="None")
+    if not behaviors:
+        st.info("Type the name of a behaviour to label.")
+        return
+    options = {"behaviors": behaviors, "subject": subject, "partner": partner}
+    focus = [name for name in (subject, partner) if name in names]
+    player.show(EventLayer(project, video, behaviors=tuple(behaviors)), around=270, events=options, focus=focus)
+
+
+def review() -> None:
+    if not (found := {str(recipe): recipe for recipe in recipes(project, video)}):
+        next_step("This video has no candidate bouts to review yet.", "interactions", "Find interactions")
+        return
+    left, middle, right = st.columns([3, 1, 1], vertical_alignment="bottom")
+    recipe = found[left.selectbox("Candidates", list(found))]
+    padding = middle.number_input("Padding (s)", 0.0, 60.0, PADDING_S, 0.5)
+    right.button("Remove candidates", on_click=forget, args=(project, video, recipe), help="Your labels stay.")
+    for warning in current_events(project, [video])[1]:
+        st.warning(plain(warning))
+    subject, partner = recipe.measure.pair
+    options = {"behaviors": [recipe.behavior], "subject": subject, "partner": partner}
+    options |= {"review": True, "padding": round(padding * video.fps)}  # type: ignore[dict-item]
+    layer = EventLayer(project, video, f"reel {padding}", (recipe.behavior,), recipe)
+    player.show(layer, around=270, events=options, focus=[subject, partner])
+
+
+def summarise() -> None:
+    from octron_engine.formats.boris_out import boris_project, boris_sheet
+
+    events, _ = current_events(project, [video])
+    if events.empty:
+        st.info("This video has no events yet. Label some, import them from BORIS, or find interactions.")
+        return
+    present = sorted(set(events.source))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        sources = st.multiselect("Export", present, ["labels"] if "labels" in present else present)
+        table = pa.Table.from_pandas(events[events.source.isin(sources)], schemas.EVENTS, preserve_index=False)
+        for text, name, make in (
+            ("BORIS project", "events.boris", lambda: boris_project(project, [video], sources)),
+            ("Sheet for BORIS", "events.xlsx", lambda: boris_sheet(table)),
+            ("CSV", "events.csv", lambda: csv_bytes(table)),
+        ):
+            st.download_button(text, make, name, on_click="ignore", disabled=not sources, icon=":material/download:")
+    figures.show(project, "event_ethogram", video=video.name)
+    left, right = st.columns(2, gap="large")
+    with left:
+        figures.show(project, "time_budget", video=video.name)
+    with right:
+        figures.show(project, "event_durations", videos=[video.name])
+    st.dataframe(events.drop(columns="video"), hide_index=True)
+
+
+VIEWS = {"Label": label, "Review": review, "Summary": summarise}
+header = layout.header("Events")
+project = session.need_project()
+videos = session.need_videos(project)
+with header:
+    video = session.choose_video(videos, hide_label=True)
+    start = st.session_state.setdefault("events_start", "Review" if recipes(project, video) else "Label")
+    view = st.segmented_control("View", list(VIEWS), default=start, required=True, label_visibility="collapsed")
+if view != "Label":
+    st.session_state.pop("behaviors_offered", None)
+VIEWS[view]()

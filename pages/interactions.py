@@ -1,0 +1,132 @@
+"""Find the bouts in which two animals interact, by a rule or a classifier, and score them against labels."""
+
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from octron_engine.behaviour.bouts import apply_rule
+from octron_engine.behaviour.classifier import learn, read_classifier, rivals_of
+from octron_engine.behaviour.detect import detect, recipes
+from octron_engine.behaviour.distances import animals_of
+from octron_engine.behaviour.options import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Recipe, Rule
+from octron_engine.behaviour.summary import footage_left
+from octron_engine.behaviour.sweep import margin_tests
+from octron_engine.behaviour.truth import labelled_behaviors
+from octron_engine.plots.interactions import Metric
+from pages.widgets import analysis, figures, jobs, layout, session
+from pages.widgets.pairs import choose_measure
+from pages.widgets.text import next_step, plain
+
+
+def show_scores(table: pd.DataFrame) -> None:
+    for column, (by, own) in zip(st.columns(2), table.groupby(table.by != "frame"), strict=True):
+        column.markdown("**By event, and footage left to watch**" if by else "**By frame**")
+        column.dataframe(own.drop(columns="by").round(3), hide_index=True)
+
+
+def to_review(message: str) -> None:
+    st.session_state.events_start = "Review"
+    st.success(plain(message))
+    st.page_link("pages/events.py", label="**Review them →**")
+
+
+def by_rule() -> None:
+    distance, columns = animals.distance(measure), st.columns(5, vertical_alignment="bottom")
+    if np.isnan(distance).all():
+        st.info("These two are never tracked in the same frame of the trial, with these keypoints and this confidence.")
+        return
+    usual = float(f"{np.nanquantile(distance, 0.2):.2g}") or 1.0
+    start = last.rule if last and last.rule else Rule(max_distance=usual, min_frames=MIN_FRAMES[0])
+    if "rule_name" not in st.session_state:  # Back from another view.
+        st.session_state[f"rule-{video.id}"] = st.session_state.get(f"typed-{video.id}", start)
+    start = st.session_state.setdefault(f"rule-{video.id}", start)
+    rule = Rule(
+        max_distance=columns[0].number_input("Nearer than (px)", 0.0, value=start.max_distance, step=5.0, format="%g"),
+        min_frames=columns[1].number_input("For at least (frames)", 1, value=start.min_frames),
+        margin=columns[2].number_input("Merge within (frames)", 0, value=start.margin),
+    )
+    st.session_state[f"typed-{video.id}"] = rule
+    name = columns[3].text_input("Call them", last.behavior if last else (*labels, BEHAVIOR)[0], key="rule_name")
+    recipe = Recipe(behavior=name.strip(), measure=measure, rule=rule)
+    keep = columns[4].button("Keep as events", type="primary", width="stretch")
+    st.caption(
+        f"{footage_left(project, video, apply_rule(distance, rule))} At {video.fps:.4g} frames a second, "
+        f"the least length is {rule.min_frames / video.fps:.2f} s and the margin {rule.margin / video.fps:.2f} s."
+    )
+    if keep:
+        to_review(f"Kept {sum(len(detect(project, own, recipe)) for own in pooled)} bouts.")
+    chosen = {"measure": measure.model_dump(), "rule": rule.model_dump()}
+    figures.show(project, "distance_series", video=video.name, **chosen)
+    figures.show(project, "distance_distribution", videos=names, measures=described, labels=labels)
+    if labels:
+        chart = figures.show(project, "event_confusion", "Against the labels", videos=names, labels=labels, **chosen)
+        if chart and chart.figure:
+            show_scores(chart.data)
+
+
+def by_sweep() -> None:
+    columns = st.columns(4)
+    grid = Grid(
+        distances=columns[0].text_input("Distances (px)", placeholder="Automatic", help="Such as: 100 150").split(),
+        min_frames=columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES))).split(),
+        margins=columns[2].text_input("Margins", " ".join(map(str, MARGINS))).split(),
+    )
+    chosen = {
+        "measures": described,
+        "grid": grid.model_dump(),
+        "metric": columns[3].selectbox("Score", get_args(Metric)),
+    }
+    if chart := figures.show(project, "rule_sweep", videos=names, labels=labels, **chosen):
+        st.markdown("**Does the margin matter?**")
+        st.dataframe(margin_tests(chart.data).round(3), hide_index=True)
+        st.caption("The paper's four tests. They treat as independent two sets of bouts from the same footage.")
+        st.dataframe(chart.data.round(3), hide_index=True)
+
+
+def by_classifier() -> None:
+    if st.button("Train and test", type="primary"):
+        with jobs.inline() as progress:
+            learn(project, pooled, strategies or rivals_of(measure), labels, progress=progress)
+        to_review("The classifier's bouts are kept as events.")
+    for recipe in recipes(project, video):
+        if recipe.classifier and (recipe.behavior, recipe.measure.pair) == (labels[0], measure.pair):
+            classifier = read_classifier(project, recipe.classifier)
+            show_scores(classifier.table())
+            st.caption(plain(" ".join(classifier.notes)))
+            return
+    st.info("Learns the labelled behaviour from distances, headings and speeds, and tests it beside the best rule.")
+
+
+VIEWS = {"Rule": by_rule, "Sweep": by_sweep, "Classifier": by_classifier}
+header = layout.header("Interactions")
+project = session.need_project()
+videos = session.need_tracks(project)
+arriving = "interactions_view" not in st.session_state
+with header:
+    video = session.choose_video(videos, hide_label=True)
+    view = st.segmented_control(
+        "View", list(VIEWS), default="Rule", required=True, key="interactions_view", label_visibility="collapsed"
+    )
+animals = animals_of(project, video)
+if len(animals.names) < 2:
+    st.info("An interaction needs two tracked animals, and this video has fewer.")
+    st.stop()
+# The controls start from the stored rule, as it was on arriving: a control whose start changes loses its value.
+if arriving or f"last-{video.id}" not in st.session_state:
+    st.session_state[f"last-{video.id}"] = next((recipe for recipe in recipes(project, video) if recipe.rule), None)
+    st.session_state.pop(f"rule-{video.id}", None)
+last = st.session_state[f"last-{video.id}"]
+measure, strategies = choose_measure(animals, last and last.measure)
+described = {name: own.model_dump() for name, own in (strategies or {measure.partner_point: measure}).items()}
+left, right = st.columns(2)
+known = labelled_behaviors(project, videos)
+labels = left.multiselect("Labels to compare with", known, known if len(known) == 1 else [], placeholder="None")
+with right:
+    names = analysis.choose_videos(videos, video)
+pooled = [own for own in videos if own.name in names]
+if labels or view == "Rule":
+    VIEWS[view]()
+else:
+    next_step("This needs labelled events. Choose some above, or import them from BORIS.", "events", "Label events")

@@ -1,4 +1,7 @@
-"""Behavioural events, in sets: one file for each thing that made some, such as a BORIS observation or a rule."""
+"""Behavioural events, in sets: one file for each thing that made some, such as a BORIS observation or a rule.
+
+A computed set notes its `recipe` and the `inputs` that it was made from, and is left out while those are out of date.
+"""
 
 import hashlib
 import json
@@ -11,10 +14,11 @@ import pyarrow as pa
 
 from storage import lake, results, schemas
 from storage.project import Project
+from storage.setups import read_setup
 from storage.videos import Video, list_videos
 
 
-def _path(project: Project, video: Video, source: str, key: str) -> Path:
+def set_path(project: Project, video: Video, source: str, key: str) -> Path:
     return (
         lake.partition(project, "events", video) / f"{source}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.parquet"
     )
@@ -25,18 +29,31 @@ def save_events(
 ) -> None:
     """Replace the set that has this source and key. Rows give frames, and times only if those were scored."""
     table = pa.Table.from_pylist([{"video": video.name, "source": source, **row} for row in rows], schemas.EVENTS)
-    lake.write(_path(project, video, source, key), table, key=json.dumps(key), **notes)
+    lake.write(set_path(project, video, source, key), table, key=json.dumps(key), **notes)
+
+
+def set_paths(project: Project, video: Video) -> list[Path]:
+    return sorted(lake.partition(project, "events", video).glob("[!.]*.parquet"))
+
+
+def inputs(project: Project, video: Video) -> str:
+    """A digest of everything that the distances between a video's animals depend on."""
+    results.settle(project, video)
+    setup = read_setup(project, video).model_dump(mode="json", include={"gaps", "start_s", "stop_s"})
+    parts = [results.tracks_version(project, video), setup, video.frame_count, video.fps]
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
 def read_events(project: Project, video: Video) -> pa.Table:
     """Times that were not scored come from the frames, so they follow a corrected frame rate."""
-    results.settle(project, video)
-    tables = [lake.read(path) for path in sorted(lake.partition(project, "events", video).glob("[!.]*.parquet"))]
+    paths = set_paths(project, video)
+    current = (None, inputs(project, video)) if paths else ()
+    tables = [lake.read(path) for path in paths if lake.note(path, "inputs") in current]
     if not tables:
         return schemas.EVENTS.empty_table()
     events = pa.concat_tables(tables).to_pandas()
     times = np.append(lake.read(lake.part(project, "frames", video), ["time_s"])["time_s"], video.duration_s)
-    start, stop = events.start_frame.to_numpy(), events.stop_frame.to_numpy()
+    start, stop = (np.minimum(events[end].to_numpy(), len(times) - 2) for end in ("start_frame", "stop_frame"))
     for name, values in (
         ("start_s", times[start]),
         ("stop_s", times[stop]),

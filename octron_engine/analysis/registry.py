@@ -69,7 +69,15 @@ def ensure(project: Project, name: str, videos: Sequence[Video], progress: Progr
 
 def prepare_for(project: Project, sql: str) -> list[str]:
     """Bring up to date the quick analyses that a query names. Returns a warning for each slow one that has gaps."""
-    words, warnings = set(re.findall(r"\w+", sql.lower())), []
+    words, warnings = set(re.findall(r"\w+", sql.lower())), list[str]()
+    if "keypoints" in words:
+        from octron_engine.keypoints.gaps import ensure_filled
+
+        ensure_filled(project, results.tracked_videos(project))
+    if "events" in words:
+        from octron_engine.behaviour.detect import ensure_events
+
+        warnings += ensure_events(project, results.tracked_videos(project))
     for name, view in dict.fromkeys((table.analysis, table.view) for table in TABLES.values() if table.view in words):
         videos = results.tracked_videos(project)
         if ANALYSES[name].quick:

@@ -1,10 +1,13 @@
 """What a dashboard holds."""
 
+from octron_engine.behaviour.detect import ensure_events
 from octron_engine.plots.charts import FIGURES
 from storage import derived, results
 from storage.dashboards import Pin, read_saved
 from storage.errors import UserError
+from storage.events import read_events
 from storage.project import Project
+from storage.videos import list_videos
 
 OVERVIEW = "Overview"
 MOST_VIDEOS = 8
@@ -21,9 +24,13 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
         return list(saved[name])
     if name != OVERVIEW:
         raise UserError(f"There is no dashboard {name}. Choose from: {', '.join(dashboard_names(project))}.")
-    if not (videos := results.tracked_videos(project)):
+    videos = results.tracked_videos(project)
+    ensure_events(project, videos)
+    eventful = [video for video in list_videos(project) if len(read_events(project, video))]
+    if not (videos or eventful):
         raise UserError("No video has been tracked yet.")
-    pins = [Pin(figure="query", title="Tracking quality", parameters={"sql": "select * from quality order by video"})]
+    quality = Pin(figure="query", title="Tracking quality", parameters={"sql": "select * from quality order by video"})
+    pins = [quality] if videos else []
 
     def add(figure: str, suffix: str = "", **parameters: object) -> None:
         pins.append(
@@ -34,6 +41,9 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
         add("trajectories", video.name, video=video.name)
         add("occupancy", video.name, videos=[video.name])
         add("measures", video.name, video=video.name)
+    for video in eventful[:MOST_VIDEOS]:
+        add("event_ethogram", video.name, video=video.name)
+        add("time_budget", video.name, video=video.name)
     if derived.fresh_videos(project, "posture"):
         add("spectra", (first := derived.fresh_videos(project, "posture")[0].name), video=first)
         add("peaks")

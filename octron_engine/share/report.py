@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from octron_engine import __version__
 from octron_engine.analysis.registry import ANALYSES
+from octron_engine.behaviour.detect import recipes
 from octron_engine.formats.csv_out import frame_csv
 from octron_engine.plots.charts import draw
 from octron_engine.progress import Progress, silent
@@ -103,6 +104,8 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
             for name in ANALYSES
             if derived.is_fresh(project, video, name)
         }
+        for recipe in recipes(project, video):
+            sections[f"Video {video.name}"][f"events, {recipe}"] = recipe.model_dump(mode="json", exclude_none=True)
     for model in (model for model in list_models(project) if model.done and model.id in used):
         report = model.report()
         sections[f"Model {model.id}"] = without_folders(model.record.settings) | {

@@ -3,7 +3,10 @@ import { button, clamp, element, sized } from "./dom.js";
 import { Footage, maskPicture } from "./footage.js";
 
 const TRAIL_FRAMES = 60;
-const MARKS = { propagated: "#8fd0da", prompted: "#0b5563", suggested: "#e0a800", flagged: "#e03131" };
+const MARKS = {
+  ...{ propagated: "#8fd0da", prompted: "#0b5563", suggested: "#e0a800", flagged: "#e03131" },
+  ...{ watched: "#b9e2c1", candidate: "#f58231", labelled: "#4363d8" },
+};
 
 export class Player {
   constructor(parent, data) {
@@ -16,6 +19,7 @@ export class Player {
     this.listen();
     this.show(Number(sessionStorage.getItem(`frame ${data.memory}`)));
     this.poll();
+    if (data.events) import("./events.js").then(({ attach }) => this.alive.signal.aborted || attach(this));
   }
 
   build(parent) {
@@ -178,7 +182,7 @@ export class Player {
   }
 
   toMark(sign) {
-    const starts = Object.values(this.state.marks).flat().map(([first, last]) => clamp(this.wanted + sign, first, last));
+    const starts = Object.values({ ...this.state.marks, watched: [] }).flat().map(([first, last]) => clamp(this.wanted + sign, first, last));
     const ahead = starts.filter((frame) => (frame - this.wanted) * sign > 0);
     if (ahead.length) this.seek(ahead.reduce((a, b) => ((a - b) * sign < 0 ? a : b)));
   }
@@ -221,6 +225,7 @@ export class Player {
     this.clock.textContent = `of ${this.data.frames - 1} · ${(this.footage.times[frame] ?? 0).toFixed(2)} s`;
     this.draw();
     this.root.dataset.frame = frame;
+    this.eventPanel?.onFrame();
     const paused = this.playing ? null : frame;
     if (paused === this.paused) return;
     this.paused = paused;
@@ -294,6 +299,7 @@ export class Player {
     const kinds = Object.keys(MARKS).filter((kind) => state.marks[kind]?.length);
     this.legend.replaceChildren(...kinds.map((kind) => element("span", { style: `--swatch: ${MARKS[kind]}` }, kind)));
     this.tool?.onState(state, before);
+    this.eventPanel?.onState(state);
     this.draw();
   }
 

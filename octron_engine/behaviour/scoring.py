@@ -1,0 +1,134 @@
+"""Scores by frame and by event. They answer different questions, and can differ widely."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import pandas as pd
+
+from octron_engine.behaviour.bouts import flags_of
+from octron_engine.behaviour.detect import current_bouts, recipes
+from octron_engine.behaviour.options import Recipe
+from octron_engine.behaviour.truth import UNWATCHED, Truth, read_truths
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video
+
+FRAME_SCORES = ("accuracy", "precision", "recall", "specificity", "f1")
+FRAME_COUNTS = ("true_positive", "false_positive", "false_negative", "true_negative")
+EVENT_COUNTS = ("correct", "wrong", "missed", "duplicate")
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Frames, events and seconds. Counts of several videos add up."""
+
+    true_positive: int = 0
+    false_positive: int = 0
+    false_negative: int = 0
+    true_negative: int = 0
+    correct: int = 0
+    wrong: int = 0
+    duplicate: int = 0
+    found: int = 0
+    missed: int = 0
+    watched: int = 0
+    to_watch_s: float = 0
+    footage_s: float = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(one + two for one, two in zip(astuple(self), astuple(other), strict=True)))
+
+    def scores(self) -> dict[str, float]:
+        """NaN for whatever the labels cannot tell."""
+        frames = tp, fp, fn, tn = self.true_positive, self.false_positive, self.false_negative, self.true_negative
+        return {
+            "accuracy": _ratio(tp + tn, sum(frames)),
+            "precision": _ratio(tp, tp + fp),
+            "recall": _ratio(tp, tp + fn),
+            "specificity": _ratio(tn, tn + fp),
+            "f1": _ratio(2 * tp, 2 * tp + fp + fn),
+            **{name: count if sum(frames) else math.nan for name, count in zip(FRAME_COUNTS, frames, strict=True)},
+            **{"correct": self.correct, "wrong": self.wrong, "missed": self.missed if self.watched else math.nan},
+            "duplicate": self.duplicate,
+            "event_precision": _ratio(self.correct, self.correct + self.wrong + self.duplicate),
+            "event_recall": _ratio(self.found, self.found + self.missed),
+            "to_watch_s": self.to_watch_s,
+            "to_watch": _ratio(self.to_watch_s, self.footage_s),
+        }
+
+
+def score_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
+    """A row for each score, saying what it is counted in, and a column for each thing scored."""
+    table = pd.DataFrame(scores).rename_axis("score").reset_index()
+    kinds = dict.fromkeys((*FRAME_SCORES, *FRAME_COUNTS), "frame") | dict.fromkeys(("to_watch_s", "to_watch"), "time")
+    table.insert(0, "by", table.score.map(kinds).fillna("event"))
+    return table
+
+
+def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
+    """A bout is correct if it is the first to touch some labelled event, a duplicate if it is not, or else wrong.
+
+    Only what touches watched frames counts. With `reviews`, the bouts that were reviewed or labelled do.
+    """
+    tallies = truth.tallies
+    tp, fp = (int(tallies[name].within(bouts).sum()) for name in ("positive", "negative"))
+    known = tallies["judged" if reviews else "watched"]
+    events, judged = truth.events[known.within(truth.events) > 0], bouts[known.within(bouts) > 0]
+    first, after = np.searchsorted(events[:, 1], judged[:, 0]), np.searchsorted(events[:, 0], judged[:, 1], "right")
+    hit = after > first
+    new = after[hit] - np.maximum(first[hit], np.append(0, after[hit])[:-1])
+    correct, found = int(np.count_nonzero(new)), int(new.sum())
+    return Counts(
+        *(tp, fp, tallies["positive"].total - tp, tallies["negative"].total - fp),
+        *(correct, int((~hit).sum()), len(new) - correct),
+        *((0, 0) if reviews else (found, len(events) - found)),
+        tallies["watched"].total,
+        float(tallies["seconds"].within(bouts).sum()),
+        tallies["seconds"].total,
+    )
+
+
+def score_bouts(bouts: Mapping[Video, np.ndarray], truths: Mapping[Video, Truth]) -> tuple[Counts, list[str]]:
+    """The counts over all the videos, and what a reader needs to know about the frames behind them."""
+    reviews = not any(truth.watched.any() for truth in truths.values())
+    counts = sum((count(bouts[video], truth, reviews) for video, truth in truths.items()), Counts())
+    notes = [note for truth in truths.values() for note in truth.notes]
+    if reviews:
+        unknown = "Only bouts that were reviewed or labelled are scored, so recall and the scores by frame are unknown."
+        return counts, [f"{unknown} {UNWATCHED}"]
+    if any(len(truth.points) for truth in truths.values()):
+        notes.append("Point events have no length, so they count by event and not by frame.")
+    return counts, [f"{counts.watched:,} of {sum(v.frame_count for v in truths):,} frames are scored.", *notes]
+
+
+def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[str] = ()) -> tuple[Counts, list[str]]:
+    """Score one stored set of each video, by default against the labels of its own name."""
+    first = next(iter(sets.values()))
+    truths = read_truths(project, list(sets), behaviors or [first.behavior], first.measure.pair)
+    notes = []
+    for video, truth in truths.items():
+        if name := sets[video].classifier:
+            from octron_engine.behaviour.classifier import read_classifier
+
+            trained = flags_of(np.array(read_classifier(project, name).frames.get(video.id, ())), video.frame_count)
+            truths[video] = truth.only(~trained)
+            notes = ["Frames that the classifier learnt from are left out."] if trained.any() else notes
+    if not any(truth.judged.any() for truth in truths.values()):
+        raise UserError("The classifier learnt from every labelled frame here. Its held-out scores come with training.")
+    counts, more = score_bouts({video: current_bouts(project, video, sets[video]) for video in truths}, truths)
+    return counts, more + notes
+
+
+def stored_sets(project: Project, videos: Sequence[Video]) -> dict[str, dict[Video, Recipe]]:
+    """The videos' computed sets, grouped by source, behaviour and pair."""
+    groups: dict[str, dict[Video, Recipe]] = {}
+    for video in videos:
+        for recipe in recipes(project, video):
+            groups.setdefault(str(recipe), {})[video] = recipe
+    return groups

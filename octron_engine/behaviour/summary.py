@@ -1,0 +1,41 @@
+"""Events in sum: the footage left to watch, and the time budget."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from octron_engine.behaviour.bouts import Tally, flags_of
+from octron_engine.behaviour.detect import ensure_events
+from octron_engine.behaviour.distances import frame_seconds, in_trial
+from octron_engine.behaviour.truth import ENDS
+from storage.events import read_events
+from storage.project import Project
+from storage.videos import Video
+
+KIND = ["source", "behavior", "subject", "partner"]
+
+
+def footage_left(project: Project, video: Video, bouts: np.ndarray) -> str:
+    seconds = Tally(frame_seconds(project, video) * in_trial(project, video))
+    left = seconds.within(bouts).sum()
+    share = f" ({left / seconds.total:.1%})" if seconds.total else ""
+    return f"{len(bouts)} bout{'s' * (len(bouts) != 1)}, {left:.2f} s of {seconds.total:.2f} s left to watch{share}."
+
+
+def current_events(project: Project, videos: Sequence[Video]) -> tuple[pd.DataFrame, list[str]]:
+    """The videos' events, brought up to date; and a warning for each set that could not be."""
+    warnings = ensure_events(project, videos)
+    return pd.concat([read_events(project, video).to_pandas() for video in videos], ignore_index=True), warnings
+
+
+def time_budget(project: Project, video: Video, events: pd.DataFrame) -> pd.DataFrame:
+    """For each kind of event in the trial: how many, and the time of the frames in them. Overlaps count once."""
+    inside, rows = in_trial(project, video), []
+    seconds, trial = frame_seconds(project, video) * inside, Tally(inside)
+    events = events[trial.within(events[ENDS].to_numpy(np.int64).clip(0, video.frame_count - 1)) > 0]
+    for kind, own in events.fillna(dict.fromkeys(KIND, "")).groupby(KIND):
+        states = own[own.duration_s > 0]
+        total = seconds[flags_of(states[ENDS].to_numpy(), video.frame_count)].sum()
+        rows.append((video.name, *kind, len(own), total, states.duration_s.mean(), total / seconds.sum()))
+    return pd.DataFrame(rows, columns=["video", *KIND, "events", "total_s", "mean_s", "share"])

@@ -1,0 +1,88 @@
+"""Figures of events, whoever or whatever found them."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from octron_engine.behaviour import summary
+from octron_engine.palette import colour
+from octron_engine.plots.charts import Chart
+from octron_engine.plots.style import styled, text
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video, find_video
+
+MOST_ROWS = 60
+
+
+def _events(project: Project, videos: list[Video]) -> tuple[pd.DataFrame, str]:
+    events, warnings = summary.current_events(project, videos)
+    if events.empty:
+        raise UserError(warnings[0] if warnings else "There are no events yet.")
+    return events, " ".join(warnings)
+
+
+def _titles(table: pd.DataFrame) -> list[str]:
+    return [
+        f"{behavior}{': ' * bool(subject)}{subject}{' with ' * bool(partner)}{partner} ({source})"
+        for source, behavior, subject, partner in table[summary.KIND].fillna("").to_numpy()
+    ]
+
+
+def _rows(figure: go.Figure, titles: list[str], x: str) -> go.Figure:
+    styled(figure, x, height=100 + 30 * len(titles)).update_layout(showlegend=False)
+    ticks = {"tickvals": list(range(len(titles))), "ticktext": list(map(text, titles))}
+    return figure.update_yaxes(**ticks, range=[len(titles) - 0.5, -0.5], zeroline=False, showgrid=False)
+
+
+def event_ethogram(project: Project, video: str) -> Chart:
+    found = find_video(project, video)
+    events, note = _events(project, [found])
+    kinds, behaviors, figure = (
+        list(events.groupby(np.array(_titles(events)))),
+        sorted(set(events.behavior)),
+        go.Figure(),
+    )
+    for row, (title, own) in enumerate(kinds[:MOST_ROWS]):
+        shade, states = colour(behaviors.index(own.behavior.iloc[0]) + 1), own[own.duration_s > 0]
+        points, shared = own[own.duration_s == 0], {"name": text(title), "meta": video}
+        figure.add_bar(
+            **{"base": states.start_s, "x": states.duration_s, "y": [row] * len(states), "orientation": "h"},
+            **{"width": 0.7, "marker": {"color": shade, "line": {"color": shade, "width": 0.5}}},
+            **shared,
+            customdata=states.start_frame,
+        )
+        figure.add_scatter(
+            **{"x": points.start_s, "y": [row] * len(points), "mode": "markers"},
+            **shared,
+            marker={"symbol": "diamond", "size": 9, "color": shade},
+            customdata=points.start_frame,
+        )
+    _rows(figure, [str(title) for title, _ in kinds[:MOST_ROWS]], "Time (s)").update_layout(barmode="overlay")
+    cut = f"The first {MOST_ROWS} rows are drawn; the data has all. " if len(kinds) > MOST_ROWS else ""
+    return Chart(figure.update_xaxes(range=[0, found.duration_s]), events, cut + note)
+
+
+def time_budget(project: Project, video: str) -> Chart:
+    found = find_video(project, video)
+    events, note = _events(project, [found])
+    table = summary.time_budget(project, found, events)
+    shown, behaviors = table.iloc[np.argsort(_titles(table))[:MOST_ROWS]], sorted(set(events.behavior))
+    bars = go.Bar(
+        x=100 * shown.share,
+        orientation="h",
+        marker_color=[colour(behaviors.index(name) + 1) for name in shown.behavior],
+        text=[f"{count} × · {total:.1f} s" for count, total in zip(shown.events, shown.total_s, strict=True)],
+    )
+    figure = _rows(go.Figure(bars), _titles(shown), "Share of the trial (%)").update_xaxes(rangemode="tozero")
+    return Chart(figure, table, f"Shares are of the whole trial, whether or not all of it was labelled. {note}".strip())
+
+
+def event_durations(project: Project, videos: list[str]) -> Chart:
+    events, note = _events(project, [find_video(project, name) for name in videos])
+    states, figure = events[events.duration_s > 0], styled(go.Figure(), "Duration (s)", "Events")
+    for number, ((behavior, source), own) in enumerate(states.groupby(["behavior", "source"])):
+        name = text(f"{behavior} ({source}): median {own.duration_s.median():.2f} s")
+        figure.add_histogram(x=own.duration_s, name=name, marker_color=colour(number + 1), opacity=0.6, nbinsx=40)
+    figure.update_layout(barmode="overlay", showlegend=True, legend={"orientation": "h", "y": 1, "yanchor": "bottom"})
+    return Chart(figure, states, note)

@@ -1,0 +1,57 @@
+"""Choosing two animals, and how to measure the distance between them."""
+
+import streamlit as st
+
+from octron_engine.behaviour.distances import PARTNER_ROLES, STRATEGIES, SUBJECT_ROLES, Animals, presets
+from octron_engine.behaviour.options import Measure, Who
+
+POINTS = {"nearest": "To the nearest keypoint", "centroid": "Centroid to centroid", "edge": "Mask edge to mask edge"}
+
+
+def _roles(animals: Animals, side: str, name: str, roles: tuple[str, ...]) -> Who:
+    """Nothing is guessed, since names vary from lab to lab. Answers are kept for the session."""
+    memory, points = st.session_state.setdefault("roles", {}), list(animals.keypoints(name))
+    for column, role in zip(st.columns(len(PARTNER_ROLES)), roles, strict=False):
+        key = f"{side} {name} {role}"
+        if key not in st.session_state and memory.get(key) in points:
+            st.session_state[key] = memory[key]
+        memory[key] = column.selectbox(f"{side}'s {role}", points, None, key=key)
+    return Who(individual=name, keypoints=[point for role in roles if (point := memory[f"{side} {name} {role}"])])
+
+
+def choose_measure(animals: Animals, last: Measure | None) -> tuple[Measure, dict[str, Measure] | None]:
+    """The chosen measure, and all four presets if it is one. The menus start from `last`."""
+    names, columns = animals.names, st.columns([2, 2, 3, 2])
+    last = last if last and set(last.pair) <= set(names) else None
+    subject = columns[0].selectbox("Subject", names, names.index(last.pair[0]) if last else 0)
+    others = [name for name in names if name != subject]
+    partner = columns[1].selectbox(
+        "Partner", others, others.index(last.pair[1]) if last and last.pair[1] in others else 0
+    )
+    own, other = animals.keypoints(subject), animals.keypoints(partner)
+    ways = [way for way, possible in zip(POINTS, (other, True, animals.run.masks), strict=True) if possible]
+    ways += STRATEGIES if len(own) >= len(SUBJECT_ROLES) and len(other) >= len(PARTNER_ROLES) else ()
+    way = columns[2].selectbox(
+        "Distance",
+        ways,
+        ways.index(last.partner_point) if last and last.partner_point in ways else 0,
+        format_func=lambda way: POINTS.get(way, f"Strategy {way}"),
+        help="Strategies are the paper's: C4 is the centroid of four keypoints, and E5 the nearest of five.",
+    )
+    confidence = columns[3].number_input("Least confidence", 0.0, 1.0, last.min_confidence if last else 0.0, 0.05)
+    sides = {"subject": Who(individual=subject), "partner": Who(individual=partner)}
+    if way in STRATEGIES:
+        sides["subject"] = _roles(animals, "Subject", subject, SUBJECT_ROLES)
+        sides["partner"] = _roles(animals, "Partner", partner, PARTNER_ROLES)
+        if sum(len(who.keypoints) for who in sides.values()) < len(SUBJECT_ROLES + PARTNER_ROLES):
+            st.info("Say which keypoint plays each role.")
+            st.stop()
+        strategies = presets(Measure(**sides, min_confidence=confidence))
+        return strategies[way], strategies
+    if way != "edge" and (own or other):
+        for column, (side, who) in zip(st.columns(2), list(sides.items()), strict=True):
+            points = animals.keypoints(who.individual)
+            before = [point for point in getattr(last, side).keypoints if point in points] if last else []
+            chosen = column.multiselect(f"{side.title()}'s keypoints", points, before, placeholder="All")
+            sides[side] = Who(individual=who.individual, keypoints=chosen)
+    return Measure(**sides, partner_point=way, min_confidence=confidence), None
