@@ -10,12 +10,14 @@ from storage.files import first_problem
 
 SamSize = Literal["tiny", "small", "base-plus", "large"]
 ModelName = Literal["compact", "yolo11n", "yolo11s", "yolo11m", "yolo11l"]
+Task = Literal["segment", "pose"]
 Direction = Literal["both", "forward", "backward"]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 COMPACT_EPOCHS, YOLO_EPOCHS = 24, 250
+KEYPOINT_CUTOFF = 0.75
 
 
 class Settings(BaseModel):
@@ -44,6 +46,7 @@ class AnnotateSettings(Settings):
 
 class TrainSettings(Settings):
     model: ModelName = "compact"
+    task: Task = Field("segment", description="What the model learns: masks (segment) or keypoints (pose)")
     epochs: Count | None = Field(None, description=f"By default {COMPACT_EPOCHS} (compact) or {YOLO_EPOCHS} (YOLO)")
     max_frames: Count | None = Field(None, description="Train on a random subset of this many frames")
     second_round: bool = Field(True, description="Compact: add frames from across the videos, refined by SAM 2")

@@ -52,7 +52,7 @@ def paint() -> None:
 
 
 def scores() -> None:
-    models = [model for model in list_models(project) if model.done]
+    models = [model for model in list_models(project) if model.done and model.record.masks]
     ready = [model for model in models if accuracy.is_predicted(project, model)]
     busy = jobs.cards(project, ["accuracy", "curve"], quiet=True)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -61,7 +61,7 @@ def scores() -> None:
             st.rerun()
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
         if st.button("Make a learning curve", help=hint, disabled=busy):
-            start_job(project, "curve", "Learning curve", settings=usable_models(project)[-1].record.settings)
+            start_job(project, "curve", "Learning curve", settings=outlining[-1].record.settings)
             st.rerun()
         misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
     table = accuracy.accuracy(project, ready, misses)
@@ -105,7 +105,7 @@ elif not (reserved and people):
     st.info("First set some frames aside and add an annotator, under Set up.")
 elif step == "2 Paint":
     paint()
-elif usable_models(project):
+elif outlining := [model for model in usable_models(project) if model.record.masks]:
     scores()
 else:
-    next_step("There is no model to score yet.", "train", "Train a model")
+    next_step("There is no model with masks to score yet.", "train", "Train a model")

@@ -1,4 +1,4 @@
-"""Outline animals with SAM 2, and propagate the masks."""
+"""Outline animals with SAM 2, propagate the masks, and place keypoints."""
 
 from typing import get_args
 
@@ -15,7 +15,7 @@ from octron_engine.video.stills import stills_of
 from pages.widgets import jobs, layout, player, session, warm_up
 from pages.widgets.annotation_layer import AnnotationLayer
 from pages.widgets.text import plain
-from storage.annotations import Annotations, Entry
+from storage.annotations import Annotations, Entry, project_skeletons
 from storage.models import FrameRef
 
 
@@ -33,7 +33,7 @@ def suggestions() -> None:
             st.rerun()
         for frame in found.frames:
             st.button(
-                f"{frame} ✓" if annotations.at(frame) else str(frame),
+                f"{frame} ✓" if annotations.at(frame) or annotations.points(frame) else str(frame),
                 on_click=go_to,
                 args=(frame,),
                 help=plain(found.reason),
@@ -46,7 +46,7 @@ def delete_range() -> None:
         first = st.number_input("From frame", 0, video.frame_count - 1, 0)
         last = st.number_input("To frame", 0, video.frame_count - 1, video.frame_count - 1)
         keys = st.multiselect("Objects", list(annotations.objects), format_func=str, placeholder="All")
-        prompted = st.checkbox("Also the masks that a person prompted")
+        prompted = st.checkbox("Also the masks that a person prompted, and placed keypoints")
         if st.form_submit_button("Delete"):
             st.toast(
                 f"Deleted {Editor(annotations).delete_range(first, last, keys, prompted)} masks. Undo brings them back."
@@ -95,5 +95,12 @@ with header:
 warm_up.sam(SamSettings(size=size))
 if clashes := annotations.clashes():
     clash(clashes[0], len(clashes))
-player.show(AnnotationLayer(project, video), "annotate", st.session_state.get(f"go-{video.id}"), around=262, sam=size)
+elsewhere = tuple(skeleton for skeleton in project_skeletons(project) if skeleton not in annotations.skeletons)
+player.show(
+    AnnotationLayer(project, video, elsewhere=elsewhere),
+    "annotate",
+    st.session_state.get(f"go-{video.id}"),
+    around=262,
+    sam=size,
+)
 suggestions()

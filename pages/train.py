@@ -19,7 +19,8 @@ from storage.evaluation import evaluation_frames
 from storage.models import list_models, usable_models
 from storage.project import Project
 
-TITLES = {"compact": "Compact (recommended)"} | {f"yolo11{size}": f"YOLO11{size}-seg" for size in "nsml"}
+TITLES = {"compact": "Compact (recommended)"} | {f"yolo11{size}": f"YOLO11{size}" for size in "nsml"}
+TASKS = {"segment": "Masks", "pose": "Keypoints"}
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the annotations")
@@ -31,17 +32,18 @@ def contents(
     for part, samples in dataset.parts.items():
         for sample in samples:
             row = rows.setdefault(
-                sample.video.name, {"Video": sample.video.name, "train": 0, "val": 0, "test": 0, "Masks": 0}
+                sample.video.name, {"Video": sample.video.name, "train": 0, "val": 0, "test": 0, "Objects": 0}
             )
-            row[part], row["Masks"] = row[part] + 1, row["Masks"] + len(sample.instances)
-    notes = [f"Split by {'video' if dataset.by_video else 'blocks of time'}."]
+            row[part], row["Objects"] = row[part] + 1, row["Objects"] + len(sample.instances)
+    notes = [f"Split by {'video' if dataset.by_video else 'blocks of time'}.", *dataset.poses.notes]
     if partial := sum(dataset.lacks_animals(sample) for samples in dataset.parts.values() for sample in samples):
-        notes.append(f"{partial} frames lack an animal's mask; wherever it may be is ignored.")
+        notes.append(f"{partial} frames lack an animal; wherever it may be is ignored.")
     return list(rows.values()), dict(dataset.left_out), notes
 
 
 def choose_settings() -> TrainSettings:
     values: dict[str, Any] = {"model": st.selectbox("Model", get_args(ModelName), format_func=TITLES.__getitem__)}
+    values["task"] = st.radio("Learn", tasks, format_func=TASKS.__getitem__, horizontal=True)
     with st.expander("Advanced"):
         names = ["epochs", "prune", "watershed"]
         names += (
@@ -65,7 +67,9 @@ def live() -> None:
 st.title("Train", anchor=False)
 project = session.need_project()
 logs = annotated_videos(project)
-if not any(entry.mask for annotations in logs for entry in annotations.entries()):
+tasks = ["pose"] * any(annotations.points(frame) for annotations in logs for frame in annotations.frames())
+tasks += ["segment"] * any(entry.mask for annotations in logs for entry in annotations.entries())
+if not tasks:
     next_step("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
     st.stop()
 
@@ -73,7 +77,9 @@ left, right = st.columns([2, 3], gap="large")
 with left:
     settings = choose_settings()
 version = [annotations.version for annotations in logs], sorted(map(len, evaluation_frames(project).values()))
-rows, left_out, notes = contents(project.root, settings.model_dump(include={"prune", "watershed"}), version)
+rows, left_out, notes = contents(
+    project.root, settings.model_dump(include={"model", "task", "prune", "watershed"}), version
+)
 with right:
     names = {"train": "Training frames", "val": "Validation", "test": "Held out"}
     st.dataframe(rows, column_config=names, height=min(35 * len(rows) + 38, 210))

@@ -5,13 +5,14 @@ and a colleague's folder merges by being copied over this one or next to it.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import FiniteFloat
 
 from storage.files import Id, Record, atomic, new_id
 from storage.labels import Colour, Label, Name, ObjectKey
@@ -72,6 +73,34 @@ class AnnotatedObject(Record):
         return ObjectKey(self.label.name, self.individual)
 
 
+class Keypoint(Record):
+    """`at` is None for one that is hidden. A `carried` one came along with a mask, and no person has checked it."""
+
+    at: tuple[FiniteFloat, FiniteFloat] | None = None
+    carried: bool = False
+
+
+class Placement(Record):
+    """Changes to some of one object's keypoints in one frame. None takes a keypoint away."""
+
+    label: Name
+    individual: Name
+    frame: int
+    points: dict[Name, Keypoint | None]
+
+    @classmethod
+    def of(cls, key: ObjectKey, frame: int, points: Mapping[str, Keypoint | None]) -> "Placement":
+        return cls(label=key.label, individual=key.individual, frame=frame, points=points)
+
+
+class Skeleton(Record):
+    """A label's keypoints. Of all that a project's videos hold for one label, the newest counts."""
+
+    id: Id
+    label: Name
+    names: tuple[Name, ...]
+
+
 class Action(Record):
     """One file of the log. Actions of one `step` (a click, a whole propagation) are undone together."""
 
@@ -80,6 +109,8 @@ class Action(Record):
     kind: Literal["do", "undo", "redo"] = "do"
     objects: tuple[AnnotatedObject, ...] = ()
     entries: tuple[Entry, ...] = ()
+    skeletons: tuple[Skeleton, ...] = ()
+    placements: tuple[Placement, ...] = ()
 
 
 class Header(Record):
@@ -123,6 +154,8 @@ class Annotations:
         self._folders: list[Path] = []
         self.objects: dict[ObjectKey, AnnotatedObject] = {}
         self._heads: dict[int, dict[ObjectKey, list[Entry]]] = {}
+        self.skeletons: list[Skeleton] = []
+        self._points: dict[int, dict[ObjectKey, dict[str, Keypoint]]] = {}
         self._undoable: list[str] = []
         self._redoable: list[str] = []
         self.refresh()
@@ -164,6 +197,7 @@ class Annotations:
             else:
                 self._redoable = []
         self.objects, self._heads, self._undoable = {}, {}, []
+        self.skeletons, self._points = [], {}
         for action in self._log.values():
             if action.kind == "do" and action.step not in undone:
                 self._apply(action)
@@ -182,6 +216,14 @@ class Annotations:
             # What an entry does not name as replaced was written without its author knowing: both stay.
             rivals = [head for head in heads.get(entry.key, []) if head.id not in entry.replaces]
             heads[entry.key] = rivals if entry.state == "cleared" else [*rivals, entry]
+        self.skeletons += action.skeletons
+        for placed in action.placements:
+            own = self._points.setdefault(placed.frame, {}).setdefault(ObjectKey(placed.label, placed.individual), {})
+            for name, point in placed.points.items():
+                if point is None:
+                    own.pop(name, None)
+                elif not point.carried or own.get(name, point).carried:
+                    own[name] = point
 
     @property
     def version(self) -> str:
@@ -194,7 +236,13 @@ class Annotations:
         actions = list(self._log.values())
         if actions and actions[-1].kind != "do":
             actions = [action for action in reversed(actions) if action.step == actions[-1].step]
-        return next((action.entries[0].frame for action in reversed(actions) if action.entries), None)
+        for action in reversed(actions):
+            if action.entries:
+                return action.entries[0].frame
+            for placed in action.placements:
+                if not any(point and point.carried for point in placed.points.values()):
+                    return placed.frame
+        return None
 
     def at(self, frame: int) -> dict[ObjectKey, Entry]:
         """Each object's entry in a frame. Of clashing ones, a person's comes before a computed one, then the newer."""
@@ -204,8 +252,12 @@ class Annotations:
             if heads and key in self.objects
         }
 
+    def points(self, frame: int) -> dict[ObjectKey, dict[str, Keypoint]]:
+        """Each object's keypoints in a frame, by name. One that is not listed is unknown."""
+        return {key: dict(own) for key, own in self._points.get(frame, {}).items() if own and key in self.objects}
+
     def frames(self) -> list[int]:
-        return sorted(frame for frame in self._heads if self.at(frame))
+        return sorted(frame for frame in {*self._heads, *self._points} if self.at(frame) or self.points(frame))
 
     def entries(self) -> list[Entry]:
         return [entry for frame in sorted(self._heads) for entry in self.at(frame).values()]
@@ -234,6 +286,8 @@ class Annotations:
         objects: Sequence[AnnotatedObject] = (),
         step: str | None = None,
         overrule: bool = False,
+        placements: Sequence[Placement] = (),
+        skeletons: Sequence[Skeleton] = (),
     ) -> list[Entry]:
         """Store changes as one action. Unless `overrule`, propagated ones leave alone what a person has entered."""
         with self.project.lock(f"annotations-{self.video.id}"):
@@ -245,8 +299,9 @@ class Annotations:
                 if not overrule and change.source == "propagated" and any(h.source != "propagated" for h in heads):
                     continue
                 entries.append(self._entry(change, heads))
-            if entries or objects:
-                self._append(Action(id=new_id(), step=step or new_id(), objects=tuple(objects), entries=tuple(entries)))
+            content = {"objects": objects, "entries": entries, "placements": placements, "skeletons": skeletons}
+            if any(content.values()):
+                self._append(Action(id=new_id(), step=step or new_id(), **content))
             return entries
 
     def undo(self) -> bool:
@@ -312,6 +367,20 @@ def annotated_videos(project: Project, root: Path | None = None) -> list[Annotat
     """The annotations of every video of the project that has any."""
     hashes = {Header.read(path).video_hash for path in (root or project.annotations).glob("*/video.json")}
     return [Annotations(project, video, root) for video in list_videos(project) if video.hash in hashes]
+
+
+def newest_keypoints(skeletons: Iterable[Skeleton]) -> dict[str, tuple[str, ...]]:
+    newest = {skeleton.label: skeleton.names for skeleton in sorted(skeletons, key=lambda skeleton: skeleton.id)}
+    return {label: names for label, names in sorted(newest.items()) if names}
+
+
+def project_skeletons(project: Project) -> list[Skeleton]:
+    return [skeleton for annotations in annotated_videos(project) for skeleton in annotations.skeletons]
+
+
+def project_keypoints(project: Project) -> dict[str, tuple[str, ...]]:
+    """The names of the keypoints of each label that has some."""
+    return newest_keypoints(project_skeletons(project))
 
 
 def project_labels(project: Project) -> dict[str, Label]:

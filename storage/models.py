@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from storage.errors import UserError
 from storage.files import Id, Record, now
-from storage.labels import Label
+from storage.labels import Label, Name
 from storage.project import Project
 
 Part = Literal["train", "val", "test"]
@@ -28,6 +28,8 @@ class ModelRecord(Record):
     annotations: str  # A digest of the masks it learns from; resuming needs them unchanged.
     version: str
     for_curve: bool = False  # Trained on a subset for a learning curve, so never chosen by default.
+    keypoints: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
+    masks: bool = True  # A model that learnt from keypoints alone gives none.
 
 
 class Scores(Record):
@@ -54,6 +56,16 @@ class FrameScore(FrameRef):
     iou: float
 
 
+class KeypointScore(Record):
+    """One keypoint that a person placed or marked hidden. `confidence` is None if the model gave no position."""
+
+    label: Name
+    keypoint: Name
+    hidden: bool
+    error: float | None
+    confidence: float | None
+
+
 class Report(Record):
     held_out_frames: int
     overall: Scores
@@ -61,6 +73,7 @@ class Report(Record):
     precision_at_recall: dict[str, list[float]]  # At recall 0, 0.01, … 1.
     confusion: list[list[int]]  # [true][predicted], in order of the model's labels, then background.
     frames: tuple[FrameScore, ...]
+    keypoints: tuple[KeypointScore, ...] = ()
     notes: tuple[str, ...] = ()
     seconds: float = 0
 
@@ -84,6 +97,11 @@ class Model:
     @property
     def done(self) -> bool:
         return (self.folder / "report.json").is_file()
+
+    @property
+    def score_names(self) -> dict[str, str]:
+        """The titles of the scores that a model of this kind has."""
+        return SCORE_NAMES if self.record.masks else {name: SCORE_NAMES[name] for name in ("precision", "recall")}
 
     def report(self) -> Report:
         return Report.read(self.folder / "report.json")

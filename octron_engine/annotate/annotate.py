@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.objects import declarations
 from octron_engine.annotate.prompts import mask_from_prompt
 from octron_engine.annotate.propagate import Stop, Sweep
@@ -91,6 +92,7 @@ def propagate(
             )
             sweep.run(start, end, share, on_frame, keys)
             stops += sweep.stops
+    carry_keypoints(annotations, keys, step, progress)
     return AnnotateResult([frame for frame in sorted(set(visited)) if annotations.masks(frame)], stops)
 
 

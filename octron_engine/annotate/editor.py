@@ -11,7 +11,16 @@ from octron_engine import shapes
 from octron_engine.annotate.objects import declarations
 from octron_engine.settings import SamSettings, SegmentSettings
 from octron_engine.video.stills import stills_of
-from storage.annotations import AnnotatedObject, Annotations, Change, Entry, Prompt, annotated_videos, project_labels
+from storage.annotations import (
+    AnnotatedObject,
+    Annotations,
+    Change,
+    Entry,
+    Placement,
+    Prompt,
+    annotated_videos,
+    project_labels,
+)
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey, Role
 from storage.masks import Mask, union
@@ -49,7 +58,20 @@ class Editor:
 
     def remove(self, key: ObjectKey) -> None:
         cleared = [Change(key, entry.frame, "cleared") for entry in self.annotations.entries() if entry.key == key]
-        self.annotations.write(cleared, [self._object(key).model_copy(update={"removed": True})])
+        removed = self._object(key).model_copy(update={"removed": True})
+        self.annotations.write(cleared, [removed], placements=self._unplaced([key]))
+
+    def _unplaced(
+        self, keys: Sequence[ObjectKey] | None, first: int = 0, last: float = np.inf, placed: bool = True
+    ) -> list[Placement]:
+        """What takes keypoints away: all of them, or without `placed` only those that were carried."""
+        return [
+            Placement.of(key, frame, dict.fromkeys(names))
+            for frame in self.annotations.frames()
+            if first <= frame <= last
+            for key, points in self.annotations.points(frame).items()
+            if (not keys or key in keys) and (names := [n for n, point in points.items() if placed or point.carried])
+        ]
 
     def recolour(self, key: ObjectKey, colour: str) -> None:
         self.annotations.write(objects=[self._object(key).model_copy(update={"colour": colour})])
@@ -60,11 +82,14 @@ class Editor:
         item, own = self._object(key), [entry for entry in annotations.entries() if entry.key == key]
         if not name or new == key:
             return
-        if both := [entry.frame for entry in own if new in annotations.at(entry.frame)]:
+        unplaced = self._unplaced([key])
+        both = [entry.frame for entry in own if new in annotations.at(entry.frame)]
+        if both := both or [old.frame for old in unplaced if new in annotations.points(old.frame)]:
             raise UserError(f"{key} and {new} are both annotated in frame {both[0]}, so they cannot be one object.")
         changes = [Change(key, entry.frame, "cleared") for entry in own] + [self._copy(entry, new) for entry in own]
         renamed = annotations.objects.get(new) or item.model_copy(update={"individual": name})
-        annotations.write(changes, [item.model_copy(update={"removed": True}), renamed])
+        moved = [Placement.of(new, old.frame, annotations.points(old.frame)[key]) for old in unplaced]
+        annotations.write(changes, [item.model_copy(update={"removed": True}), renamed], placements=unplaced + moved)
 
     def _copy(self, entry: Entry, key: ObjectKey) -> Change:
         return Change(
@@ -143,7 +168,8 @@ class Editor:
             keys = [key for key, item in self.annotations.objects.items() if item.label.role != "scenery"]
         if not keys:
             raise UserError("Add the animal as an object first; then it can be marked as absent.")
-        self.annotations.write([Change(self._object(key, frame).key, frame, "absent") for key in keys])
+        changes = [Change(self._object(key, frame).key, frame, "absent") for key in keys]
+        self.annotations.write(changes, placements=self._unplaced(keys, frame, frame))
 
     def delete_range(
         self, first: int, last: int, keys: Sequence[ObjectKey] | None = None, prompted: bool = True
@@ -155,7 +181,7 @@ class Editor:
             and (not keys or entry.key in keys)
             and (prompted or entry.source != "prompted")
         ]
-        return len(self.annotations.write(doomed))
+        return len(self.annotations.write(doomed, placements=self._unplaced(keys, first, last, prompted)))
 
     def accept_prediction(self, frame: int) -> str:
         """Store the newest model's masks for the objects that a person has not done in this frame."""
@@ -163,6 +189,8 @@ class Editor:
         from octron_engine.segment.inference import ModelChoice
 
         choice = ModelChoice(self.annotations.project, SegmentSettings(device=self.sam.device))
+        if not choice.masks:
+            raise UserError(f"The newest model, {choice.model.id}, gives keypoints and no masks.")
         masks, spare = predicted_masks(self.annotations, frame, choice)
         self.annotations.write([Change(key, frame, "mask", "model", mask) for key, mask in masks.items()])
         message = f"Took {len(masks)} masks from {choice.model.id}. Correct any that is wrong, or undo."

@@ -1,13 +1,14 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, pairs, report
 from octron_engine.settings import (
+    KEYPOINT_CUTOFF,
     AnnotateSettings,
     Direction,
     LinkSettings,
@@ -16,6 +17,7 @@ from octron_engine.settings import (
     SamSize,
     SegmentSettings,
     Settings,
+    Task,
     TrackSettings,
     TrainSettings,
 )
@@ -86,7 +88,7 @@ def annotate(
 def train(
     project: ProjectPath,
     model: ModelName = TRAIN.model,
-    task: Annotated[Literal["segment"], Option(help="What the model learns to predict: masks.")] = "segment",
+    task: Annotated[Task, _option(TRAIN, "task")] = TRAIN.task,
     epochs: Annotated[int | None, _option(TRAIN, "epochs")] = TRAIN.epochs,
     resume: Annotated[bool, Option("--resume", help="Continue the latest interrupted training.")] = False,
     max_frames: Annotated[int | None, _option(TRAIN, "max_frames")] = TRAIN.max_frames,
@@ -98,6 +100,9 @@ def train(
     save_period: Annotated[int, _option(TRAIN, "save_period")] = TRAIN.save_period,
     weights: Annotated[Path | None, _option(TRAIN, "weights")] = TRAIN.weights,
     scratch: Annotated[bool, _option(TRAIN, "scratch", "--scratch")] = TRAIN.scratch,
+    cutoff: Annotated[
+        float, Option(min=0, max=1, help="Pose: the confidence cut-off in the table of errors.")
+    ] = KEYPOINT_CUTOFF,
     seed: int = TRAIN.seed,
     sam: Sam = SAM.size,
     sam_folder: SamFolder = SAM.folder,
@@ -109,11 +114,8 @@ def train(
     opened = Project.open(project)
     from octron_engine.segment.train import resume_training, summary, train
 
-    print(
-        summary(
-            resume_training(opened, None, ConsoleProgress()) if resume else train(opened, settings, ConsoleProgress())
-        )
-    )
+    progress = ConsoleProgress()
+    print(summary(resume_training(opened, None, progress) if resume else train(opened, settings, progress), cutoff))
 
 
 @commands.command()

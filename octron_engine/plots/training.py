@@ -36,6 +36,21 @@ def confusion(model: Model) -> go.Figure:
     return styled(figure, "Predicted", "Annotated")
 
 
+def keypoint_errors(rows: pd.DataFrame, cutoff: float) -> go.Figure:
+    """A violin for each keypoint: every error on its left, and those at or above the cut-off on its right."""
+    figure, rows = go.Figure(), rows.dropna(subset="error")
+    groups = rows.groupby(["label", "keypoint"], sort=False)
+    several, rows = rows.label.nunique() > 1, rows.assign(place=groups.ngroup())
+    halves = {"All": (rows, "negative"), f"Confidence ≥ {cutoff:g}": (rows[rows.confidence >= cutoff], "positive")}
+    for number, (name, (own, side)) in enumerate(halves.items()):
+        style = {"line_color": colour(number + 1), "line_width": 1, "box_visible": True, "marker_size": 3}
+        figure.add_violin(x=own.place, y=own.error, name=name, side=side, spanmode="hard", width=0.9, **style)
+    names = [text(f"{label} {keypoint}" if several else keypoint) for (label, keypoint), _ in groups]
+    styled(figure, "", "Error (px)").update_layout(legend=_ON_TOP, showlegend=True)
+    figure.update_xaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False, zeroline=False)
+    return figure.update_yaxes(rangemode="tozero")
+
+
 def iou_by_annotator(scores: pd.DataFrame) -> go.Figure:
     figure = go.Figure()
     for number, (label, group) in enumerate(scores.groupby("label")):

@@ -55,7 +55,8 @@ def _videos(project: Project) -> Iterator[tuple[Video, set[int]]]:
 
 
 def is_predicted(project: Project, model: Model) -> bool:
-    return all(
+    """A model without masks has nothing to compare with paintings."""
+    return not model.record.masks or all(
         lake.note(model.folder / "evaluation" / f"{video.id}.parquet", "frames") == str(sorted(frames))
         for video, frames in _videos(project)
     )

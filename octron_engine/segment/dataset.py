@@ -13,10 +13,11 @@ from skimage.morphology import h_maxima
 from skimage.segmentation import watershed
 
 from octron_engine import shapes
+from octron_engine.segment.poses import Marks, Poses, choose_poses
 from octron_engine.settings import TrainSettings
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
-from storage.annotations import Annotations, Entry, annotated_videos, project_labels
+from storage.annotations import Annotations, annotated_videos, project_labels
 from storage.errors import UserError
 from storage.evaluation import evaluation_frames
 from storage.labels import Label, ObjectKey
@@ -35,6 +36,7 @@ class Instance:
     label: Label
     individual: str
     mask: Mask
+    marks: Marks | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Dataset:
     left_out: Counter[str]
     by_video: bool
     digest: str
+    poses: Poses = field(default_factory=Poses)
 
     def lacks_animals(self, sample: Sample) -> bool:
         return any(
@@ -80,11 +83,14 @@ def build_dataset(project: Project, settings: TrainSettings) -> Dataset:
     digest = hashlib.blake2b(digest_size=8)
     logs = annotated_videos(project)
     in_use = {entry.label for annotations in logs for entry in annotations.entries() if entry.mask}
-    labels = {name: label for name, label in labels.items() if name in in_use}
+    poses = choose_poses(logs, settings) if settings.task == "pose" else Poses()
+    labels = {name: label for name, label in labels.items() if name in (in_use if poses.masks else poses.names)}
     for annotations in logs:
         digest.update("".join(entry.id for entry in annotations.entries()).encode())
+        if poses.names:
+            digest.update(repr([poses.names, *((n, annotations.points(n)) for n in annotations.frames())]).encode())
         samples = []
-        for sample in _samples(annotations, labels, settings.watershed, left_out):
+        for sample in _samples(annotations, labels, poses, settings.watershed, left_out):
             if settings.prune and any(key.individual for key in sample.missing):
                 left_out["an object is not annotated in them (pruning is on)"] += 1
             else:
@@ -102,16 +108,19 @@ def build_dataset(project: Project, settings: TrainSettings) -> Dataset:
     if settings.max_frames and len(parts["train"]) > settings.max_frames:
         left_out["a smaller training set was asked for"] += len(parts["train"]) - settings.max_frames
         parts["train"] = _balanced_subset(parts["train"], settings.max_frames, settings.seed)
-    return Dataset(project, tuple(labels.values()), parts, +left_out, by_video, digest.hexdigest())
+    if untaught := poses.names.keys() - _posed_labels(parts["train"]):
+        raise UserError(f"No training frame has the keypoints of {min(untaught)}. Place them in more frames.")
+    return Dataset(project, tuple(labels.values()), parts, +left_out, by_video, digest.hexdigest(), poses)
 
 
 def _samples(
-    annotations: Annotations, labels: dict[str, Label], split: bool, left_out: Counter[str]
+    annotations: Annotations, labels: dict[str, Label], poses: Poses, split: bool, left_out: Counter[str]
 ) -> Iterator[Sample]:
-    seen: dict[ObjectKey, list[Entry]] = {key: [] for key in annotations.objects if key.label in labels}
-    for entry in annotations.entries():
-        if entry.mask:
-            seen[entry.key].append(entry)
+    seen: dict[ObjectKey, list[int]] = {key: [] for key in annotations.objects if key.label in labels}
+    bodies = {frame: poses.bodies(annotations, frame) for frame in annotations.frames()}
+    for frame, found in bodies.items():
+        for key in found:
+            seen[key].append(frame)
     # Scenery that this video does not annotate at all may still be in it; so may animals, if it annotates none.
     here = {key.label for key in seen}
     has_animals = any(labels[name].role != "scenery" for name in here)
@@ -122,23 +131,25 @@ def _samples(
         if frame in reserved:
             left_out["they are in the evaluation set"] += 1
             continue
-        entries = {
-            key: entry for key, entry in annotations.at(frame).items() if entry.state != "flagged" and key in seen
-        }
+        entries = {key: entry for key, entry in annotations.at(frame).items() if key in seen}
+        known = {*bodies[frame], *(key for key, entry in entries.items() if entry.state == "absent")}
         if frame in clashing:
             left_out["two people annotated them differently; choose one on the Annotate page"] += 1
             continue
-        if not entries:
-            left_out["every mask in them was flagged"] += 1
+        if not known:
+            if not poses.masks:
+                left_out["too few of their keypoints are placed"] += 1
+            else:
+                left_out["every mask in them was flagged" if annotations.at(frame) else "they have no masks"] += 1
             continue
         missing: dict[ObjectKey, list[Mask]] = {ObjectKey(name, ""): [] for name in unmentioned}
-        for key in seen.keys() - entries.keys():
-            nearest = sorted(seen[key], key=lambda entry: abs(entry.frame - frame))[:3]
-            missing[key] = [mask for entry in nearest if (mask := annotations.mask(entry))]
+        for key in seen.keys() - known:
+            missing[key] = [bodies[n][key][0] for n in sorted(seen[key], key=lambda n: abs(n - frame))[:3]]
         instances = [
-            Instance(labels[key.label], key.individual if n == 0 else f"{key.individual}/{n}", piece)
-            for key, mask in annotations.masks(frame).items()
-            for n, piece in enumerate(split_touching(mask) if split and labels[key.label].role != "scenery" else [mask])
+            Instance(labels[key.label], key.individual if n == 0 else f"{key.individual}/{n}", piece, marks)
+            for key, (mask, marks) in bodies[frame].items()
+            for whole in [marks or not split or labels[key.label].role == "scenery"]
+            for n, piece in enumerate([mask] if whole else split_touching(mask))
         ]
         prompted = any(entry.source == "prompted" for entry in entries.values())
         yield Sample(annotations.video, frame, tuple(instances), missing, prompted)
@@ -161,8 +172,12 @@ def _label_names(samples: Sequence[Sample]) -> set[str]:
     return {instance.label.name for sample in samples for instance in sample.instances}
 
 
+def _posed_labels(samples: Sequence[Sample]) -> set[str]:
+    return {instance.label.name for sample in samples for instance in sample.instances if instance.marks}
+
+
 def _teaches_all(train: Sequence[Sample], videos: Sequence[Sequence[Sample]]) -> bool:
-    return all(_label_names(samples) <= _label_names(train) for samples in videos)
+    return all(names(samples) <= names(train) for samples in videos for names in (_label_names, _posed_labels))
 
 
 def _split_videos(videos: list[list[Sample]], seed: int) -> dict[Part, list[Sample]]:

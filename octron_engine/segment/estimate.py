@@ -27,7 +27,8 @@ def _gflops() -> float:
 
 def _work(settings: TrainSettings, frames: int, epochs: int | None = None) -> float:
     if settings.model == "compact":
-        return COSTS["compact"] * (epochs or settings.epochs or COMPACT_EPOCHS)
+        stages = 2 if settings.task == "pose" else 1  # The keypoint head has as many epochs again.
+        return COSTS["compact"] * (epochs or stages * (settings.epochs or COMPACT_EPOCHS))
     return (
         COSTS[settings.model] * frames * (settings.image_size / 640) ** 2 * (epochs or settings.epochs or YOLO_EPOCHS)
     )

@@ -22,9 +22,12 @@ def fitter(architecture: str) -> Callable[[Training], None]:
 def load_model(model: Model, settings: SegmentSettings) -> Segmenter:
     if model.record.architecture != "compact":
         return load_weights(model.folder / "weights.pt", model.record.labels, settings)
+    from octron_engine.segment.compact.keypoints import PoseSegmenter
     from octron_engine.segment.compact.segmenter import CompactSegmenter
 
-    return CompactSegmenter.load(model.folder, pick_device(settings.device), settings)
+    device = pick_device(settings.device)
+    finder = CompactSegmenter.load(model.folder, device, settings)
+    return PoseSegmenter(finder, model.folder, device, model.record.masks) if model.record.keypoints else finder
 
 
 def load_weights(path: Path, known: tuple[Label, ...], settings: SegmentSettings) -> Segmenter:

@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from octron_engine import __version__, shapes
@@ -17,7 +18,7 @@ from octron_engine.progress import Progress, silent
 from octron_engine.segment.protocol import Detection, Segmenter
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
-from storage import schemas
+from storage import keypoints, schemas
 from storage.annotations import project_labels
 from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
 from storage.errors import UserError
@@ -53,6 +54,15 @@ class ModelChoice:
         return self.segmenter.labels if self.settings.weights else self.model.record.labels
 
     @cached_property
+    def keypoints(self) -> dict[str, tuple[str, ...]]:
+        return getattr(self.segmenter, "keypoints", {}) if self.settings.weights else self.model.record.keypoints
+
+    @property
+    def masks(self) -> bool:
+        """A YOLO network gives masks or keypoints; a compact one may give both."""
+        return not self.keypoints if self.settings.weights else self.model.record.masks
+
+    @cached_property
     def segmenter(self) -> Segmenter:
         from octron_engine.segment import families
 
@@ -77,6 +87,8 @@ class ModelChoice:
             stride=self.settings.skip + 1,
             settings=self.settings.model_dump(mode="json"),
             version=__version__,
+            keypoints=self.keypoints,
+            masks=self.masks,
         )
 
 
@@ -98,7 +110,7 @@ def segment_video(choice: ModelChoice, video: Video, progress: Progress = silent
                     rows += detection_rows(frame, found)
                     unread.remove(frame)
                     progress(f"Segmenting {video.name}", done := done + 1, len(segmentation.frames))
-            segmentation.write_part(part, pa.Table.from_pylist(rows, schemas.DETECTIONS), sorted(unread))
+            segmentation.write_part(part, pa.Table.from_pylist(rows, segmentation.run.columns), sorted(unread))
     return segmentation
 
 
@@ -119,10 +131,8 @@ def segment_frames(
         with closing(ahead(inputs, depth)) as prepared, closing(ahead(inferred(prepared), depth)) as outputs:
             for number, output in outputs:
                 found = segmenter.finish(output)
-                if radius:
-                    found = [
-                        Detection(d.label, mask, d.confidence) for d in found if (mask := shapes.opened(d.mask, radius))
-                    ]
+                if radius and choice.masks:
+                    found = [replace(d, mask=mask) for d in found if (mask := shapes.opened(d.mask, radius))]
                 yield number, found
 
 
@@ -131,9 +141,16 @@ def detection_rows(frame: int, found: list[Detection]) -> list[dict[str, Any]]:
         raise UserError(f"Frame {frame} has {len(found)} masks; the limit is {MAX_PER_FRAME}. Raise the confidence.")
     rows = []
     for rank, detection in enumerate(found):
-        mask = detection.mask
-        values = [frame * MAX_PER_FRAME + rank, frame, detection.label, *mask.centroid, mask.area, detection.confidence]
-        eccentricity, orientation = shapes.axis(mask)
-        values += [*mask.box, eccentricity, shapes.solidity(mask), orientation, mask.encode()]
-        rows.append(dict(zip(schemas.DETECTIONS.names, values, strict=True)))
+        mask, number = detection.mask, frame * MAX_PER_FRAME + rank
+        points = None if detection.points is None else np.insert(detection.points, 2, np.nan, axis=1)
+        if points is not None and detection.stand_in:
+            row = {name: values.item() for name, values in keypoints.measures(points[None]).items()}
+            row |= {name: int(row[name]) for name in ("x0", "y0", "x1", "y1")}
+            row |= {"detection": number, "frame": frame, "label": detection.label, "confidence": detection.confidence}
+        else:
+            eccentricity, orientation = shapes.axis(mask)
+            values = [number, frame, detection.label, *mask.centroid, mask.area, detection.confidence]
+            values += [*mask.box, eccentricity, shapes.solidity(mask), orientation, mask.encode()]
+            row = dict(zip(schemas.DETECTIONS.names, values, strict=True))
+        rows.append(row if points is None else row | {"points": points.ravel()})
     return rows

@@ -13,12 +13,16 @@ from storage.masks import Mask
 
 @dataclass(frozen=True)
 class Detection:
-    """`points` is (keypoints, 3): x, y and confidence, NaN for one that is not seen."""
+    """`points` is (keypoints, 3): x, y and confidence, NaN for one that is not seen.
+
+    A `stand_in` mask only says roughly where the animal is. It is never stored or measured.
+    """
 
     label: str
     mask: Mask
     confidence: float
     points: np.ndarray | None = None
+    stand_in: bool = False
 
 
 class Segmenter(Protocol):
@@ -35,6 +39,12 @@ class Segmenter(Protocol):
 
     def finish(self, output: Any) -> list[Detection]:
         """From one frame's output to masks in the frame's own pixels."""
+
+
+def within(points: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(keypoints, 3) with those outside the picture as not seen."""
+    inside = ((points[:, :2] >= -0.5) & (points[:, :2] <= (width - 0.5, height - 0.5))).all(axis=1)
+    return np.where(inside[:, None], points, np.nan)
 
 
 def detect(segmenter: Segmenter, image: Image) -> list[Detection]:

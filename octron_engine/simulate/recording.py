@@ -69,6 +69,16 @@ class Recording:
         """A fast animal is longer and thinner."""
         return float(1 + 0.12 * (self.moves.speed[frame, animal] / (self.scene.speed or 1) - 1))
 
+    def keypoints(self, frame: int, animal: int) -> dict[str, tuple[float, float]]:
+        """Where the tips and the eyes of an animal are, whether or not something hides them."""
+        along, across = np.array([0.5, 0.3, 0.3, -0.5]), np.array([0, -0.075, 0.075, 0])
+        stretch, moves = self.elongation(frame, animal), self.moves
+        body = along * stretch + 1j * (across / stretch + self.sway(frame, animal, along))
+        places = body * self.scene.length * np.exp(1j * moves.heading[frame, animal])
+        places += moves.x[frame, animal] + 1j * moves.y[frame, animal]
+        names = "tip", "left eye", "right eye", "tail"
+        return {name: (place.real, place.imag) for name, place in zip(names, places.tolist(), strict=True)}
+
     def frame(self, frame: int) -> tuple[Image, dict[ObjectKey, Mask]]:
         scene, (height, width) = self.scene, self._floor.shape[:2]
         picture = self._floor + self._grain[frame * 7 % 16 :][:height]

@@ -9,12 +9,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from octron_engine.annotate import keypoints
+from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
 from octron_engine.jobs.store import Job, list_jobs, start_job
 from octron_engine.settings import AnnotateSettings, Direction, SamSettings, SamSize
 from pages.widgets.layers import Json, Layer, Overlay, spans
-from storage.annotations import Annotations, Entry
+from storage.annotations import Annotations, Entry, Keypoint, Skeleton, newest_keypoints
 from storage.errors import UserError
 from storage.files import first_problem, new_id
 from storage.labels import Colour, ObjectKey, Role
@@ -32,6 +34,7 @@ class Request(BaseModel):
     do: Literal[
         "point", "box", "outline", "brush", "clear", "absent", "empty", "predict", "undo", "redo",
         "add", "remove", "rename", "colour", "propagate", "stop", "forget",
+        "define", "place", "hide", "unplace", "confirm", "carry",
     ]  # fmt: skip
     frame: int = 0
     label: str = ""
@@ -47,6 +50,7 @@ class Request(BaseModel):
     role: Role = "animal"
     part_of: str = ""
     name: str = ""
+    names: list[str] = []
     colour: Colour = "#000000"
     direction: Direction = "forward"
     frames: int | None = None
@@ -56,11 +60,15 @@ class Request(BaseModel):
 
 @dataclass
 class AnnotationLayer(Layer):
-    """With a `root`, an annotator's own paintings for the evaluation set: no model takes part in those."""
+    """With a `root`, an annotator's own paintings for the evaluation set: no model takes part in those.
+
+    `elsewhere` holds the keypoints that the project's other videos define.
+    """
 
     name: str = "annotations"
     root: Path | None = None
     to_paint: tuple[int, ...] = ()
+    elsewhere: tuple[Skeleton, ...] = ()
     _lock: threading.RLock = field(default_factory=threading.RLock, compare=False)
     _done: deque[str] = field(default_factory=lambda: deque(maxlen=200), compare=False)
     _memory_since: str = field(default="", compare=False)
@@ -74,12 +82,18 @@ class AnnotationLayer(Layer):
         shape: Json = {"label": entry.label, "individual": entry.individual, "status": status}
         if mask := self._annotations.mask(entry):
             shape |= {"box": mask.box, "runs": mask.runs().tolist(), "x": mask.centroid[0], "y": mask.centroid[1]}
-        points = entry.prompt.points if entry.prompt else ()
-        return shape | {"colour": self._annotations.objects[entry.key].colour, "points": points}
+        return shape | {"clicks": entry.prompt.points if entry.prompt else ()}
+
+    def _shapes(self, frame: int) -> list[Json]:
+        shapes = {key: self._shape(entry) for key, entry in self._annotations.at(frame).items()}
+        for key, points in self._annotations.points(frame).items():
+            shape = shapes.setdefault(key, key._asdict() | {"status": "keypoints"})
+            shape["keypoints"] = [{"name": name} | point.model_dump() for name, point in points.items()]
+        return [shape | {"colour": self._annotations.objects[key].colour} for key, shape in shapes.items()]
 
     def overlay(self, first: int, last: int) -> Overlay:
         with self._lock:
-            return {n: list(map(self._shape, self._annotations.at(n).values())) for n in range(first, last + 1)}
+            return {n: self._shapes(n) for n in range(first, last + 1)}
 
     def _job(self) -> Job | None:
         jobs = [job for job in list_jobs(self.project) if job.request.task == "propagate"]
@@ -98,14 +112,18 @@ class AnnotationLayer(Layer):
             entries = annotations.entries()
             flagged = [e.frame for e in entries if e.state == "flagged"] + [c[0].frame for c in annotations.clashes()]
             wanted = self.to_paint if self.root else stored_suggestions(self.project, self.video).frames
+            done = set(annotations.frames())
+            placed = [n for n in done for own in annotations.points(n).values() for p in own.values() if not p.carried]
             marks = {
-                "prompted": spans(entry.frame for entry in entries if entry.source != "propagated"),
+                "prompted": spans([*placed, *(entry.frame for entry in entries if entry.source != "propagated")]),
                 "propagated": spans(entry.frame for entry in entries if entry.source == "propagated"),
                 "flagged": spans(flagged),
-                "suggested": spans(frame for frame in wanted if not annotations.at(frame)),
+                "suggested": spans(frame for frame in wanted if frame not in done),
             }
+            names = newest_keypoints([*self.elsewhere, *annotations.skeletons])
             objects = [
                 {"label": key.label, "individual": key.individual, "role": item.label.role, "colour": item.colour}
+                | {"keypoints": names.get(key.label, ())}
                 for key, item in annotations.objects.items()
             ]
             own = {"version": annotations.version, "latest": annotations.latest_frame, "marks": marks}
@@ -163,6 +181,17 @@ class AnnotationLayer(Layer):
                 editor.rename(key, action.name)
             case "colour":
                 editor.recolour(key, action.colour)
+            case "define":
+                keypoints.define(annotations, key, action.names)
+            case "place" | "hide" | "unplace":
+                point = {"place": Keypoint(at=action.point), "hide": Keypoint(), "unplace": None}[action.do]
+                keypoints.place(annotations, key, frame, action.name, point)
+            case "confirm":
+                keypoints.confirm(annotations, key, frame)
+            case "carry":
+                if count := carry_keypoints(annotations):
+                    return f"Carried keypoints to {count} frames. They are hollow until you move or confirm them."
+                return "Nothing to carry. Place keypoints in a frame that has a mask, and propagate the mask."
             case "forget":
                 self._memory_since = new_id()
                 return "Memory is reset: propagation will use only its starting frame and prompts from now on."

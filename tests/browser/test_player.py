@@ -73,6 +73,24 @@ def test_no_rapid_click_is_lost_even_across_a_reload(serve, page, project, video
     clicks = Annotations(project, video).at(0)[key].prompt.points
     assert [round(point[0] - x) for point in clicks] == list(range(-5, 5))
 
+    # The same page places keypoints.
+    page.keyboard.press("k")
+    player.root.get_by_label("Keypoint names").fill("tip, eye, tail")
+    page.keyboard.press("Enter")
+    states = player.root.locator(".keypoints small")
+    expect(states).to_have_count(3)
+    player.click(100, 120)
+    player.click(100, 120, "right")
+    player.click(140, 90)
+    expect(states).to_have_text(["placed", "hidden", "placed"])
+    player.drag(140, 90, 150, 95)
+    player.saved()
+    points = Annotations(project, video).points(0)[key]
+    assert np.allclose([points["tip"].at, points["tail"].at], [(100, 120), (150, 95)], atol=0.6)
+    page.keyboard.press("Control+z")
+    page.keyboard.press("Control+z")
+    expect(states).to_have_text(["placed", "hidden", ""])
+
 
 def test_a_clash_with_a_colleague_is_put_to_the_user(serve, page, project, video, pair_file, tmp_path):
     other, name = Project.create(tmp_path / "theirs"), "<img src=x onerror=alert(1)> *a*"

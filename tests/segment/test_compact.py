@@ -95,7 +95,7 @@ def test_a_killed_segmentation_resumes_to_the_same_result(trained, monkeypatch):
 
 
 def test_a_killed_training_resumes_to_the_same_weights_and_every_model_is_kept(project, video, pair, monkeypatch):
-    monkeypatch.setattr("octron_engine.segment.compact.fit.STEPS", 4)
+    monkeypatch.setattr("octron_engine.segment.compact.descent.STEPS", 4)
     annotate_truth(project, video, pair, range(0, 60, 20))
     whole = train(project, TrainSettings(epochs=3, device="cpu"))
     with pytest.raises(Killed):

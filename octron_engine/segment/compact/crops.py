@@ -156,15 +156,16 @@ class Crops:
                 votes[layer, 2:][:, mine] = np.array([[xx - yy], [2 * xy]]) / (xx + yy) / 2
         weights = np.repeat(known[None], len(masks), axis=0)
         weights[example.unknown_scenery] = 0
-        return self._relit(image), np.minimum(masks, 1), weights, votes, voting
+        return relit(image, rng), np.minimum(masks, 1), weights, votes, voting
 
-    def _relit(self, image: np.ndarray) -> np.ndarray:
-        rng, middle = self.rng, float(image[::4, ::4].mean())
-        if rng.random() < 0.15:
-            image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 1.0))
-        gain = math.exp(rng.uniform(-0.2, 0.2)) * np.exp(rng.uniform(-0.04, 0.04, 3) * (rng.random() < 0.5))
-        contrast = math.exp(rng.uniform(-0.3, 0.2))
-        image = cv2.transform(image, np.column_stack([np.diag(gain * contrast), gain * middle * (1 - contrast)]))
-        if rng.random() < 0.3:
-            image = image + rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(rng.uniform(0, 4))
-        return np.clip(image, 0, 255, out=image)
+
+def relit(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    middle = float(image[::4, ::4].mean())
+    if rng.random() < 0.15:
+        image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 1.0))
+    gain = math.exp(rng.uniform(-0.2, 0.2)) * np.exp(rng.uniform(-0.04, 0.04, 3) * (rng.random() < 0.5))
+    contrast = math.exp(rng.uniform(-0.3, 0.2))
+    image = cv2.transform(image, np.column_stack([np.diag(gain * contrast), gain * middle * (1 - contrast)]))
+    if rng.random() < 0.3:
+        image = image + rng.standard_normal((*image.shape[:2], 1), np.float32) * np.float32(rng.uniform(0, 4))
+    return np.clip(image, 0, 255, out=image)

@@ -2,36 +2,34 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from functools import partial
 
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
 from octron_engine.annotate.sam import load_sam
 from octron_engine.segment.compact.crops import Crops, Example
+from octron_engine.segment.compact.descent import Descent
 from octron_engine.segment.compact.design import Design, choose_design
+from octron_engine.segment.compact.fit_keypoints import fit_keypoints
 from octron_engine.segment.compact.network import Network
 from octron_engine.segment.compact.second_round import mine
 from octron_engine.segment.compact.segmenter import CompactSegmenter, padded
 from octron_engine.segment.dataset import Sample, with_images
 from octron_engine.segment.training import Training
-from octron_engine.settings import COMPACT_EPOCHS, SegmentSettings
+from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
 from storage.evaluation import Frames
-from storage.files import atomic
 
-STEPS = 50  # In an epoch.
-LEARNING_RATE = 8e-3
 MEMORY_BYTES = 1e9  # For the training frames at working scale.
 
 
 def fit(training: Training) -> None:
     settings, dataset, folder = training.settings, training.dataset, training.model.folder
-    epochs, batch = settings.epochs or COMPACT_EPOCHS, 12 if training.device.type == "cpu" else 32
+    batch = 12 if training.device.type == "cpu" else 32
     design = choose_design(dataset.labels, dataset.parts["train"])
     training.progress("Preparing frames")
     examples = _examples(training, design, with_images(dataset.project, _affordable(training, design)))
@@ -41,15 +39,14 @@ def fit(training: Training) -> None:
     checks = Crops(design, held_out, np.random.default_rng(0)).batch(36) if any(e.bodies for e in held_out) else None
 
     torch.manual_seed(settings.seed)
-    network = Network(design).to(training.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=training.device.type != "mps")
-    state: dict[str, Any] = {"epoch": 0, "proposer": None, "mistakes": []}
-    if (folder / "checkpoint.pt").is_file():
-        state = torch.load(folder / "checkpoint.pt", training.device, weights_only=True)
-        network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
+    network = Network(design)
+    descent = Descent(training, network, folder / "checkpoint.pt", proposer=None, mistakes=[])
+    state, epochs = descent.state, descent.epochs
 
-    second_round_at = epochs * 2 // 5 if settings.second_round and epochs >= 10 else epochs
+    def next_loss(crops: Crops) -> Tensor:
+        return _loss(network, crops.batch(batch), training.device)
+
+    second_round_at = epochs * 2 // 5 if settings.second_round and dataset.poses.masks and epochs >= 10 else epochs
     for epoch in range(first := state["epoch"], epochs):
         if epoch == max(second_round_at, first):
             # The weights that proposed the extra frames are kept, so that a resumed run gets the same ones.
@@ -60,32 +57,16 @@ def fit(training: Training) -> None:
             fresh = _mistakes(network, design, examples, crops.rng, training.device)
             state["mistakes"] = state["mistakes"][-60:] + fresh
         crops.mistakes = [(examples[number], np.array([x, y])) for number, x, y in state["mistakes"]]
-        network.train()
-        total = torch.zeros((), device=training.device)
-        for step in range(epoch * STEPS, (epoch + 1) * STEPS):
-            training.progress("Training", step, epochs * STEPS)
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * _schedule((step + 0.5) / (epochs * STEPS))
-            loss = _loss(network, crops.batch(batch), training.device)
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-            optimiser.step()
-            total += loss.detach()
+        loss = descent.run_epoch("Training", partial(next_loss, crops))
         with torch.no_grad():
-            held_out_loss = float(_loss(network.eval(), checks, training.device)) if checks else math.nan
-        training.log_epoch(epoch + 1, training_loss=float(total) / STEPS, validation_loss=held_out_loss)
-        state |= {"epoch": epoch + 1, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
-        with atomic(folder / "checkpoint.pt") as temporary, temporary.open("wb") as file:
-            torch.save(state, file)
+            held_out_loss = float(_loss(network, checks, training.device)) if checks else math.nan
+        training.log_epoch(epoch + 1, training_loss=loss, validation_loss=held_out_loss)
+        descent.finish_epoch()
 
     design.write(folder / "design.json")
-    with atomic(folder / "weights.safetensors") as temporary:
-        save_file({name: weight.cpu().contiguous() for name, weight in network.state_dict().items()}, temporary)
-
-
-def _schedule(done: float) -> float:
-    """One cycle: up for the first tenth, then down along a cosine."""
-    return min(done / 0.1, 0.5 + 0.5 * math.cos(math.pi * max(done - 0.1, 0) / 0.9))
+    descent.save_weights(folder / "weights.safetensors")
+    if dataset.poses.names:
+        fit_keypoints(training, design)
 
 
 def _spread(samples: list[Sample], count: int) -> list[Sample]:

@@ -1,1 +1,1 @@
-"""The YOLO11-seg family, through Ultralytics."""
+"""The YOLO11-seg and YOLO11-pose family, through Ultralytics."""

@@ -34,7 +34,7 @@ from ultralytics.nn.tasks import torch_safe_load  # noqa: E402
 from ultralytics.utils import SETTINGS, USER_CONFIG_DIR, torch_utils  # noqa: E402
 from ultralytics.utils.nms import non_max_suppression  # noqa: E402
 
-__all__ = ["HOME", "YOLO", "load_network", "non_max_suppression"]
+__all__ = ["HOME", "YOLO", "keypoint_shape", "load_network", "non_max_suppression"]
 
 cv2.setNumThreads(THREADS)
 torch_utils.NUM_THREADS = THREADS  # It would leave one core idle.
@@ -46,8 +46,13 @@ for _font in ("Arial.ttf", "Arial.Unicode.ttf"):  # It downloads these unless th
         shutil.copyfile(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), USER_CONFIG_DIR / _font)
 
 
+def keypoint_shape(network: Any) -> tuple[int, ...]:
+    """How many keypoints a network gives, and how many numbers for each. Empty if it gives none."""
+    return tuple(getattr(network.model[-1], "kpt_shape", ()))
+
+
 def load_network(path: Path) -> tuple[Any, int]:
-    """A checkpoint's segmentation network and the image size that it was trained at. Runs none of the file's code."""
+    """A checkpoint's network and the image size that it was trained at. Runs none of the file's code."""
     if not path.is_file():
         raise UserError(f"There is no weights file {path}.")
     try:
@@ -56,6 +61,6 @@ def load_network(path: Path) -> tuple[Any, int]:
         head, size = network.model[-1], checkpoint.get("train_args", {}).get("imgsz", 640)
     except (TypeError, KeyError, AttributeError, AssertionError, ImportError, RuntimeError, OSError) as error:
         raise UserError(f"{path.name} is not a plain Ultralytics checkpoint (.pt), so it was not loaded.") from error
-    if not hasattr(head, "proto"):
-        raise UserError(f"{path.name} predicts no masks. Use a segmentation model, such as YOLO11-seg.")
+    if not hasattr(head, "proto") and not keypoint_shape(network):
+        raise UserError(f"{path.name} predicts no masks or keypoints. Use a model such as YOLO11-seg or YOLO11-pose.")
     return network, int(size if isinstance(size, int) else max(size))

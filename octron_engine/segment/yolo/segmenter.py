@@ -1,4 +1,4 @@
-"""Running an Ultralytics segmentation network. Masks are cut to their boxes before they are enlarged."""
+"""Running an Ultralytics network. Masks are cut to their boxes before they are enlarged."""
 
 import math
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from octron_engine import shapes
-from octron_engine.segment.protocol import Detection
-from octron_engine.segment.yolo.runtime import load_network, non_max_suppression
+from octron_engine.segment.poses import stand_in
+from octron_engine.segment.protocol import Detection, within
+from octron_engine.segment.yolo.runtime import keypoint_shape, load_network, non_max_suppression
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
 from storage.labels import Label
@@ -31,7 +32,10 @@ class Letterbox:
 
 @dataclass(frozen=True)
 class Raw:
-    """Rows of x0, y0, x1, y1, confidence and class in input pixels, each with its logits and their cell offset."""
+    """Rows of x0, y0, x1, y1, confidence and class in input pixels, each with its logits and their cell offset.
+
+    A pose network has no logits, and its rows go on with the keypoints.
+    """
 
     letterbox: Letterbox
     rows: np.ndarray
@@ -45,6 +49,10 @@ class YoloSegmenter:
         by_name = {label.name: label for label in known}
         names = [str(name) for name in network.names.values()]
         self.labels = tuple(by_name.get(name, Label(name=name)) for name in names)
+        self._shape, self.keypoints = keypoint_shape(network), dict[str, tuple[str, ...]]()
+        if self._shape:
+            given = getattr(network, "kpt_names", None) or [range(self._shape[0])] * len(names)
+            self.keypoints = {name: tuple(map(str, given[n]))[: self._shape[0]] for n, name in enumerate(names)}
         self.batch = 1 if device.type == "cpu" else 16
         self._type = torch.float16 if device.type == "cuda" else torch.float32
         self._network = network.fuse(verbose=False).to(device, self._type, memory_format=torch.channels_last)
@@ -62,7 +70,8 @@ class YoloSegmenter:
     @torch.inference_mode()
     def infer(self, inputs: Sequence[tuple[np.ndarray, Letterbox]]) -> list[Raw]:
         pixels = torch.from_numpy(np.stack([item[0] for item in inputs])).to(self._device).permute(0, 3, 1, 2)
-        (predictions, prototypes), _ = self._network(pixels.to(self._type) / 255)
+        output = self._network(pixels.to(self._type) / 255)[0]
+        predictions, prototypes = (output, None) if self._shape else output
         kept = non_max_suppression(
             predictions.float(),
             self._settings.confidence,
@@ -71,6 +80,8 @@ class YoloSegmenter:
             max_time_img=60,  # At its time limit it would silently drop the rest of the batch.
             end2end=getattr(self._network, "end2end", False),
         )
+        if prototypes is None:
+            return [Raw(box, found.cpu().numpy(), [], 1) for found, (_, box) in zip(kept, inputs, strict=True)]
         cell, outputs = pixels.shape[3] / prototypes.shape[3], []
         for found, basis, (_, letterbox) in zip(kept, prototypes.float(), inputs, strict=True):
             rows, crops = found[:, :6].cpu().numpy(), []
@@ -82,6 +93,8 @@ class YoloSegmenter:
         return outputs
 
     def finish(self, output: Raw) -> list[Detection]:
+        if self._shape:
+            return [found for row in output.rows if (found := self._pose(row, output.letterbox))]
         box, found = output.letterbox, []
         for row, (logits, left, top) in zip(output.rows, output.crops, strict=True):
             edges = np.clip((row[:4].reshape(2, 2) - box.offset) / box.scale, 0, box.size)
@@ -92,3 +105,13 @@ class YoloSegmenter:
                 if mask := Mask.trimmed(pixels, x0, y0):
                     found.append(Detection(self.labels[int(row[5])].name, mask, float(row[4])))
         return found
+
+    def _pose(self, row: np.ndarray, box: Letterbox) -> Detection | None:
+        label = self.labels[int(row[5])].name
+        points = np.full((len(self.keypoints[label]), 3), np.nan)
+        points[:, : self._shape[1]] = row[6:].reshape(self._shape)[: len(points)]
+        points[:, :2] = (points[:, :2] - box.offset) / box.scale - 0.5
+        points[points[:, 2] < 0.5] = np.nan
+        points = within(points, *box.size)
+        hull = stand_in(points[:, :2], *box.size)
+        return Detection(label, hull, float(row[4]), points, stand_in=True) if hull else None

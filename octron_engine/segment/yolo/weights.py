@@ -4,7 +4,7 @@ import shutil
 from urllib.request import urlopen
 
 from octron_engine.progress import Progress
-from octron_engine.segment.yolo.runtime import HOME, load_network
+from octron_engine.segment.yolo.runtime import HOME, keypoint_shape, load_network
 from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 from storage.files import atomic
@@ -14,12 +14,15 @@ RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
 
 def starting_point(settings: TrainSettings, progress: Progress) -> str:
     """The user's file, the bare architecture, or the pretrained weights, which are downloaded once."""
+    pose = settings.task == "pose"
+    name = f"{settings.model}-{'pose' if pose else 'seg'}"
     if settings.weights:
-        load_network(settings.weights)
+        if bool(keypoint_shape(load_network(settings.weights)[0])) != pose:
+            raise UserError(f"{settings.weights.name} is not a model for the task {settings.task}.")
         return str(settings.weights.resolve())
     if settings.scratch:
-        return f"{settings.model}-seg.yaml"
-    path = HOME / f"{settings.model}-seg.pt"
+        return f"{name}.yaml"
+    path = HOME / f"{name}.pt"
     if not path.is_file():
         progress(f"Downloading {path.name}")
         try:

@@ -1,5 +1,6 @@
 // The annotation tools on top of the player. Every action goes to the server at once, in order, until it is saved.
 import { button, clamp, element } from "./dom.js";
+import { KeypointPanel } from "./keypoints.js";
 
 const TOOLS = [
   ["click", "Click or box", "C", "Left click includes, right click excludes, dragging draws a rectangle"],
@@ -7,6 +8,7 @@ const TOOLS = [
   ["polygon", "Polygon", "P", "Click the corners; Enter or a right click closes it"],
   ["brush", "Brush", "B", "Paint; the right button erases"],
   ["eraser", "Eraser", "E", "Rub out"],
+  ["keypoints", "Keypoints", "K", "Left click places the marked keypoint, right click marks it hidden, dragging moves one"],
 ];
 const same = (a, b) => a && b && a.label === b.label && a.individual === b.individual;
 
@@ -34,7 +36,7 @@ export class Editor {
 
   toolbar() {
     const { player } = this;
-    const tools = TOOLS.filter(([name]) => !this.painting || name !== "click");
+    const tools = TOOLS.filter(([name]) => !this.painting || !["click", "keypoints"].includes(name));
     this.buttons = new Map(tools.map(([name, text, key, meaning]) => [name, this.command(text, key, text, () => (this.choose(name), player.say(meaning)))]));
     this.size = element("input", { type: "range", min: 1, max: 60, value: 10, ariaLabel: "Brush size", title: "Brush size (, and .)" });
     player.key(",", "Smaller brush", () => (this.size.stepDown(2), player.draw()));
@@ -57,7 +59,9 @@ export class Editor {
       this.command("Undo", "Ctrl+Z", "Undo", () => this.send({ do: "undo" })),
       this.command("Redo", "Ctrl+Shift+Z", "Redo", () => this.send({ do: "redo" })),
       rule(),
-      this.command("Clear", "Delete", "Delete this object's mask here", () => this.edit({ do: "clear" })),
+      this.command("Clear", "Delete", "Delete this object's mask here, or the marked keypoint", () =>
+        this.tool === "keypoints" ? this.keypoints.act({ do: "unplace" }) : this.edit({ do: "clear" }),
+      ),
       this.command("Hidden", "H", "This object is not in this frame", () => this.edit({ do: "absent" })),
       this.command("No animal", "N", "This frame has no animal", () => this.send({ do: "empty", frame: player.frame })),
       ...(this.painting ? [] : [this.command("Use model", "U", "Accept the model's masks here", () => this.send({ do: "predict", frame: player.frame }))]),
@@ -69,7 +73,9 @@ export class Editor {
   panel() {
     this.list = element("div", { className: "objects", role: "listbox", ariaLabel: "Objects" });
     const side = element("div", { className: "side" }, element("h3", {}, this.painting ? "Labels" : "Objects"), this.list);
-    if (!this.painting) side.append(this.objectForm(), element("h3", {}, "Propagate"), this.propagation());
+    if (this.painting) return side;
+    this.keypoints = new KeypointPanel(this);
+    side.append(this.keypoints.node, this.objectForm(), element("h3", {}, "Propagate"), this.propagation());
     return side;
   }
 
@@ -119,6 +125,8 @@ export class Editor {
   choose(tool) {
     Object.assign(this, { tool, corners: [] });
     this.buttons.forEach((node, name) => (node.ariaPressed = name === tool));
+    if (this.keypoints) this.keypoints.node.hidden = tool !== "keypoints";
+    if (this.objects.length) this.player.draw();
   }
 
   select(object) {
@@ -245,6 +253,7 @@ export class Editor {
     this.drag.points.push(point);
     const action = this.gesture(this.drag);
     if (action) this.edit(action);
+    else if (this.tool === "keypoints") this.keypoints.gesture(this.drag);
     else if (this.tool === "polygon" && this.drag.right) this.closePolygon();
     else if (this.tool === "polygon") this.corners.push(point);
     this.drag = null;
@@ -274,11 +283,15 @@ export class Editor {
       context.fill();
       context.stroke();
     };
-    const stored = (shapes.find((shape) => same(shape, this.selected))?.points ?? []).map(([x, y, include]) => ({ do: "point", point: [x, y], include }));
+    const stored = (shapes.find((shape) => same(shape, this.selected))?.clicks ?? []).map(([x, y, include]) => ({ do: "point", point: [x, y], include }));
+    const find = (list, key) => list.find((item) => same(item, key));
+    this.keypoints?.update(find(this.objects, this.selected), find(shapes, this.selected));
+    for (const shape of shapes) this.keypoints?.draw(context, shape, find(this.objects, shape)?.keypoints ?? [], same(shape, this.selected));
     const waiting = this.queue.filter((action) => action.frame === this.player.frame);
     for (const action of [...stored, ...waiting, this.drag && this.gesture(this.drag)].filter(Boolean)) {
       const [x0, y0, x1, y1] = action.box ?? [];
       if (action.do === "point") dot(action.point, 4.5 * pixel, action.include ? "#2f9e44" : "#e03131");
+      if (action.do === "place") dot(action.point, 4 * pixel, colour);
       if (action.do === "box") trace([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], true, colour, 2 * pixel);
       if (action.do === "outline") trace(action.points, true, colour, 2 * pixel);
       if (action.do === "brush") trace(action.points, false, action.erase ? "#ffffff90" : `${colour}90`, 2 * action.radius);
