@@ -28,6 +28,10 @@ def read_long_table(path: Path) -> PoseFile:
         raise UserError(f"{path.name} has more than one column called {repeated[0]}.")
     cells = read_columns(head, *([names.index(n) for n in group if n in names] for group in (numeric, text)))
     rows = pd.DataFrame({"bodypart": "centroid"} | {names[at]: values for at, values in cells.items()})
+    spellings = rows.bodypart.value_counts().index
+    usual = {name.lower(): name for name in spellings[::-1]}
+    if len(usual) < len(spellings):  # HEAD is head.
+        rows["bodypart"] = rows.bodypart.str.lower().map(usual)
     if "filled" in rows:
         rows = rows[~rows.filled.str.lower().isin(("true", "1"))]
     if len(videos := rows.video.unique() if "video" in rows else []) > 1:
