@@ -105,7 +105,7 @@ def overview(project: Project) -> None:
         st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)
-    with st.expander("Import from another tool"):
+    with st.expander("Import from another tool", expanded="imported" in st.session_state):
         importing.form(project)
 
 

@@ -51,6 +51,11 @@ def current_segmentation(project: Project, video: Video) -> Segmentation | None:
     return Segmentation.load(project, video, run.segmentation) if run else None
 
 
+def has_masks(project: Project, video: Video) -> bool:
+    segmentation = current_segmentation(project, video)
+    return segmentation is not None and segmentation.run.masks
+
+
 def read_links(project: Project, video: Video, run: LinkRun) -> pa.Table:
     return lake.read(_run_folder(project, video, run.id) / "part.parquet")
 

@@ -80,7 +80,7 @@ def read_predictions(path: Path) -> PoseFile:
             f"{path.name} has a row called {table.rows[np.isnan(frames).argmax()][:60]!r}, which is no frame number. "
             "If it is a file of labels, import it as annotations."
         )
-    video = re.split(r"DLC_|DeepCut_", path.stem)[0]
+    video = re.split(r"(?:DLC|DeepCut)_(?=.*shuffle\d|\w{2,4}[Nn]et)", path.stem)[0]
     return PoseFile("DeepLabCut", by_frame(table.poses, frames, path.name), video or None)
 
 

@@ -13,6 +13,7 @@ from pages.widgets.settings import field
 from pages.widgets.text import plain
 from storage import derived
 from storage.project import Project
+from storage.results import has_masks
 from storage.setups import read_setup
 from storage.videos import Video
 
@@ -35,6 +36,10 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
                 analyse(project, name, videos, settings, progress)
             ensure(project, name, [video], progress)
         return project, video, videos
+    if not has_masks(project, video):
+        st.info(f"{plain(video.name)} has keypoints but no masks, and this page needs masks.")
+        st.stop()
+    videos = [other for other in videos if has_masks(project, other)]
     busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_fresh(project, video, name)
     if not (fresh or busy):
         before = derived.last_note(project, video, name, "settings")

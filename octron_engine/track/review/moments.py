@@ -114,6 +114,8 @@ def lone_faults(seen: Observations, track: Track) -> Iterator[Moment]:
                 xy[at],
                 question,
             )
+    if seen.table["area"].null_count:  # Keypoints come and go without anything being wrong.
+        return
     area = np.log(seen.area[track.rows])
     change = np.abs(area - median_filter(area, 2 * round(seen.rate) + 1, mode="reflect"))
     odd = np.flatnonzero(change > np.log(1.6))
