@@ -142,13 +142,7 @@ def result(recording: Video, report: cameras.Report) -> None:
     with right:
         title = "Reprojection error" if groups[recording].calibration else "Disagreement about x"
         if chart := figures.show(project, "reprojection", title, video=recording.name):
-            st.table(
-                chart.data.filter(["video", "used", "median_px"])
-                .round(1)
-                .map(plain)
-                .set_index("video")
-                .rename(columns=plain)
-            )
+            st.dataframe(chart.data.filter(["video", "used", "median_px"]).round(1), hide_index=True)
     st.markdown("**Who is who**")
     st.dataframe(pd.DataFrame([match.model_dump() for match in report.matches]), hide_index=True)
 

@@ -67,6 +67,14 @@ def test_a_front_camera_may_face_the_other_way_and_exchange_names():
         orthogonal.solve(group, [top, 900 * rigs.swim(np.arange(120) / 3, seed=5)[..., :2]], 10, 600, [None, None])
 
 
+def test_perspective_does_not_mix_up_animals_that_pass_each_other():
+    truth = rigs.swim(np.arange(400) / 10, 5, seed=2)
+    top, front = 1200 * truth[..., :2] / (0.8 + truth[..., 2:]), 2000 * truth[..., ::2] / (0.8 + truth[..., 1:2])
+    group = camera_group(name="t", views=[{"video": "a"}, {"video": "b"}])
+    found = orthogonal.solve(group, [top + 500, front[:, ::-1] + 900], 10, 1000, [None, None])
+    assert (found.numbers[1] == [4, 3, 2, 1, 0]).all()
+
+
 def test_resampling_bridges_neither_gaps_nor_pauses():
     times, values = np.array([0, 1, 2, 3, 4, 10.0]), np.array([0, 10, np.nan, 30, 40, 100])
     found = resampled(values, times, np.array([-1, 0.25, 1, 1.5, 3, 7, 10, 11]))

@@ -1,6 +1,6 @@
 """3D from a top and a front view: x and y from the top, and z from the front view's y, in the top view's pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -77,6 +77,35 @@ def shared_axis(top: np.ndarray, front: np.ndarray, scale: float | None, limit: 
     return line, correlation, median(line.error(top, paired))
 
 
+def _terms(top: np.ndarray, front: np.ndarray) -> np.ndarray:
+    """What the top view's x depends on, to first order, when each camera magnifies what is nearer to it."""
+    x, y, z = front[..., 0], top[..., 1], front[..., 1]
+    return np.stack([np.ones_like(x), x, y, z, x * y, x * z], axis=-1)
+
+
+def _match(top: np.ndarray, front: np.ndarray, line: Line, usual: float, limit: float) -> dict[int, np.ndarray]:
+    """Match by the line, then again allowing for perspective, which can shift x further than two animals are apart."""
+
+    def by(error: Callable[[np.ndarray, np.ndarray], np.ndarray], usual: float) -> dict[int, np.ndarray]:
+        tolerance = float(np.clip(4 * usual, limit / 10, 2 * limit))
+        return matching.assign({(0, 1): matching.pair_scores(top, front, error, tolerance)}, (0, 1))
+
+    numbers = by(line.error, usual)
+    paired = matching.arranged(front, numbers[1])
+    close = line.error(top, paired) <= limit
+    terms, x = _terms(top[close], paired[close]), top[close][:, 0]
+    if len(x) < JUDGED_FRAMES:
+        return numbers
+    good = np.ones(len(x), bool)
+    for _ in range(3):
+        weights = np.linalg.lstsq(terms[good], x[good])[0]
+        apart = np.abs(terms @ weights - x)
+        good = apart <= 4 * np.median(apart)
+    if np.median(apart) > usual / 2:
+        return numbers
+    return by(lambda one, other: np.abs(_terms(one, other) @ weights - one[..., 0]), usual / 2)
+
+
 def _given_scale(group: CameraGroup, mm_per_px: Sequence[float | None]) -> tuple[float | None, str]:
     """Top pixels to a front pixel, unless the shared axis is to give that; and where it came from."""
     top, front = (view.crop for view in group.views)
@@ -117,9 +146,9 @@ def solve(
             f"The views disagree about x by {error:.1f} px (median; the limit is {limit:.1f} px), and two views are "
             "too few to tell which is at fault. Check the time offsets, crops and scales."
         )
-    step, tolerance = matching.moment_frames(fps), float(np.clip(4 * error, limit / 10, 2 * limit))
-    scores = {(0, 1): matching.pair_scores(top[::step], front[::step], line.error, tolerance)}
-    numbers = {v: np.repeat(own, step, axis=0)[: len(top)] for v, own in matching.assign(scores, (0, 1)).items()}
+    step = matching.moment_frames(fps)
+    matched = _match(top[::step], front[::step], line, error, limit)
+    numbers = {view: np.repeat(own, step, axis=0)[: len(top)] for view, own in matched.items()}
     front = matching.arranged(front, numbers[1])
     errors, scale = line.error(top, front), abs(line.slope)
     points = np.concatenate([top, (front[..., 1:] - (front_crop[1] if front_crop else 0)) * scale], axis=-1)
