@@ -70,7 +70,7 @@ def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
         first, last = mark.kept or mark.span
         if mark.kind == "erase":
             for key, spans in found.items():
-                if key[0] in mark.behaviors and key[1:3] == (mark.subject, mark.partner):
+                if key[0] in mark.behaviors and mark.subject in (None, key[1]) and mark.partner in (None, key[2]):
                     spans[:] = [span for span in spans if span[1] < first or span[0] > last]
         elif mark.kind in ("state", "point") or mark.kept:
             for behavior in mark.behaviors:

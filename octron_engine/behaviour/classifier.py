@@ -31,7 +31,7 @@ from storage.videos import Video
 FOLDS = 4
 MOST_EXAMPLES = 40_000
 POINT_S = 0.25  # A point event is learnt as this long before and after it.
-LEAST_S, MARGINS_S = (0, 0.2, 0.6, 1.2, 2.0), (0, 0.3, 1.0)
+LEAST_S, MARGINS_S = (0, 0.2, 0.6, 1.2, 2.0, 3.0), (0, 0.3, 1.0)
 DOUBTS = (0.2, 0.35, 0.5, 0.65, 0.8)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Counts:
     footage_s: float = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(one + two for one, two in zip(astuple(self), astuple(other), strict=True)))
+        return Counts(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
     def scores(self) -> dict[str, float]:
         """NaN for whatever the labels cannot tell."""

@@ -111,10 +111,18 @@ def read_truth(project: Project, video: Video, behaviors: Sequence[str], pair: C
                 "If more or less was watched, mark that on the Events page or with: octron-lab watched"
             )
         watched &= False if said is None else said
+    reviewed = reviewed_frames(video, marks, behaviors, pair) & inside
+    own = own[~_accepted_again(own, reviewed)]
     states, points = (own[rows][ENDS].to_numpy(np.int64) for rows in (own.duration_s > 0, own.duration_s == 0))
     states, points = (np.minimum(spans, video.frame_count - 1) for spans in (states, points))
-    reviewed = reviewed_frames(video, marks, behaviors, pair) & inside
     return Truth(states, points, watched, reviewed, frame_seconds(project, video) * inside, tuple(dict.fromkeys(notes)))
+
+
+def _accepted_again(events: pd.DataFrame, reviewed: np.ndarray) -> np.ndarray:
+    """Accepted candidates that BORIS has too. Their ends are those of the thing being scored, so BORIS's are used."""
+    spans, boris = events[ENDS].to_numpy(np.int64).clip(0, len(reviewed) - 1), (events.source == "boris").to_numpy()
+    known = Tally(flags_of(spans[boris & (events.duration_s > 0).to_numpy()], len(reviewed)))
+    return ~boris & (Tally(~reviewed).within(spans) == 0) & (known.within(spans) > 0)
 
 
 def _coded_in_boris(project: Project, boris: pd.DataFrame, behavior: str) -> bool:

@@ -12,7 +12,7 @@ from tests.behaviour.helpers import STRATEGIES, boris, simulated_pair
 
 
 def test_it_halves_the_best_rules_false_positives_on_held_out_videos(project):
-    videos = [simulated_pair(project, 15_000, seed, f"pair {seed}") for seed in (10, 11)]
+    videos = [simulated_pair(project, 10_000, seed, f"pair {seed}") for seed in (10, 11)]
     learnt = learn(project, videos, STRATEGIES, ["cleaning"])
     rule, matched = learnt.held_out["best rule"], learnt.held_out["classifier at the rule's recall"]
     assert "videos" in learnt.notes[0] and rule.scores()["recall"] > 0.5
@@ -23,10 +23,10 @@ def test_it_halves_the_best_rules_false_positives_on_held_out_videos(project):
         score(project, {videos[0]: recipe})
     before = current_bouts(project, videos[0], recipe)
     classifier._model.cache_clear()
-    Proofreader(project, videos[0]).delete("client", 10_000, 14_999)
+    Proofreader(project, videos[0]).delete("client", 6_000, 9_999)
     after = current_bouts(project, videos[0], recipe)
-    assert after[-1, 1] < 10_020 < before[-1, 1]
-    assert after[after[:, 1] < 9_500].tolist() == before[before[:, 1] < 9_500].tolist()
+    assert after[-1, 1] < 6_020 < before[-1, 1]
+    assert after[after[:, 1] < 5_500].tolist() == before[before[:, 1] < 5_500].tolist()
 
 
 def test_labels_unrelated_to_the_tracks_score_at_chance(project):

@@ -14,6 +14,7 @@ from octron_engine.behaviour.detect import detect
 from octron_engine.behaviour.distances import animals_of, edge_distance, presets
 from octron_engine.behaviour.options import Measure, Recipe, Rule, Who
 from octron_engine.cli import app
+from octron_engine.keypoints.gaps import set_filling
 from octron_engine.segment.protocol import Detection
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
@@ -129,3 +130,12 @@ def test_computed_events_are_never_stale(project):
     assert bouts(project) == [] and "no individual b" in prepare_for(project, "from events")[0]
     Proofreader(project, video).undo()
     assert bouts(project) == [(15, 29), (60, 69)]
+
+
+def test_a_gap_is_not_near_until_it_is_filled(project):
+    here = [(10, 10, NAN, 1)]
+    video = posed(project, a=[here] * 20, b=[here] * 9 + [[GONE]] * 2 + [here] * 9)
+    detect(project, video, Recipe(measure=A_TO_B, rule=Rule(max_distance=6, min_frames=5)))
+    for gaps, expected in (({"method": "time"}, [(0, 19)]), (None, [(0, 8), (11, 19)])):
+        set_filling(project, video, gaps)
+        assert bouts(project) == expected

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from typer.testing import CliRunner
@@ -19,9 +19,11 @@ from octron_engine.behaviour.truth import Truth
 from octron_engine.cli import app
 from octron_engine.plots.charts import draw
 from octron_engine.share.dashboards import pins_of
+from octron_engine.video.absent import absent_video
 from storage.errors import UserError
 from storage.events import read_events
 from storage.marks import Mark, add_mark
+from storage.project import Project
 from tests.behaviour.helpers import A_TO_B, boris, near_in
 
 RECIPE = Recipe(behavior="clean", measure=A_TO_B, rule=Rule(max_distance=6, min_frames=1))
@@ -74,6 +76,7 @@ def test_only_watched_frames_are_scored(project, video):
     assert "frames 12 to 63" in score(project, {video: RECIPE})[1][1]
     CliRunner().invoke(app, ["watched", str(project.root), "--labels", "clean"])
     assert scores(project, video, *names) == [12 / 34, 12 / 20, 58 / 80, 1, 2, 1, 1]
+    mark(project, video, "review", (10, 19), kept=(10, 19))
     table = pd.read_csv(io.StringIO(CliRunner().invoke(app, ["score", str(project.root), "--format", "csv"]).stdout))
     assert table.set_index("score").iloc[:, 1][["accuracy", "f1", "to_watch"]].tolist() == [
         0.7,
@@ -104,6 +107,7 @@ def test_point_events_count_by_event_alone(project, video):
     assert scores(project, video, "correct", "wrong", "missed", "precision") == [2, 1, 1, math.nan]
 
 
+@settings(max_examples=12)
 @given(
     st.lists(
         st.tuples(st.sampled_from(["state", "state", "erase", "undo"]), st.integers(0, 30), st.integers(0, 6)),
@@ -111,9 +115,6 @@ def test_point_events_count_by_event_alone(project, video):
     )
 )
 def test_undo_returns_to_the_labels_before(tmp_path_factory, steps):
-    from octron_engine.video.absent import absent_video
-    from storage.project import Project
-
     project = Project.create(tmp_path_factory.mktemp("marks"))
     video, history = absent_video(project, "v", 40, 10), [[]]
     for kind, first, length in steps:

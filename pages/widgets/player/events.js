@@ -81,10 +81,12 @@ class Labeller extends Panel {
       });
       return Object.assign(node, { style: "overflow: hidden; text-overflow: ellipsis" });
     };
+    const erase = () => this.send({ kind: "erase", span: [player.frame, player.frame] });
+    player.key("Backspace", "", erase);
     this.finish(
       ...behaviors.map((name, at) => toggle(`${at + 1}`, name, { kind: "state", behaviors: [name] }, () => this.points.checked)),
       element("label", {}, this.points, "As point events (P)"),
-      this.action("Delete", "Erase here", () => this.send({ kind: "erase", span: [player.frame, player.frame] })),
+      this.action("Delete", "Erase here", erase),
       element("h3", {}, "Watched in full"),
       element("div", { className: "clock" }, "Scores count only the stretches in which every event is labelled."),
       toggle("W", "Watched", { kind: "watched" }, () => false),

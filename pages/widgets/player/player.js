@@ -389,7 +389,7 @@ export class Player {
     };
     span("#e9eef1", [0, this.data.frames], 0);
     if (this.loop) span("#c9d6dc", this.loop, 0);
-    for (const [kind, colour] of Object.entries(MARKS)) this.state.marks[kind]?.forEach((run) => span(colour, run, 5));
+    for (const [kind, colour] of Object.entries(MARKS)) this.state.marks[kind]?.forEach((run) => span(colour, run, kind === "labelled" ? 9 : 5));
     context.fillStyle = "#111";
     context.fillRect(clamp(((this.frame + 0.5) / this.data.frames) * width - 1, 0, width - 2), 0, 2, height);
   }
