@@ -19,5 +19,6 @@ export function sized(canvas) {
   const context = canvas.getContext("2d");
   context.setTransform(ratio, 0, 0, ratio, 0, 0);
   context.clearRect(0, 0, width, height);
+  context.globalAlpha = 1;
   return context;
 }
