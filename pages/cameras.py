@@ -74,6 +74,8 @@ def choose_view(name: str, first: str, old: View, calibration: tuple[Camera, ...
             view["camera"] = st.selectbox("Camera", names, at, key=f"{key}-{names}", width=170)
         view["crop"] = choose_crop(videos[name], old, key)
         view["keypoints"] = choose_names(videos[name], videos[first], old, key)
+        if view["crop"] and None not in view["crop"]:
+            st.caption("Cropped to x {0:g}–{2:g}, y {1:g}–{3:g}".format(*view["crop"]), width="content")
     return view
 
 
@@ -93,6 +95,8 @@ def choose_group(old: CameraGroup | None) -> dict[str, Any]:
     else:
         chosen = left.multiselect("Views", names, before, key=f"{key}-views", help="The first gives the 3D its frames.")
         calibration = old.calibration if old else ()
+        if calibration:
+            right.caption("The trial's calibration is kept unless you choose another.")
         if upload := right.file_uploader("Anipose calibration.toml", ["toml"], key=f"{key}-file"):
             with layout.explained(), on_disk(upload) as path:
                 calibration = ()
@@ -105,7 +109,9 @@ def choose_group(old: CameraGroup | None) -> dict[str, Any]:
     with st.container(horizontal=True):
         if method == METHODS[0]:
             at = get_args(Scale).index(old.scale) if old else 0
-            values["scale"] = st.selectbox("Match scales by", get_args(Scale), at, SCALES.get, key=f"{key}-scale")
+            values["scale"] = st.selectbox(
+                "Match scales by", get_args(Scale), at, SCALES.__getitem__, key=f"{key}-scale"
+            )
         for field, label, empty in (
             ("mm_per_unit", "Millimetres in a unit", "Unknown" if method == METHODS[1] else "From the videos' scales"),
             ("min_confidence", "Least confidence", "Any"),

@@ -71,7 +71,9 @@ def scale() -> None:
         st.write(
             f"**{setup.mm_per_px:.5g} mm** a pixel." if setup.mm_per_px else "No scale yet: results are in pixels."
         )
-        st.caption("Drag a line along something of known length, at the animals' depth.")
+        st.caption(
+            f"{'Drag a line along' if pictured else 'Measure'} something of known length, at the animals' depth."
+        )
         pixels = st.number_input("Length in pixels", 0.0, value=math.dist(*lines[-1][:2]) if lines else None)
         millimetres = st.number_input("Length in mm", 0.0, value=None, format="%.3f")
         save("Save the scale", pixels and millimetres, mm_per_px=(millimetres or 0) / (pixels or 1))

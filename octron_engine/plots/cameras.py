@@ -43,7 +43,7 @@ def trajectories_3d(
         f"{axis}axis": {"title": f"{axis} ({setup.unit})", "autorange": "reversed" if axis in turned else True}
         for axis in "xyz"
     }
-    eye = {"eye": {"x": 1.0, "y": -2.0, "z": 1.0}}
+    eye = {"eye": {"x": 1.2, "y": -2.3, "z": 1.1}}
     figure.update_layout(scene=scene | {"aspectmode": "data", "camera": eye}, showlegend=True)
     note += " The centre of each animal's keypoints. Drag to turn it."
     return Chart(figure, rows.rename(columns={axis: f"{axis}_{setup.unit}" for axis in "xyz"}), note.strip())

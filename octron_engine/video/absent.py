@@ -6,7 +6,9 @@ import secrets
 import numpy as np
 
 from octron_engine.video.index import FrameIndex, check_rate
+from octron_engine.video.reader import frame_times
 from storage import lake, results
+from storage.cameras import read_group
 from storage.errors import UserError
 from storage.files import now
 from storage.project import Project
@@ -36,6 +38,8 @@ def absent_video(
             raise UserError(f"The project already has a video called {name}.")
         count = max(frame_count, known.frame_count if known else 1)
         clock = np.arange(count) / fps
+        if times is None and known and known.fps == fps and read_group(project, known):
+            times = frame_times(project, known)  # A 3D recording stays on the clock of its first view.
         if times is not None:
             clock = np.concatenate([times, times[-1] + clock[1 : count - len(times) + 1] if count > len(times) else []])
         video = Video(

@@ -88,7 +88,7 @@ def test_cameras_are_known_by_name():
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 600), st.integers(0, 12), st.text(max_size=3))
+@given(st.integers(0, 600), st.integers(0, 12), st.text(list('[]=",.-09en\né'), max_size=3))
 def test_a_calibration_is_read_exactly_or_refused(tmp_path_factory, at, cut, text):
     path, rig = tmp_path_factory.getbasetemp() / "calibration.toml", (*rigs.ring(3, True),)
     path.write_text(whole := rigs.toml(rig))

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from typer.testing import CliRunner
 
@@ -7,13 +8,19 @@ from octron_engine.behaviour.cameras.reconstruct import camera_group, reconstruc
 from octron_engine.cli import app
 from octron_engine.keypoints.store import read_poses
 from octron_engine.plots.charts import draw
+from octron_engine.segment.protocol import Detection
+from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.video.absent import absent_video
 from pages.widgets.layers import TrackLayer
 from pages.widgets.player.fitted import fitted
 from storage import results, sql
 from storage.errors import UserError
+from storage.labels import Label
+from storage.masks import Mask
 from storage.setups import update_setup
-from storage.videos import find_video, list_videos
+from storage.videos import find_video
+from tests import helpers
 from tests.cameras import rigs
 
 TIMES = np.arange(160) / 20
@@ -67,15 +74,15 @@ def test_a_result_is_withdrawn_when_a_view_is_edited_until_it_is_made_again(proj
         reconstruct(project, camera_group(name="c0.mp4", views=[{"video": "c0.mp4"}, {"video": "c1.mp4"}]))
 
 
-def test_masks_count_as_one_keypoint(project, pair):
-    from octron_engine.settings import LinkSettings
-    from octron_engine.track.link import link_video
-    from tests import helpers
+def test_masks_count_as_one_keypoint(project):
+    x, top = np.round(500 * rigs.swim(TIMES, 2)[:, :, 1, 0] + 120), absent_video(project, "top", 160, 20, (256, 256))
+    square = np.ones((5, 5), bool)
 
-    link_video(helpers.simulated(project, pair)[0], LinkSettings(animals=2))
-    top = list_videos(project)[0]
-    tracks = results.read_tracks(project, top).to_pandas()
-    x = tracks.pivot(index="frame", columns="individual", values="x").to_numpy()
+    def masks(frame):
+        return [Detection("fish", Mask(int(x[frame, n]) - 2, 50 * n, square), 0.9) for n in range(2)]
+
+    segmentation = helpers.store_detections(project, top, (Label(name="fish"),), masks)
+    adopt(segmentation, segmentation.measures()["detection"].to_numpy(), pa.array(["a", "b"] * 160), "test")
     front = np.stack([2 * x, 0 * x + (100, 300)], axis=-1)[:, :, None] + np.array([[5, 5], [0, 0], [-5, -5]])
     rigs.store(project, "front", front, "qp", top.fps)
     reconstruct(project, camera_group(name="trial", views=[{"video": top.name}, {"video": "front"}]))

@@ -70,7 +70,7 @@ def _poses(solution: Solution, seen: Sequence[Sightings], keypoints: Sequence[st
     poses = {}
     for number in np.flatnonzero(has.any(axis=1)):
         own = np.flatnonzero(has[labels == labels[number]].any(axis=0))
-        names, points = tuple(keypoints[k] for k in own), solution.points[:, number, own]
+        names, points = tuple(keypoints[k] for k in own.tolist()), solution.points[:, number, own]
         poses[leading.individuals[number]] = Pose(leading.labels[number], names, points, confidence[:, number, own])
     return poses
 
@@ -144,7 +144,8 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
 
 def summary(report: Report) -> list[str]:
     """What a person must know about a result, a sentence each."""
-    lines = [f"{report.points:,} points in 3D; {report.refused:,} more were left out because the views disagree."]
+    refused = f"; {report.refused:,} more were left out because the views disagree" if report.refused else ""
+    lines = [f"{report.points:,} points in 3D{refused}."]
     for view in report.errors:
         if not view.used:
             cause = f"it is {view.median_px:.1f} px from the others (median)" if view.px else "it shares no point"

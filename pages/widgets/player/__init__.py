@@ -65,7 +65,7 @@ def show(
         ]
         if not any(job.status().active for job in tried) and not st.session_state.get(f"proxy-{video.id}"):
             st.session_state[f"proxy-{video.id}"] = start_job(project, "proxy", "Preparing playback", video=video.name)
-    width, height, blank = video.width, video.height, video.location is None
+    width, height, blank = float(video.width), float(video.height), video.location is None
     if moved := fitted(layer):
         layer, (width, height), blank = moved, moved.size, True
         if go and go.place:
