@@ -53,8 +53,8 @@ def review() -> None:
     for warning in current_events(project, [video])[1]:
         st.warning(plain(warning))
     subject, partner = recipe.measure.pair
-    options = {"behaviors": [recipe.behavior], "subject": subject, "partner": partner}
-    options |= {"review": True, "padding": round(padding * video.fps)}  # type: ignore[dict-item]
+    options = {"behaviors": [recipe.behavior], "subject": subject, "partner": partner, "review": True}
+    options["padding"] = round(padding * video.fps)
     layer = EventLayer(project, video, f"reel {padding}", (recipe.behavior,), recipe)
     player.show(layer, around=270, events=options, focus=[subject, partner])
 

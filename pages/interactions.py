@@ -1,6 +1,6 @@
 """Find the bouts in which two animals interact, by a rule or a classifier, and score them against labels."""
 
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def by_rule() -> None:
     )
     if keep:
         to_review(f"Kept {sum(len(detect(project, own, recipe)) for own in pooled)} bouts.")
-    chosen = {"measure": measure.model_dump(), "rule": rule.model_dump()}
+    chosen: dict[str, Any] = {"measure": measure.model_dump(), "rule": rule.model_dump()}
     figures.show(project, "distance_series", video=video.name, **chosen)
     figures.show(project, "distance_distribution", videos=names, measures=described, labels=labels)
     if labels:
@@ -73,7 +73,7 @@ def by_sweep() -> None:
         min_frames=columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES))).split(),
         margins=columns[2].text_input("Margins", " ".join(map(str, MARGINS))).split(),
     )
-    chosen = {
+    chosen: dict[str, Any] = {
         "measures": described,
         "grid": grid.model_dump(),
         "metric": columns[3].selectbox("Score", get_args(Metric)),

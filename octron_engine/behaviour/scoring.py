@@ -74,12 +74,13 @@ def score_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
 def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
     """A bout is correct if it is the first to touch some labelled event, a duplicate if it is not, or else wrong.
 
-    Only what touches watched frames counts. With `reviews`, the bouts that were reviewed or labelled do.
+    Only what touches watched frames counts. With `reviews`, the bouts that were reviewed do.
     """
     tallies = truth.tallies
     tp, fp = (int(tallies[name].within(bouts).sum()) for name in ("positive", "negative"))
-    known = tallies["judged" if reviews else "watched"]
-    events, judged = truth.events[known.within(truth.events) > 0], bouts[known.within(bouts) > 0]
+    known = tallies["reviewed" if reviews else "watched"]
+    events = truth.events if reviews else truth.events[known.within(truth.events) > 0]
+    judged = bouts[known.within(bouts) > 0]
     first, after = np.searchsorted(events[:, 1], judged[:, 0]), np.searchsorted(events[:, 0], judged[:, 1], "right")
     hit = after > first
     new = after[hit] - np.maximum(first[hit], np.append(0, after[hit])[:-1])
@@ -97,10 +98,12 @@ def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
 def score_bouts(bouts: Mapping[Video, np.ndarray], truths: Mapping[Video, Truth]) -> tuple[Counts, list[str]]:
     """The counts over all the videos, and what a reader needs to know about the frames behind them."""
     reviews = not any(truth.watched.any() for truth in truths.values())
+    if reviews and not any(truth.reviewed.any() for truth in truths.values()):
+        raise UserError(f"Labels alone do not say where the behaviour was absent. {UNWATCHED}")
     counts = sum((count(bouts[video], truth, reviews) for video, truth in truths.items()), Counts())
     notes = [note for truth in truths.values() for note in truth.notes]
     if reviews:
-        unknown = "Only bouts that were reviewed or labelled are scored, so recall and the scores by frame are unknown."
+        unknown = "Only bouts that were reviewed are scored, so recall and the scores by frame are unknown."
         return counts, [f"{unknown} {UNWATCHED}"]
     if any(len(truth.points) for truth in truths.values()):
         notes.append("Point events have no length, so they count by event and not by frame.")
@@ -111,7 +114,7 @@ def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[st
     """Score one stored set of each video, by default against the labels of its own name."""
     first = next(iter(sets.values()))
     truths = read_truths(project, list(sets), behaviors or [first.behavior], first.measure.pair)
-    notes = []
+    notes: list[str] = []
     for video, truth in truths.items():
         if name := sets[video].classifier:
             from octron_engine.behaviour.classifier import read_classifier

@@ -55,7 +55,7 @@ class Truth:
         timed = self.watched & (len(self.states) > 0 or not len(self.points))
         timed &= self.positive | ~flags_of(self.points, len(timed))
         values = {"positive": timed & self.positive, "negative": timed & ~self.positive, "seconds": self.seconds}
-        values |= {"watched": self.watched, "judged": self.judged}
+        values |= {"watched": self.watched, "reviewed": self.reviewed}
         return {name: Tally(each) for name, each in values.items()}
 
     def only(self, frames: np.ndarray) -> "Truth":

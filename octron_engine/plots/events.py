@@ -70,6 +70,7 @@ def time_budget(project: Project, video: str) -> Chart:
     shown, behaviors = table.iloc[np.argsort(_titles(table))[:MOST_ROWS]], sorted(set(events.behavior))
     bars = go.Bar(
         x=100 * shown.share,
+        textposition=["inside" if share > shown.share.max() / 2 else "outside" for share in shown.share],
         orientation="h",
         marker_color=[colour(behaviors.index(name) + 1) for name in shown.behavior],
         text=[f"{count} × · {total:.1f} s" for count, total in zip(shown.events, shown.total_s, strict=True)],

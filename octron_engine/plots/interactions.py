@@ -13,7 +13,7 @@ from octron_engine.behaviour.bouts import apply_rule, flags_of
 from octron_engine.behaviour.distances import animals_of
 from octron_engine.behaviour.options import Grid, Measure, Rule
 from octron_engine.behaviour.sweep import best, sweep
-from octron_engine.behaviour.truth import read_truths, watched_truths
+from octron_engine.behaviour.truth import read_truths
 from octron_engine.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import matrix, styled, text
@@ -45,16 +45,15 @@ def distance_series(project: Project, video: str, measure: Measure, rule: Rule) 
 
 
 def distance_distribution(project: Project, videos: list[str], measures: Measures, labels: list[str]) -> Chart:
-    """With `labels`, the watched frames in and out of those behaviours. Without, all frames."""
+    """The frames with `labels`, beside the watched frames without them or, if none was watched, beside all frames."""
     chosen = [find_video(project, name) for name in videos]
     groups = {"All frames": {video: np.ones(video.frame_count, bool) for video in chosen}}
     if labels:
-        truths = watched_truths(project, chosen, labels, next(iter(measures.values())).pair)
+        truths = read_truths(project, chosen, labels, next(iter(measures.values())).pair)
         during = {video: flags_of(truth.events, video.frame_count) for video, truth in truths.items()}
-        groups = {
-            name: {video: truth.watched & (during[video] == wanted) for video, truth in truths.items()}
-            for name, wanted in (("Background", False), ("Labelled", True))
-        }
+        background = {video: truth.watched & ~during[video] for video, truth in truths.items()}
+groups = {"Background": background} if any(map(np.any, background.values())) else groups
+        groups["Labelled"] = during
     titles = list(map(text, measures)) if len(measures) > 1 else None
     figure, tables = make_subplots(1, len(measures), shared_yaxes=True, subplot_titles=titles), []
     for column, (strategy, measure) in enumerate(measures.items(), 1):
@@ -87,9 +86,8 @@ def event_confusion(project: Project, videos: list[str], measure: Measure, rule:
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     figure = matrix(
         shares,
-        *(["Labelled", "Not labelled"], ["In a bout", "Not in a bout"]),
-        **{"text": cells, "texttemplate": "%{text:,} frames<br>%{z:.1%}", "colorscale": "Blues", "showscale": False},
-        **{"zmin": 0, "zmax": 1},
+        ["Labelled", "Not labelled"], ["In a bout", "Not in a bout"],
+        text=cells, texttemplate="%{text:,} frames<br>%{z:.1%}", colorscale="Blues", showscale=False, zmin=0, zmax=1,
     )
     return Chart(styled(figure, height=260), table, " ".join(notes))
 

@@ -23,7 +23,7 @@ def _swim(frames: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray
     No one cue gives an interaction away. Every kind of encounter is as close, all but a pass last as long, the client
     does not always slow for it, and the cleaner faces the client only roughly, as it does when it passes or drifts.
     """
-    rows, interacting = [], []
+    rows, interacting = list[tuple[complex, ...]](), []
     cleaner, client, facing, heading, speed = 300 + 300j, 900 + 500j, 1 + 0j, 1 + 0j, 2.0
 
     def anywhere() -> complex:

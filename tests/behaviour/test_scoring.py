@@ -103,6 +103,8 @@ def test_reviewing_candidates_gives_labels_and_no_recall(project, video):
 def test_point_events_count_by_event_alone(project, video):
     for frame in (15, 30, 45):
         mark(project, video, "point", (frame, frame))
+    with pytest.raises(UserError, match="Labels alone"):
+        score(project, {video: RECIPE})
     mark(project, video, "watched", (0, 59))
     assert scores(project, video, "correct", "wrong", "missed", "precision") == [2, 1, 1, math.nan]
 
