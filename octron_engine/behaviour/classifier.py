@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from octron_engine.behaviour.bouts import apply_rule, flags_of, runs
-from octron_engine.behaviour.detect import detect
+from octron_engine.behaviour.detect import detect, recipes
 from octron_engine.behaviour.distances import animals_of
 from octron_engine.behaviour.features import REACH_S, WINDOWS_S, features, smoothed
 from octron_engine.behaviour.options import Grid, Measure, Recipe, Rule
@@ -26,7 +26,7 @@ from storage import lake
 from storage.errors import UserError
 from storage.files import Record, new_id
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, list_videos
 
 FOLDS = 4
 MOST_EXAMPLES = 40_000
@@ -163,6 +163,10 @@ def _path(project: Project, name: str) -> Path:
     return project.analyses / "classifiers" / f"{name}.parquet"
 
 
+def _in_use(project: Project) -> set[str]:
+    return {own.classifier for video in list_videos(project) for own in recipes(project, video) if own.classifier}
+
+
 def read_classifier(project: Project, name: str) -> Classifier:
     if (note := lake.note(_path(project, name), "classifier")) is None:
         raise UserError("The classifier's file is missing. Train it again.")
@@ -229,7 +233,10 @@ def learn(
     recipe = Recipe(behavior=name or behaviors[0], measure=chosen[0], classifier=new_id())
     table = pa.table({f"column{number}": values for number, values in enumerate(examples.T)})
     lake.write(_path(project, str(recipe.classifier)), table, classifier=classifier.model_dump_json())
+    before = _in_use(project)
     for done, video in enumerate(videos):
         progress("Finding events", done, len(videos))
         detect(project, video, recipe)
+    for replaced in before - _in_use(project):
+        _path(project, replaced).unlink(missing_ok=True)
     return classifier

@@ -52,7 +52,7 @@ def distance_distribution(project: Project, videos: list[str], measures: Measure
         truths = read_truths(project, chosen, labels, next(iter(measures.values())).pair)
         during = {video: flags_of(truth.events, video.frame_count) for video, truth in truths.items()}
         background = {video: truth.watched & ~during[video] for video, truth in truths.items()}
-groups = {"Background": background} if any(map(np.any, background.values())) else groups
+        groups = {"Background": background} if any(map(np.any, background.values())) else groups
         groups["Labelled"] = during
     titles = list(map(text, measures)) if len(measures) > 1 else None
     figure, tables = make_subplots(1, len(measures), shared_yaxes=True, subplot_titles=titles), []
@@ -86,8 +86,14 @@ def event_confusion(project: Project, videos: list[str], measure: Measure, rule:
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     figure = matrix(
         shares,
-        ["Labelled", "Not labelled"], ["In a bout", "Not in a bout"],
-        text=cells, texttemplate="%{text:,} frames<br>%{z:.1%}", colorscale="Blues", showscale=False, zmin=0, zmax=1,
+        ["Labelled", "Not labelled"],
+        ["In a bout", "Not in a bout"],
+        text=cells,
+        texttemplate="%{text:,} frames<br>%{z:.1%}",
+        colorscale="Blues",
+        showscale=False,
+        zmin=0,
+        zmax=1,
     )
     return Chart(styled(figure, height=260), table, " ".join(notes))
 
