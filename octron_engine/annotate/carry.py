@@ -38,10 +38,10 @@ class Patch:
     def of(cls, image: Image, mask: Mask, span: int) -> "Patch":
         x, y = mask.centroid
         cut = cv2.getRectSubPix(image, (span, span), (x, y))
-        cover = mask.window(round(x - (span - 1) / 2), round(y - (span - 1) / 2), span, span).astype(np.float32)
+        window = mask.window(round(x - (span - 1) / 2), round(y - (span - 1) / 2), span, span).astype(np.float32)
         grey, cover = (
             cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-            for layer in (cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), cover)
+            for layer in (cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), window)
         )
         return cls(grey, cover, np.array([x, y]), span / SIDE)
 
@@ -60,14 +60,14 @@ def _moved(source: Patch, target: Patch, xy: np.ndarray, previous: float) -> tup
     """Where points of the source are in the target, and how far the animal has turned."""
     before, after = source.look(), target.look()
     costs = np.array([cv2.norm(_turned(before, angle)[0], after, cv2.NORM_L2SQR) for angle in ANGLES])
-    angle = ANGLES[np.argmin(costs * (1 + STEADY * np.sin(np.radians(ANGLES - previous) / 2) ** 2))]
+    angle = float(ANGLES[np.argmin(costs * (1 + STEADY * np.sin(np.radians(ANGLES - previous) / 2) ** 2))])
     grey, matrix = _turned(source.grey, angle)
     places = ((xy - source.centre) / source.scale + MIDDLE) @ matrix[:, :2].T + matrix[:, 2]
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(grey, target.grey, None)  # type: ignore[call-overload]
     columns, rows = np.clip(np.round(places), 0, SIDE - 1).astype(int).T
     shifts = flow[rows, columns]
     shifts[np.linalg.norm(shifts, axis=1) > 0.1 * SIDE] = 0  # That far, it has followed something else.
-    return (places + shifts - MIDDLE) * target.scale + target.centre, float(angle)
+    return (places + shifts - MIDDLE) * target.scale + target.centre, angle
 
 
 def carry_keypoints(

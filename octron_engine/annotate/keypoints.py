@@ -1,5 +1,6 @@
 """Use cases: name a label's keypoints and place them. Each is one undo step."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from storage.annotations import Annotations, Change, Keypoint, Placement, Skeleton, project_keypoints, project_skeletons
@@ -16,8 +17,8 @@ def skeleton(project: Project, label: str, names: Sequence[str]) -> Skeleton:
         raise UserError(f"That makes {len(names)} keypoints for {label}; the limit is {MOST_KEYPOINTS}.")
     if any(not 0 < len(name) <= 200 for name in names):
         raise UserError("The name of a keypoint has 1 to 200 characters.")
-    folded = [name.casefold() for name in names]
-    if repeated := [name for name in names if folded.count(name.casefold()) > 1]:
+    folded = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names]
+    if repeated := [name for name, plain in zip(names, folded, strict=True) if folded.count(plain) > 1]:
         raise UserError(f"{label} would have two keypoints called {repeated[-1]}. Give each one name and spelling.")
     latest = max((earlier.id for earlier in project_skeletons(project)), default="")
     return Skeleton(id=new_id(after=latest), label=label, names=tuple(names))

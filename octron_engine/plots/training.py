@@ -1,5 +1,6 @@
 """Figures of a model's training and accuracy."""
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -37,18 +38,22 @@ def confusion(model: Model) -> go.Figure:
 
 
 def keypoint_errors(rows: pd.DataFrame, cutoff: float) -> go.Figure:
-    """A violin for each keypoint: every error on its left, and those at or above the cut-off on its right."""
-    figure, rows = go.Figure(), rows.dropna(subset="error")
+    """A violin for each keypoint: every error on its left, and those at or above the cut-off on its right.
+
+    The axis is logarithmic above a pixel or so, since a few large errors would flatten all the others.
+    """
+    figure = go.Figure()
     groups = rows.groupby(["label", "keypoint"], sort=False)
-    several, rows = rows.label.nunique() > 1, rows.assign(place=groups.ngroup())
+    several, rows = rows.label.nunique() > 1, rows.assign(place=groups.ngroup()).dropna(subset="error")
     halves = {"All": (rows, "negative"), f"Confidence ≥ {cutoff:g}": (rows[rows.confidence >= cutoff], "positive")}
     for number, (name, (own, side)) in enumerate(halves.items()):
-        style = {"line_color": colour(number + 1), "line_width": 1, "box_visible": True, "marker_size": 3}
-        figure.add_violin(x=own.place, y=own.error, name=name, side=side, spanmode="hard", width=0.9, **style)
+        style = {"line_color": colour(number + 1), "line_width": 1, "box_visible": True, "hoverinfo": "skip"}
+        figure.add_violin(x=own.place, y=np.log1p(own.error), name=name, side=side, spanmode="hard", width=0.9, **style)
     names = [text(f"{label} {keypoint}" if several else keypoint) for (label, keypoint), _ in groups]
     styled(figure, "", "Error (px)").update_layout(legend=_ON_TOP, showlegend=True)
     figure.update_xaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False, zeroline=False)
-    return figure.update_yaxes(rangemode="tozero")
+    ticks = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
+    return figure.update_yaxes(rangemode="tozero", tickvals=np.log1p(ticks), ticktext=ticks)
 
 
 def iou_by_annotator(scores: pd.DataFrame) -> go.Figure:

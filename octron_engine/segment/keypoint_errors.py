@@ -28,7 +28,7 @@ def score_keypoints(
             if not (marks := instance.marks):
                 continue
             points = pairs[row].points if row in pairs else None
-            for at in np.flatnonzero(marks.known & ~marks.carried):
+            for at in np.flatnonzero(marks.known & ~marks.carried).tolist():
                 given = None if points is None or np.isnan(points[at, 0]) else points[at]
                 yield KeypointScore(
                     label=label,

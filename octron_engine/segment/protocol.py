@@ -43,8 +43,8 @@ class Segmenter(Protocol):
 
 def within(points: np.ndarray, width: int, height: int) -> np.ndarray:
     """(keypoints, 3) with those outside the picture as not seen."""
-    inside = ((points[:, :2] >= -0.5) & (points[:, :2] <= (width - 0.5, height - 0.5))).all(axis=1)
-    return np.where(inside[:, None], points, np.nan)
+    inside = (points[:, :2] >= -0.5) & (points[:, :2] <= (width - 0.5, height - 0.5))
+    return np.where(inside.all(axis=1, keepdims=True), points, np.nan)
 
 
 def detect(segmenter: Segmenter, image: Image) -> list[Detection]:

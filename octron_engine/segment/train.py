@@ -95,7 +95,8 @@ def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Prog
         annotated = {(sample.video.id, sample.frame) for samples in dataset.parts.values() for sample in samples}
         if suspects := len(training.unknowns.suspect_frames & annotated):
             notes.append(
-                f"In {suspects} annotated frames something moves that looks like an animal but is not annotated. "
+                f"In {suspects} annotated frames something moves that looks like an animal but has no "
+                f"{'mask' if dataset.poses.masks else 'keypoints'}. "
                 "It was not taught as background; if it is an animal, annotate it."
             )
         model.finish(report.model_copy(update={"notes": tuple(notes), "seconds": time.monotonic() - started}))

@@ -80,9 +80,9 @@ def test_scenery_is_learnt_and_so_is_an_animal_that_nobody_annotated(project, vi
         assert max(d.mask.iou(mask) for d in found if d.label == label) > 0.8
 
 
-def test_a_killed_segmentation_resumes_to_the_same_result(trained, monkeypatch):
-    monkeypatch.setattr(stored, "PART_FRAMES", 8)
+def test_a_killed_segmentation_resumes_to_the_same_result(trained):
     video, choice, resumed = list_videos(trained)[0], ModelChoice(trained, SegmentSettings(skip=1, opening=1)), []
+    stored.Segmentation(trained, video, choice.new_run().model_copy(update={"part_frames": 8})).save()
     with pytest.raises(Killed):
         segment_video(choice, video, kill_at("Segmenting", 20))
     segmentation = segment_video(choice, video, lambda stage, done=0, total=0: resumed.append(done))

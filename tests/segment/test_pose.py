@@ -47,7 +47,7 @@ def train_head(project, finder, steps, monkeypatch):
 
 def test_keypoints_alone_are_learnt_and_tracked(project, video, pair, trained, monkeypatch):
     label(project, pair, range(0, 60, 3))
-    model = train_head(project, find_model(trained), 22, monkeypatch)
+    model = train_head(project, find_model(trained), 16, monkeypatch)
     assert model.report().overall.mask_iou is None and "right eye" in summary(model)
     assert np.median([score.error for score in model.report().keypoints if score.error]) < 2.5
     track(project, None, TrackSettings(segment=SegmentSettings(skip=3), link=LinkSettings(animals=2, tracker="motion")))
@@ -113,6 +113,7 @@ def test_yolo_pose_trains_and_gives_the_keypoints_that_ultralytics_gives(project
     label(project, pair, [0], [1], "client", ["tip", "tail"])
     model = train(project, TrainSettings(model="yolo11n", task="pose", scratch=True, epochs=1))
     assert "fliplr: 0" in (model.folder / "run" / "args.yaml").read_text()
+    assert pd.read_csv(model.folder / "run" / "results.csv")["train/pose_loss"][0] > 0
     segmenter, image = families.load_model(model, SegmentSettings(confidence=1e-5)), pair.frame(5)[0]
     assert segmenter.keypoints == model.record.keypoints and len(segmenter.keypoints["client"]) == 2
     (stock,) = runtime.YOLO(model.folder / "weights.pt").predict(image[..., ::-1].copy(), conf=1e-5, device="cpu")

@@ -94,7 +94,7 @@ class YoloSegmenter:
 
     def finish(self, output: Raw) -> list[Detection]:
         if self._shape:
-            return [found for row in output.rows if (found := self._pose(row, output.letterbox))]
+            return [pose for row in output.rows if (pose := self._pose(row, output.letterbox))]
         box, found = output.letterbox, []
         for row, (logits, left, top) in zip(output.rows, output.crops, strict=True):
             edges = np.clip((row[:4].reshape(2, 2) - box.offset) / box.scale, 0, box.size)
