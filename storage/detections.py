@@ -123,10 +123,12 @@ class Segmentation:
                 with pq.ParquetFile(self.part_path(int(part_of[chunk[0]]))) as file:
                     table = file.read(["detection", *(MASK_COLUMNS if self.run.masks else ["points"])])
                 table = table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk]))
-                if self.run.masks:
-                    yield from masks_of(table)
-                else:
-                    yield from (around(points.values.to_numpy().reshape(-1, 4)[:, :2]) for points in table["points"])
+                yield from self.decoded(table)
+
+    def decoded(self, table: pa.Table) -> Iterator[Mask]:
+        if self.run.masks:
+            return iter(masks_of(table))
+        return (around(points.values.to_numpy().reshape(-1, 4)[:, :2]) for points in table["points"])
 
     def require_masks(self) -> None:
         if not self.run.masks:

@@ -10,6 +10,7 @@ import numpy as np
 from octron_engine.track.observations import Identities, Observations
 from octron_engine.track.review.carry import Carried
 from storage.annotations import Annotations
+from storage.masks import around
 
 COMPARED = 12  # Annotated frames of each animal, a person's first.
 
@@ -63,6 +64,16 @@ def _annotated(annotations: Annotations, seen: Observations, number: np.ndarray)
             row = rows[np.linalg.norm(seen.xy[rows] - mask.centroid, axis=1).argmin()]
             overlap = next(seen.masks(np.array([row]))).iou(mask)
             votes[int(number[row]), entry.individual] += overlap * (COMPARED if entry.source == "prompted" else 1)
+    for frame in annotations.frames():
+        step = (frame - seen.frames.start) // seen.frames.step
+        rows = np.arange(*seen.bounds[step : step + 2]) if frame in seen.frames else np.arange(0)
+        rows = rows[number[rows] >= 0]
+        for key, points in annotations.points(frame).items():
+            placed = np.array([point.at for point in points.values() if point.at and not point.carried])
+            if key.label == seen.label.name and len(rows) and len(placed) and compared[key.individual] < COMPARED:
+                compared[key.individual] += 1
+                row = rows[np.linalg.norm(seen.xy[rows] - placed.mean(axis=0), axis=1).argmin()]
+                votes[int(number[row]), key.individual] += next(seen.masks(np.array([row]))).iou(around(placed))
     return votes
 
 

@@ -12,8 +12,7 @@ from octron_engine.segment.inference import ModelChoice, detection_rows, segment
 from octron_engine.settings import TrackSettings
 from octron_engine.track.link import compute_links
 from octron_engine.track.trackers import tracker_name
-from storage import schemas
-from storage.detections import Segmentation, masks_of
+from storage.detections import Segmentation
 from storage.masks import Mask
 from storage.project import Project
 from storage.videos import Video
@@ -37,7 +36,7 @@ class Excerpt(Segmentation):
         return self.table.filter((pc.field("frame") >= first) & (pc.field("frame") <= last))
 
     def masks(self, detections: np.ndarray) -> Iterator[Mask]:
-        return iter(masks_of(self.table.take(np.searchsorted(self.table["detection"].to_numpy(), detections))))
+        return self.decoded(self.table.take(np.searchsorted(self.table["detection"].to_numpy(), detections)))
 
 
 def preview(
@@ -60,5 +59,5 @@ def preview(
     quick = settings.link.model_copy(
         update={"tracker": "motion" if tracker == "identity" else tracker, "appearance": False}
     )
-    excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, schemas.DETECTIONS))
+    excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, run.columns))
     return excerpt, compute_links(excerpt, quick, progress, keep=False).links
