@@ -19,7 +19,7 @@ def main() -> None:
         table, _ = sweep(project, [video], STRATEGIES, ["cleaning"], Grid())
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         print(f"{len(table)} rules over 500,000 frames, read from disk: {wall:.2f} s ({cpu:.2f} s of CPU); target 5 s")
-        for seed in range(1, 4):
+        for seed in range(1, 7):
             project = Project.create(Path(folder, f"seed-{seed}"))
             scores = learn(project, [simulated_pair(project, 60_000, seed)], STRATEGIES, ["cleaning"]).held_out
             rule, matched = scores["best rule"], scores["classifier at the rule's recall"]
