@@ -12,9 +12,10 @@ from octron_engine.progress import Progress, silent
 from octron_engine.settings import Settings
 from storage import derived, results
 from storage.analysis_schemas import TABLES
+from storage.cameras import withdraw_if_stale
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, stored_videos
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,11 @@ def analyse(
         raise UserError(f"{untracked[0]} has not been tracked yet.")
     if not tracked:
         raise UserError("No video has been tracked yet.")
+    videos = videos or tracked
+    if not ANALYSES[name].quick and not (videos := [video for video in videos if results.has_masks(project, video)]):
+        raise UserError(f"The {name} analysis needs masks, and these tracks have none.")
     module = import_module(f"octron_engine.analysis.{ANALYSES[name].module}")
-    return str(module.analyse(project, videos or tracked, settings or ANALYSES[name].settings(), progress))
+    return str(module.analyse(project, videos, settings or ANALYSES[name].settings(), progress))
 
 
 def ensure(project: Project, name: str, videos: Sequence[Video], progress: Progress = silent) -> None:
@@ -82,12 +86,15 @@ def prepare_for(project: Project, sql: str) -> list[str]:
         from octron_engine.behaviour.detect import ensure_events
 
         warnings += ensure_events(project, results.tracked_videos(project))
+    for video in stored_videos(project) if words & {"tracks", "keypoints", "events", *TABLES, "measures"} else ():
+        if withdraw_if_stale(project, video):
+            warnings.append(f"{video.name} is left out: its views have changed, so its 3D must be made again.")
     for name, view in dict.fromkeys((table.analysis, table.view) for table in TABLES.values() if table.view in words):
         videos = results.tracked_videos(project)
         if ANALYSES[name].quick:
             ensure(project, name, videos)
             continue
-        left_out = [video for video in videos if not derived.is_fresh(project, video, name)]
+        left_out = [v for v in videos if not derived.is_fresh(project, v, name) and results.has_masks(project, v)]
         if view == "measures":  # Nobody misses the measures of an analysis that they never ran.
             left_out = [video for video in left_out if derived.last_note(project, video, name, "settings")]
         if left_out:

@@ -23,7 +23,7 @@ OURS = {MANIFEST, "individuals.json", "dashboards.json"}
 
 def write_bundle(project: Project, path: Path, progress: Progress = silent) -> None:
     """Tracks, masks, analyses, dashboards and one picture of each video. No videos, weights or folder names."""
-    from octron_engine.analysis.registry import ANALYSES, ensure
+    from octron_engine.analysis.registry import ANALYSES, ensure, prepare_for
     from octron_engine.share.report import without_folders
     from octron_engine.video.backdrops import backdrop
     from storage import results
@@ -31,6 +31,7 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
     videos = results.tracked_videos(project)
     for quick in (name for name, analysis in ANALYSES.items() if analysis.quick):
         ensure(project, quick, videos, progress)
+    prepare_for(project, "events keypoints")
     for video in videos:
         backdrop(project, video, "frame")
     files = [file for pattern in CONTENTS for file in sorted(project.root.glob(pattern)) if file.is_file()]

@@ -73,9 +73,9 @@ class Observations:
         """A typical body length."""
         boxes = self.column("x0", "y0", "x1", "y1")[self.confidence >= min(CONFIDENT, np.median(self.confidence))]
         length = float(np.median(np.hypot(*(boxes[:, 2:] - boxes[:, :2] + 1).T)))
-        if length > 2 or not self.table["area"].null_count:
+        if length > 4.5 or not self.table["area"].null_count:
             return length
-        return max(length, float(np.hypot(*np.ptp(self.xy, axis=0))) / 20)  # Lone points have no size of their own.
+        return float(np.hypot(*np.ptp(self.xy, axis=0))) / 20 or 1  # Whole-number boxes cannot size a point, or metres.
 
     @cached_property
     def bounds(self) -> np.ndarray:
