@@ -8,6 +8,7 @@ import streamlit as st
 from octron_engine.jobs.store import start_job
 from octron_engine.share.bundle import open_project_or_bundle
 from octron_engine.video.add import SUFFIXES, video_files
+from octron_engine.video.pictures import TIFF
 from pages.widgets import browse, importing, jobs, layout, session
 from pages.widgets.text import duration, plain
 from storage.annotations import annotated_videos
@@ -60,7 +61,9 @@ def add_videos(project: Project) -> None:
             start_job(project, "add", "Adding videos", paths=list(map(str, chosen)), fps=fps, copy=copy)
             st.rerun()
     with upload, layout.explained():
-        files = st.file_uploader("Videos", sorted(SUFFIXES), accept_multiple_files=True, label_visibility="collapsed")
+        files = st.file_uploader(
+            "Videos", sorted(SUFFIXES | TIFF), accept_multiple_files=True, label_visibility="collapsed"
+        )
         if st.button("Add uploaded videos", type="primary", disabled=not files):
             paths = [project.videos / new_id() / Path(file.name).name for file in files]
             for file, path in zip(files, paths, strict=True):

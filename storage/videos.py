@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path, PurePath
@@ -13,7 +14,21 @@ from storage.errors import UserError
 from storage.files import Id, Record
 from storage.project import Project
 
+PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp"}
+
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+
+def files_of(path: Path) -> list[Path]:
+    """A video's one file, or a folder's pictures in natural order: 2 before 10."""
+    if not path.is_dir():
+        return [path]
+    pictures = [file for file in path.iterdir() if file.suffix.lower() in PICTURES and not file.name.startswith(".")]
+    return sorted(pictures, key=lambda file: (_natural(file.stem), file.name))
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))]
 
 
 class Location(Record):
@@ -26,10 +41,11 @@ class Location(Record):
 
     @classmethod
     def of(cls, project: Project, path: Path) -> "Location":
-        stat = path.stat()
+        stats = [file.stat() for file in files_of(path)]
+        size, modified = sum(stat.st_size for stat in stats), max((stat.st_mtime_ns for stat in stats), default=0)
         same_drive = path.drive == project.root.drive
         relative = PurePath(os.path.relpath(path, project.root)).as_posix() if same_drive else None
-        return cls(relative=relative, absolute=str(path), size=stat.st_size, modified_ns=stat.st_mtime_ns)
+        return cls(relative=relative, absolute=str(path), size=size, modified_ns=modified)
 
 
 class Video(Record):
@@ -47,6 +63,8 @@ class Video(Record):
     codec: str
     fps_override: float | None = None
     first_id: Id | None = None
+    levels: tuple[float, float] | None = None  # In footage of more than 8 bits, the values shown as black and white.
+    interlaced: bool = False
 
     @property
     def id(self) -> str:
@@ -60,10 +78,12 @@ class Video(Record):
 def content_hash(path: Path, on_bytes: Callable[[int], None] = lambda done: None) -> str:
     """BLAKE2b-256 of the whole file, which is also how OCTRON knows a video."""
     digest = hashlib.blake2b(digest_size=32)
-    with path.open("rb") as file:
-        while block := file.read(1 << 24):
-            digest.update(block)
-            on_bytes(file.tell())
+    done = 0
+    for each in files_of(path):
+        with each.open("rb") as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
+                on_bytes(done := done + len(block))
     return digest.hexdigest()
 
 
@@ -99,7 +119,7 @@ def find_video(project: Project, name_or_path: str | Path) -> Video:
                 )
             return video
     path = Path(name_or_path).expanduser()
-    if path.is_file():
+    if path.exists():
         seen = Location.of(project, path.resolve())
         matches = [video for video in videos if video.location == seen]
         if not matches:
@@ -127,12 +147,12 @@ def locate(project: Project, video: Video) -> Path:
     last_places.append(Path(seen.absolute))
     nearby = [folder / name for folder in (project.videos, project.root, project.root.parent)]
     for path in last_places + nearby:
-        if not path.is_file() or path.stat().st_size != seen.size:
+        if not (path.is_file() or path.is_dir()) or (here := Location.of(project, path)).size != seen.size:
             continue
-        if path in last_places and path.stat().st_mtime_ns == seen.modified_ns:
+        if path in last_places and here.modified_ns == seen.modified_ns:
             return path
         if content_hash(path) == video.hash:
             save_video(project, video.model_copy(update={"location": Location.of(project, path.resolve())}))
             return path
-    cause = "has been replaced by a different file" if any(p.is_file() for p in last_places) else "is missing"
+    cause = "has been replaced by a different file" if any(p.exists() for p in last_places) else "is missing"
     raise UserError(f"{video.name} {cause} at {seen.absolute}. Add the original from where it is now to relink it.")

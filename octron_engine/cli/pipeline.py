@@ -51,7 +51,9 @@ def new(project: ProjectPath) -> None:
 @commands.command()
 def add(
     project: ProjectPath,
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Video files, or folders of them.")],
+    videos: Annotated[
+        list[Path], Argument(metavar="VIDEO...", help="Videos, TIFF stacks, folders of those, or folders of frames.")
+    ],
     fps: Annotated[float | None, Option(help="The true frame rate, if the file's is wrong or missing.")] = None,
     copy: Annotated[bool, Option("--copy", help="Copy the files into the project instead of linking.")] = False,
 ) -> None:

@@ -5,25 +5,32 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from octron_engine.outcome import Outcome, attempt
 from octron_engine.progress import Progress, silent
 from octron_engine.video.index import build_index, check_rate
+from octron_engine.video.pictures import TIFF, is_stack
+from octron_engine.video.reader import frame_times
 from storage import lake, results
 from storage.errors import UserError
 from storage.files import atomic, now
 from storage.project import Project
-from storage.videos import Location, Video, content_hash, list_videos, save_video, unique_name
+from storage.videos import Location, Video, content_hash, files_of, list_videos, save_video, unique_name
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".h264"}
 
 
 def video_files(path: Path) -> list[Path]:
-    """The videos directly inside a folder; or the path itself, if it is not one."""
+    """The videos and stacks directly inside a folder; or the path itself, if it is a file or a folder of frames."""
     if not path.is_dir():
         return [path]
-    return [
-        file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
-    ]
+    found = [f for f in sorted(path.iterdir()) if f.suffix.lower() in SUFFIXES and not f.name.startswith(".")]
+    frames = files_of(path)
+    tiffs = [file for file in frames if file.suffix.lower() in TIFF]
+    if tiffs and is_stack(tiffs[0]):
+        found += tiffs
+    return found or ([path] if frames else [])
 
 
 def add_videos(
@@ -37,7 +44,7 @@ def add_videos(
 
     def one(path: Path) -> str:
         video = add_video(project, path, fps, copy, progress)
-        return f"{video.name}: {video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s."
+        return f"{video.name}: {video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s.{_pauses(project, video)}"
 
     given = [Path(path).expanduser() for path in paths]
     return [attempt(file.name, partial(one, file)) for path in given for file in video_files(path) or [path]]
@@ -48,10 +55,10 @@ def add_video(
 ) -> Video:
     """Index a video and link to it, or `copy` it in. Adding the same content again relinks it, and can set `fps`."""
     path = Path(file).expanduser().resolve()
-    if not path.is_file():
-        raise UserError(f"{path} holds no video files." if path.is_dir() else f"There is no file {path}.")
+    if not (path.is_file() or (path.is_dir() and files_of(path))):
+        raise UserError(f"{path} holds no videos or pictures." if path.is_dir() else f"There is no file {path}.")
     check_rate(fps)
-    size = path.stat().st_size
+    size = Location.of(project, path).size
     digest = content_hash(path, lambda done: progress(f"Reading {path.name}", done, size))
     known = next((video for video in list_videos(project) if video.hash == digest), None)
     fps = fps or (known.fps_override if known else None)
@@ -64,8 +71,7 @@ def add_video(
         )
     if copy and not path.is_relative_to(project.root):
         source, path = path, project.videos / digest[:16] / name
-        with atomic(path) as temporary:
-            shutil.copyfile(source, temporary)
+        _copy(source, path)
     with project.lock("videos"):
         others = [video for video in list_videos(project) if video.hash != digest]
         video = Video(
@@ -80,6 +86,9 @@ def add_video(
             duration_s=index.times[-1] + 1 / index.fps,
             codec=index.codec,
             fps_override=fps,
+            # What was annotated must keep its looks when the file is relinked.
+            levels=known.levels if known and known.location else index.levels,
+            interlaced=known.interlaced if known and known.location else index.interlaced,
             first_id=known.id if known and known.id != digest[:16] else None,
         )
         with results.changing(project, video):
@@ -95,3 +104,19 @@ def add_video(
 def _awaiting(project: Project, name: str) -> Video | None:
     """The recording that was imported under this name without its file."""
     return next((video for video in list_videos(project) if video.name == name and video.location is None), None)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if not target.is_dir():
+        with atomic(target) as temporary:
+            if source.is_dir():
+                temporary.mkdir()
+            for file in files_of(source):
+                shutil.copyfile(file, temporary / file.name if source.is_dir() else temporary)
+
+
+def _pauses(project: Project, video: Video) -> str:
+    steps = np.diff(frame_times(project, video))
+    if not len(steps) or not (count := int((steps > 2.5 * np.median(steps)).sum())):
+        return ""
+    return f" Frames are missing in {count} place{'s' * (count > 1)}; the longest, {steps.max():.3g} s, after frame {steps.argmax()}."

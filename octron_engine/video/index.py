@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -10,7 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from octron_engine.progress import Progress, silent
-from octron_engine.video.container import decoded, has_timestamps, open_video, stamped_packets, upright_pixels
+from octron_engine.video import pictures
+from octron_engine.video.container import NO_RATE, decoded, has_timestamps, open_video, stamped_packets
+from octron_engine.video.decoder import Decoder
+from octron_engine.video.pixels import SAMPLED, Levels, deep_pixels, is_deep, levels_of, upright_size
 from storage import schemas
 from storage.errors import UserError
 
@@ -28,6 +32,8 @@ class FrameIndex:
     height: int
     fps: float
     codec: str
+    levels: Levels | None = None
+    interlaced: bool = False
 
     def table(self, name: str) -> pa.Table:
         count = len(self.times)
@@ -42,18 +48,59 @@ def check_rate(fps: float | None) -> None:
 
 def build_index(path: Path, fps: float | None = None, progress: Progress = silent) -> FrameIndex:
     """Count and time the frames, whatever the header claims. `fps` replaces the file's rate."""
+    return _index_pictures(path, fps) if pictures.is_pictures(path) else _index_video(path, fps, progress)
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise UserError(f"{path.name} is {width}×{height}; the limit is {MAX_SIDE} pixels a side.")
+
+
+def _even_times(path: Path, count: int, fps: float | None) -> tuple[np.ndarray, float]:
+    if not fps:
+        raise UserError(f"{path.name} does not state its frame rate. Add it again and give the rate (--fps).")
+    return np.arange(count) / fps, fps
+
+
+def _spread(count: int) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, min(SAMPLED, count)).astype(int)).tolist()
+
+
+def _index_pictures(path: Path, fps: float | None) -> FrameIndex:
+    with closing(pictures.Pictures(path)) as source:
+        times, rate = _even_times(path, source.count, fps or source.fps)
+        kinds, sampled = dict[tuple[int, int, bool], int](), []
+        for number in _spread(source.count):
+            if (picture := source.read(number)) is not None:
+                _check_size(path, *picture.shape[1::-1])
+                kinds.setdefault((picture.shape[1], picture.shape[0], picture.dtype != np.uint8), number)
+                sampled += [levels_of([picture])] if picture.dtype != np.uint8 else []
+        if not kinds:
+            raise UserError(f"{path.name} has no picture that can be read.")
+        if len(kinds) > 1:
+            raise UserError(
+                f"In {path.name}, {' and '.join(map(source.name, kinds.values()))} differ in size or depth."
+            )
+    levels = (min(low for low, _ in sampled), max(high for _, high in sampled)) if sampled else None
+    numbers = list(range(source.count))
+    return FrameIndex(times, numbers, [*numbers], *next(iter(kinds))[:2], rate, pictures.CODEC, levels)
+
+
+def _index_video(path: Path, fps: float | None, progress: Progress) -> FrameIndex:
     container, stream = open_video(path)
     with container:
-        first = next(decoded(stream, stamped_packets(container, stream)), None)
+        _check_size(path, stream.width, stream.height)
+        first, _ = next(decoded(stream, stamped_packets(container, stream)), (None, False))
         if first is None:
             raise UserError(f"{path.name} has no frame that can be decoded.")
-        if max(first.width, first.height) > MAX_SIDE:
-            raise UserError(f"{path.name} is {first.width}×{first.height}; the limit is {MAX_SIDE} pixels a side.")
-        height, width, _ = upright_pixels(first, stream).shape
+        (width, height), deep, interlaced = upright_size(first, stream), is_deep(first), bool(first.interlaced_frame)
+        _check_size(path, width, height)
         first_stamp, timed = first.pts, has_timestamps(container)
-        reordered = stream.codec_context.has_b_frames and container.format.name == "avi"
+        # A packet may be one field, or in VP8 a reference that is never shown; AVI does not say the order.
+        reordered = interlaced or stream.codec_context.name == "vp8"
+        reordered |= bool(stream.codec_context.has_b_frames) and container.format.name == "avi"
         codec, time_base = stream.codec_context.name, float(stream.time_base or 0)
-        stated_fps = float(stream.guessed_rate or 0) if timed else float(stream.codec_context.framerate or 0)
+        stated_fps = (stream.guessed_rate if timed else stream.codec_context.framerate) or NO_RATE
 
     seeks: dict[int, int | None] = {}
     size = path.stat().st_size
@@ -76,7 +123,7 @@ def build_index(path: Path, fps: float | None = None, progress: Progress = silen
             # A recording cut between keyframes starts with packets that give no picture.
             stamps = sorted(stamp for stamp in seeks if first_stamp is None or stamp >= first_stamp)
         else:  # Only the decoder knows the order.
-            stamps = list(dict.fromkeys(frame.pts for frame in decoded(stream, packets) if frame.pts in seeks))
+            stamps = list(dict.fromkeys(frame.pts for frame, _ in decoded(stream, packets) if frame.pts in seeks))
     if not stamps:
         raise UserError(f"{path.name} has no frame that can be decoded.")
 
@@ -86,11 +133,15 @@ def build_index(path: Path, fps: float | None = None, progress: Progress = silen
             times = _at_rate(times, fps)
         rate = (len(times) - 1) / times[-1]
     else:
-        rate = fps or stated_fps
-        if not rate:
-            raise UserError(f"{path.name} does not state its frame rate. Add it again and give the rate (--fps).")
-        times = np.arange(len(stamps)) / rate
-    return FrameIndex(times, stamps, [seeks[stamp] for stamp in stamps], width, height, float(rate), codec)
+        times, rate = _even_times(path, len(stamps), fps or (None if stated_fps == NO_RATE else float(stated_fps)))
+    index = FrameIndex(
+        times, stamps, [seeks[stamp] for stamp in stamps], width, height, float(rate), codec, None, interlaced
+    )
+    if not deep:
+        return index
+    with closing(Decoder(path, index.table(""))) as decoder:
+        sampled = (deep_pixels(frame) for number in _spread(len(stamps)) if (frame := decoder.read(number)))
+        return replace(index, levels=levels_of(sampled))
 
 
 def _at_rate(times: np.ndarray, fps: float) -> np.ndarray:

@@ -23,7 +23,7 @@ def _proxy_path(project: Project, video: Video) -> Path:
 
 @lru_cache(maxsize=64)
 def _plays_as_it_is(project: Project, video: Video) -> bool:
-    if video.location is None or video.codec != "h264" or video.fps_override:
+    if video.location is None or video.codec != "h264" or video.fps_override or video.interlaced:
         return False
     container, stream = open_video(locate(project, video))
     with container:
