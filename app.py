@@ -13,7 +13,7 @@ SECTIONS = {
     "Track": ["project", "annotate", "train", "accuracy", "track", "review", "identities"],
     "Analyse": ["setup", "results", "movement", "posture", "shape", "pattern", "compare"],
     "Interact": ["keypoints", "cameras", "interactions", "events"],
-    "Share": ["dashboards", "sql"],
+    "Share": ["dashboards", "sql", "export"],
 }
 TITLES = {"setup": "Set-up", "pattern": "Skin pattern", "sql": "SQL"}
 
@@ -23,7 +23,7 @@ def main() -> None:
     st.set_page_config("octron-lab", icon, "wide", initial_sidebar_state=200)
     st.logo(str(FOLDER / "widgets" / "logo.svg"), size="large", icon_image=icon)
     # A viewer gets only the pages that change nothing; the others do not exist for them.
-    sections = {"Share": SECTIONS["Share"]} if share_token() else SECTIONS
+    sections = {"Share": ["dashboards", "sql"]} if share_token() else SECTIONS
     pages = {
         section: [st.Page(FOLDER / f"{name}.py", title=TITLES.get(name, name.title())) for name in names]
         for section, names in sections.items()

@@ -21,3 +21,11 @@ def attempt(name: str, work: Callable[[], str]) -> Outcome:
         return Outcome(name, work())
     except (UserError, PermissionError) as error:
         return Outcome(name, str(error), failed=True)
+
+
+def summarised(outcomes: list[Outcome]) -> str:
+    """All the messages; as an error if any item failed."""
+    message = "\n".join(map(str, outcomes))
+    if any(outcome.failed for outcome in outcomes):
+        raise UserError(message)
+    return message

@@ -14,6 +14,8 @@ from typing import Literal
 import numpy as np
 from pydantic import FiniteFloat
 
+from storage.arrays import open_array, read_array
+from storage.errors import ADVICE, UserError
 from storage.files import Id, Record, atomic, new_id
 from storage.labels import Colour, Label, Name, ObjectKey
 from storage.masks import Mask
@@ -137,9 +139,10 @@ _actions: dict[str, Action] = {}
 @lru_cache(maxsize=20_000)
 def _read_runs(path: Path, x0: int, y0: int) -> tuple[bytes, int, int, int, int]:
     """Kept as run lengths, which stay small however large the mask."""
-    import zarr
-
-    mask = Mask(x0, y0, np.asarray(zarr.open_array(path, mode="r")[...], bool))
+    pixels = np.asarray(read_array(open_array(path)), bool)
+    if pixels.ndim != 2 or not pixels.any():
+        raise UserError(f"The mask {path} is damaged. {ADVICE}")
+    mask = Mask(x0, y0, pixels)
     return mask.encode(), *mask.box
 
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pydantic import Field
 
 from storage import lake, schemas
@@ -26,7 +25,7 @@ MASK_COLUMNS = ["mask", "x0", "y0", "x1", "y1"]
 
 
 class SegmentationRun(Record):
-    """`keypoints` names those of each label that has some. Without `masks`, a detection is its keypoints alone."""
+    """`keypoints` names those of each label that has some. Without `masks`, a detection is keypoints or a box."""
 
     id: Id
     created: datetime
@@ -115,19 +114,22 @@ class Segmentation:
     def masks(self, detections: np.ndarray) -> Iterator[Mask]:
         """The masks of the given detections, in the order given. Ascending order reads each part once.
 
-        Keypoints without a mask get a stand-in that is good for linking, and never for measuring.
+        Keypoints or boxes without a mask get a stand-in that is good for linking, and never for measuring.
         """
         part_of = detections // MAX_PER_FRAME // (self.run.part_frames * self.run.stride)
         for chunk in np.split(np.arange(len(detections)), np.flatnonzero(np.diff(part_of)) + 1):
             if len(chunk):
-                with pq.ParquetFile(self.part_path(int(part_of[chunk[0]]))) as file:
-                    table = file.read(["detection", *(MASK_COLUMNS if self.run.masks else ["points"])])
+                points = ["points"] * bool(self.run.keypoints)
+                table = lake.read(self.part_path(int(part_of[chunk[0]])), ["detection", *MASK_COLUMNS, *points])
                 table = table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk]))
                 if self.run.masks:
                     yield from masks_of(table)
+                elif points:
+                    yield from (around(own.values.to_numpy().reshape(-1, 4)[:, :2]) for own in table["points"])
                 else:
-                    yield from (around(points.values.to_numpy().reshape(-1, 4)[:, :2]) for points in table["points"])
+                    corners = np.stack([table[name].to_numpy() for name in MASK_COLUMNS[1:]], axis=1).tolist()
+                    yield from (Mask(x0, y0, np.ones((y1 - y0 + 1, x1 - x0 + 1), bool)) for x0, y0, x1, y1 in corners)
 
     def require_masks(self) -> None:
         if not self.run.masks:
-            raise UserError(f"{self.video.name} has keypoints but no masks, and this needs masks.")
+            raise UserError(f"{self.video.name} has tracks without masks, and this needs masks.")

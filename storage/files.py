@@ -6,17 +6,19 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from storage.errors import UserError
+from storage.errors import ADVICE, UserError
 
 # Ids become file names, so a record from someone else's project must not be able to hold a path.
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z][0-9a-z-]{0,63}$")]
+
+MANIFEST = "project.json"
 
 _clock = threading.Lock()
 _last_microsecond = 0
@@ -34,10 +36,19 @@ def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
+def make_folder(path: Path) -> None:
+    """Make a folder to write in. Someone else's project must not be able to send writes elsewhere through a link."""
+    if (real := path.resolve()) != path.absolute():
+        root = next((folder.resolve() for folder in path.absolute().parents if (folder / MANIFEST).is_file()), None)
+        if root and not real.is_relative_to(root):
+            raise UserError(f"{path} is a link that leads out of the project, so nothing was written there.")
+    path.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary name to write a file or folder under; it becomes `path` only on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
         yield temporary
@@ -46,6 +57,11 @@ def atomic(path: Path) -> Iterator[Path]:
                 with written.open("rb+") as file:
                     os.fsync(file.fileno())
         _rename(temporary, path)
+        if os.name == "posix":  # The new name too must outlast a power cut.
+            folder = os.open(path.parent, os.O_RDONLY)
+            with suppress(OSError):  # Some network drives cannot.
+                os.fsync(folder)
+            os.close(folder)
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary)
@@ -73,7 +89,7 @@ class Record(BaseModel):
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            raise UserError(f"{path} is damaged ({first_problem(error)}). Restore it from a backup.") from error
+            raise UserError(f"{path} is damaged ({first_problem(error)}). {ADVICE}") from error
 
     def write(self, path: Path) -> None:
         with atomic(path) as temporary:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from storage.errors import ADVICE, UserError
 from storage.files import atomic
 from storage.project import Project
 from storage.videos import Video
@@ -30,7 +31,10 @@ def parts(project: Project, table: str) -> list[Path]:
 @contextmanager
 def writer(path: Path, schema: pa.Schema, **notes: str) -> Iterator[pq.ParquetWriter]:
     """Write a Parquet file in pieces. `notes` go into its footer, and so change together with the rows."""
-    with atomic(path) as temporary, pq.ParquetWriter(temporary, schema.with_metadata(notes), compression="zstd") as out:
+    with (
+        atomic(path) as temporary,
+        pq.ParquetWriter(temporary, schema.with_metadata(notes), compression="zstd", write_page_checksum=True) as out,
+    ):
         yield out
 
 
@@ -39,8 +43,16 @@ def write(path: Path, table: pa.Table, **notes: str) -> None:
         out.write_table(table, row_group_size=ROW_GROUP)
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, OSError) as error:
+        raise UserError(f"{path} is missing or damaged. {ADVICE}") from error
+
+
 def read(path: Path, columns: list[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path) as file:
+    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
         return file.read(columns)
 
 
@@ -48,5 +60,6 @@ def note(path: Path, name: str) -> str | None:
     """A note from a file's footer; None if there is no such file or note."""
     if not path.is_file():
         return None
-    value = (pq.read_schema(path).metadata or {}).get(name.encode())
+    with reading(path):
+        value = (pq.read_schema(path).metadata or {}).get(name.encode())
     return value.decode() if value else None

@@ -9,10 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from storage.errors import UserError
-from storage.files import Record, now
+from storage.files import MANIFEST, Record, make_folder, now
 
 FORMAT_VERSION = 1
-MANIFEST = "project.json"
 
 
 class Manifest(Record):
@@ -90,7 +89,7 @@ class Project:
     def lock(self, name: str, busy: str | None = None) -> Iterator[None]:
         """Exclude other threads and processes: wait, or with `busy`, fail at once with that message. May be nested."""
         folder = self.cache / "locks"
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         try:
             held = FileLock(folder / f"{name}.lock", is_singleton=True).acquire(
                 timeout=0 if busy else -1, poll_interval=0.01

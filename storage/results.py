@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from storage import keypoints, lake, schemas
 from storage.detections import Segmentation
 from storage.edits import Edit, apply, in_force, read_log
-from storage.files import Id, Record, new_id
+from storage.files import Id, Record, atomic, new_id
 from storage.project import Project
 from storage.videos import Video, list_videos
 
@@ -104,8 +104,8 @@ def changing(project: Project, video: Video) -> Iterator[None]:
     """Wrap any change to what a video's tracks are made from. If the process dies inside, `settle` finishes."""
     marker = project.lake / "_changing" / video.id
     with steady(project, video):
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
+        with atomic(marker) as temporary:
+            temporary.touch()
         yield
         settle(project, video)
 
@@ -158,7 +158,8 @@ def read_tracks(
     if not path.is_file():
         return schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
     wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])] if frames else None
-    return pq.read_table(path, columns=columns, filters=wanted, schema=schemas.TRACKS, partitioning=None)
+    with lake.reading(path):
+        return pq.read_table(path, columns=columns, filters=wanted, schema=schemas.TRACKS, partitioning=None)
 
 
 def tracked_videos(project: Project) -> list[Video]:

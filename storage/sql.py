@@ -13,7 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from storage import results
-from storage.errors import UserError
+from storage.errors import ADVICE, UserError
 from storage.project import Project
 from storage.views import VIEWS
 
@@ -45,10 +45,11 @@ def connect(project: Project, sql: str, time_limit_s: float = TIME_LIMIT_S) -> I
         connection.execute("SET lock_configuration = true")
         try:
             yield connection
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
             if isinstance(error, BrokenPipeError):
                 raise
-            raise UserError(" ".join(str(error).split("\n\nLINE")[0].split())) from error
+            message = " ".join(str(error).split("\n\nLINE")[0].split())
+            raise UserError(f"{message} {ADVICE}" if "Parquet" in message else message) from error
 
 
 @contextmanager

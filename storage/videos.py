@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path, PurePath
 from typing import Annotated
@@ -131,8 +131,7 @@ def find_video(project: Project, name_or_path: str | Path) -> Video:
     raise UserError(f"{name_or_path} is not in this project (its videos: {known}). Add it first.")
 
 
-def unique_name(name: str, videos: list[Video]) -> str:
-    taken = {video.name for video in videos}
+def unused_name(name: str, taken: Collection[str]) -> str:
     stem, suffix = os.path.splitext(name)
     candidates = (name if n == 1 else f"{stem} ({n}){suffix}" for n in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate not in taken)

@@ -81,7 +81,10 @@ def compare(project: Project, measure: str, by: str, replicate: str | None = Non
     rows = rows.assign(group=_column(project, rows, by)).dropna(subset="group")
     if rows.empty:
         raise UserError(f"No animal with this measure has a {by}.")
-    if rows.unit.nunique() > 1:
+    unscaled = rows.video[rows.unit.str.contains("units")]
+    if rows.unit.nunique() > 1 or unscaled.nunique() > 1:
+        if len(unscaled):
+            raise UserError(f"{unscaled.iloc[0]} is in the unit of its own 3D coordinates. Give it a scale in mm.")
         lacking = rows.video[rows.unit.str.contains("px")].iloc[0]
         raise UserError(
             f"{lacking} has no scale but other videos do, and pixels cannot be pooled with mm. Give it a scale."

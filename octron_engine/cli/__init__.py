@@ -6,7 +6,7 @@ import sys
 import typer
 
 from octron_engine import __version__
-from octron_engine.cli import behaviour, cameras, dashboard, exchange, identities, pipeline, results
+from octron_engine.cli import behaviour, cameras, dashboard, exchange, identities, pipeline, results, upkeep
 from storage.errors import UserError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (dashboard, pipeline, identities, results, behaviour, cameras, exchange):
+for _module in (dashboard, pipeline, identities, results, behaviour, cameras, exchange, upkeep):
     app.add_typer(_module.commands)
 
 

@@ -6,11 +6,15 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, print_table
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table
 from storage.project import Project
 from storage.videos import find_video
 
 commands = typer.Typer()
+FORMAT_NAMES = (
+    "csv, parquet, mot, deeplabcut, sleap, nwb, netcdf, boris, octron, octron-annotations, coco, yolo, overlay, gif, "
+    "clips, event-clips or bundle."
+)
 
 
 @commands.command("import")
@@ -24,11 +28,38 @@ def import_(
     ] = "results",
     observation: Annotated[str | None, Option(help="BORIS: the observation, if a video has several.")] = None,
     min_confidence: Annotated[float, Option(min=0, max=1, help="Leave out keypoints whose likelihood is lower.")] = 0,
+    split: Annotated[
+        bool | None, Option(help="OCTRON: take a mask's pieces as animals; by default if most have several.")
+    ] = None,
 ) -> None:
-    """Import DeepLabCut, Lightning Pose, Anipose, SLEAP or BORIS files."""
+    """Import from OCTRON, DeepLabCut, Lightning Pose, Anipose, SLEAP, BORIS, COCO or YOLO."""
     from octron_engine.exchange.imports import import_path
 
-    print(import_path(Project.open(project), path, video, fps, purpose, observation, min_confidence, ConsoleProgress()))
+    print(
+        import_path(
+            Project.open(project), path, video, fps, purpose, observation, min_confidence, split, ConsoleProgress()
+        )
+    )
+
+
+@commands.command()
+def export(
+    project: ProjectPath,
+    format: Annotated[str, Option(metavar="NAME", help=FORMAT_NAMES)],
+    out: Annotated[Path, Option(metavar="PATH", help="A file, or a new folder for several.")],
+    video: Annotated[list[str] | None, Option(help="Only this video; may be repeated.")] = None,
+    option: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Such as table=keypoints, stop_s=20 or derotate=true."),
+    ] = None,
+) -> None:
+    """Write results, annotations or videos for use elsewhere."""
+    from octron_engine.exchange.exports import ExportSettings, export
+    from octron_engine.share.bundle import open_project_or_bundle
+
+    opened, settings = open_project_or_bundle(project), ExportSettings(**pairs(option or [], "--set"))
+    videos = [find_video(opened, name) for name in video or ()]
+    print(f"Wrote {export(opened, format, out, videos, settings, ConsoleProgress())}")
 
 
 @commands.command()

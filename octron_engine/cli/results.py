@@ -1,4 +1,4 @@
-"""Commands that work on results: setup, analyse, compare, sql, report, export."""
+"""Commands that work on results: setup, analyse, compare, sql, report."""
 
 import sys
 from functools import partial
@@ -25,6 +25,7 @@ def setup(
     project: ProjectPath,
     videos: Videos = None,
     mm_per_px: Annotated[float | None, Option(help="The scale.")] = None,
+    mm_per_unit: Annotated[float | None, Option(help="The scale of 3D coordinates.")] = None,
     start: Annotated[float | None, Option(help="When the trial starts, in seconds.")] = None,
     stop: Annotated[float | None, Option(help="When it stops.")] = None,
     arena: Annotated[tuple[float, float, float] | None, Option(metavar="X Y RADIUS", help="The round arena.")] = None,
@@ -42,6 +43,7 @@ def setup(
     opened = Project.open(project)
     given: dict[str, Any] = {
         "mm_per_px": mm_per_px,
+        "mm_per_unit": mm_per_unit,
         "start_s": start,
         "stop_s": stop,
         "zones": zones and read_zone_file(zones),
@@ -165,32 +167,13 @@ def write_report(
     dashboard: Annotated[str | None, Option(help="By default the first saved one, or else an overview.")] = None,
 ) -> None:
     """Write a dashboard as one interactive HTML file that works offline."""
+    from octron_engine.exchange.exports import check_target
     from octron_engine.share.report import report_html
 
-    _check_target(out, ".html", ".htm")
+    check_target(out, ".html", ".htm")
     page, problems = report_html(open_project_or_bundle(project), dashboard, ConsoleProgress())
     with atomic(out) as temporary:
         temporary.write_text(page, encoding="utf-8")
     print(f"Wrote {out}")
     if problems:
         raise UserError(f"{len(problems)} of its figures could not be drawn. {problems[0]}")
-
-
-@commands.command()
-def export(
-    project: ProjectPath,
-    format: Annotated[Literal["bundle"], Option(help="bundle: a zip of the results that opens without the videos.")],
-    out: Annotated[Path, Option(metavar="PATH")],
-) -> None:
-    """Write results for use elsewhere."""
-    from octron_engine.share.bundle import write_bundle
-
-    _check_target(out, ".zip")
-    write_bundle(Project.open(project), out, ConsoleProgress())
-    print(f"Wrote {out}")
-
-
-def _check_target(path: Path, *suffixes: str) -> None:
-    """A slip of the tab key must not overwrite a video."""
-    if path.exists() and (path.is_dir() or path.suffix.lower() not in suffixes):
-        raise UserError(f"{path} exists and is not a {suffixes[0]} file, so it was left alone.")

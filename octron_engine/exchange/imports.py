@@ -1,13 +1,16 @@
 """Use case: import a file or folder from another tool. Its content says which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from octron_engine.exchange import from_octron
 from octron_engine.exchange.events import import_boris
+from octron_engine.exchange.labels import import_dataset
 from octron_engine.exchange.poses import import_poses
 from octron_engine.exchange.request import Purpose, Request
-from octron_engine.formats import anipose, boris, deeplabcut, long_table, sleap
+from octron_engine.formats import anipose, boris, coco, deeplabcut, long_table, octron, sleap, yolo
+from octron_engine.formats.archives import unpacked
 from octron_engine.formats.poses import PoseFile
 from octron_engine.formats.table import SUFFIXES, Head
 from octron_engine.progress import Progress, silent
@@ -50,7 +53,29 @@ def _results_only(run: Callable[[Request], str]) -> Callable[[Request], str]:
     return checked
 
 
+def _named(*suffixes: str) -> Callable[[Path], bool]:
+    return lambda path: path.is_file() and path.name.lower().endswith(suffixes)
+
+
+def _dataset_file(folder: Path) -> list[Path]:
+    patterns = ("*.yaml", "*.yml", "annotations.json", "*.coco.json")
+    return [path for pattern in patterns for path in folder.glob(pattern)] if folder.is_dir() else []
+
+
+def _archive(request: Request) -> str:
+    with unpacked(request.path) as folder:
+        inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+        return _import(replace(request, path=inside[0] if len(inside) == 1 else folder, copy=True))
+
+
 IMPORTERS = {
+    "an OCTRON folder": Importer(from_octron.is_octron_folder, from_octron.import_folder),
+    "an OCTRON track table": Importer(_table(octron.header), _results_only(from_octron.import_tracks)),
+    "an OCTRON or Ultralytics model": Importer(_named(".pt"), from_octron.import_model),
+    "COCO": Importer(_named(".json"), lambda r: import_dataset(r, coco.read_coco(r.path))),
+    "YOLO": Importer(_named(".yaml", ".yml"), lambda r: import_dataset(r, yolo.read_yolo(r.path))),
+    "the folder of a dataset": Importer(_dataset_file, lambda r: _import(replace(r, path=_dataset_file(r.path)[0]))),
+    "a zip or tar of those": Importer(_named(".zip", ".tar", ".tar.gz", ".tgz"), _archive),
     "SLEAP": Importer(sleap.is_sleap, _results_only(lambda r: import_poses(r, sleap.read_sleap(r.path, r.video)))),
     "DeepLabCut or Lightning Pose": Importer(deeplabcut.is_deeplabcut, _keypoints(deeplabcut.read_predictions)),
     "Anipose": Importer(_table(anipose.header), _results_only(lambda r: import_poses(r, anipose.read_anipose(r.path)))),
@@ -69,18 +94,20 @@ def import_path(
     purpose: Purpose = "results",
     observation: str | None = None,
     min_confidence: float = 0,
+    split: bool | None = None,
     progress: Progress = silent,
 ) -> str:
     """`video` is a name in the project, a video file, or a name for a recording whose file is not at hand."""
     check_rate(fps)
     if not (path := Path(path).expanduser()).exists():
         raise UserError(f"There is no file or folder {path}.")
-    progress(f"Reading {path.name}")
+    named = str(video) if video else None
+    return _import(Request(project, path, named, fps, purpose, observation, min_confidence, split, progress))
+
+
+def _import(request: Request) -> str:
+    request.progress(f"Reading {request.path.name}")
     for importer in IMPORTERS.values():
-        if importer.recognises(path):
-            return importer.run(
-                Request(
-                    project, path, str(video) if video else None, fps, purpose, observation, min_confidence, progress
-                )
-            )
-    raise UserError(f"{path.name} is in none of the formats that can be imported: {'; '.join(IMPORTERS)}.")
+        if importer.recognises(request.path):
+            return importer.run(request)
+    raise UserError(f"{request.path.name} is in none of the formats that can be imported: {'; '.join(IMPORTERS)}.")

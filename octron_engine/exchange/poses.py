@@ -14,18 +14,25 @@ from storage.errors import UserError
 from storage.videos import Video
 
 
-def recording_for(request: Request, stated: str | None, frames: int, size: tuple[float, float]) -> Video:
+def recording_for(
+    request: Request,
+    stated: str | None,
+    frames: int,
+    size: tuple[float, float],
+    stated_fps: float | None = None,
+    stated_frames: int = 0,
+) -> Video:
     """The video that the user or the file names, or else a recording without a file, large enough for the tracks."""
     project, source = request.project, request.path.name
     name = file_name(request.video or stated or request.path.stem)
     video = request.named_video() if request.video else matching_video(project, stated or name)
     if video is None or video.location is None:
-        if not (fps := request.fps or (video and video.fps)):
+        if not (fps := request.fps or (video and video.fps) or stated_fps):
             raise UserError(
                 f"{source} does not state a frame rate, and the project has no video {name}. "
                 "Name the video (--video), or give the rate (--fps)."
             )
-        return absent_video(project, video.name if video else name, frames, fps, size)
+        return absent_video(project, video.name if video else name, max(frames, stated_frames), fps, size)
     if frames > video.frame_count:
         raise UserError(f"{source} reaches frame {frames - 1}, but {video.name} ends at {video.frame_count - 1}.")
     if request.fps and not math.isclose(request.fps, video.fps, rel_tol=2e-3):

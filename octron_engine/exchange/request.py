@@ -23,7 +23,9 @@ class Request:
     purpose: Purpose = "results"
     observation: str | None = None
     min_confidence: float = 0
+    split: bool | None = None
     progress: Progress = silent
+    copy: bool = False  # Videos that come with the file are copied in, since it is only unpacked for now.
 
     def named_video(self) -> Video | None:
         """The video that the user named, if the project has it or it is a file that can be added."""
@@ -31,7 +33,7 @@ class Request:
             return None
         if found := [video for video in list_videos(self.project) if video.name == self.video]:
             return found[0]
-        if Path(self.video).expanduser().is_file():
+        if Path(self.video).expanduser().exists():
             return add_video(self.project, self.video, self.fps, progress=self.progress)
         return matching_video(self.project, self.video)
 

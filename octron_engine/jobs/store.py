@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import psutil
 
-from storage.files import Id, Record, new_id, now
+from storage.files import Id, Record, atomic, new_id, now
 from storage.project import Project
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
@@ -87,10 +87,14 @@ class Job:
         return Status(state="failed", message=f"{cause} What it had saved is kept; start it again to continue.")
 
     def cancel(self) -> None:
-        (self.folder / "cancel").touch()
+        self._mark("cancel")
 
     def dismiss(self) -> None:
-        (self.folder / "dismissed").touch()
+        self._mark("dismissed")
+
+    def _mark(self, name: str) -> None:
+        with atomic(self.folder / name) as temporary:
+            temporary.touch()
 
 
 def start_job(project: Project, task: str, title: str, **arguments: Any) -> Job:

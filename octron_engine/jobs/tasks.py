@@ -8,10 +8,9 @@ from typing import Any
 import psutil
 
 from octron_engine.analysis.registry import ANALYSES, analyse
-from octron_engine.outcome import Outcome
+from octron_engine.outcome import summarised
 from octron_engine.progress import Progress
 from octron_engine.settings import AnnotateSettings, TrackSettings, TrainSettings
-from storage.errors import UserError
 from storage.labels import ObjectKey
 from storage.models import list_models
 from storage.project import Project
@@ -29,13 +28,13 @@ class Task:
 def _demo(project: Project, progress: Progress) -> str:
     from octron_engine.demo import run_demo
 
-    return _outcomes([run_demo(project, progress)])
+    return summarised([run_demo(project, progress)])
 
 
 def _add(project: Project, progress: Progress, paths: list[str], fps: float | None, copy: bool) -> str:
     from octron_engine.video.add import add_videos
 
-    return _outcomes(add_videos(project, paths, fps, copy, progress))
+    return summarised(add_videos(project, paths, fps, copy, progress))
 
 
 def _proxy(project: Project, progress: Progress, video: str) -> str:
@@ -93,7 +92,7 @@ def _curve(project: Project, progress: Progress, settings: Json) -> str:
 def _track(project: Project, progress: Progress, videos: list[str], settings: Json) -> str:
     from octron_engine.track.track import track
 
-    return _outcomes(
+    return summarised(
         track(project, [find_video(project, name) for name in videos], TrackSettings(**settings), progress)
     )
 
@@ -103,11 +102,11 @@ def _analyse(name: str, project: Project, progress: Progress, videos: list[str],
     return analyse(project, name, chosen, ANALYSES[name].settings(**settings), progress)
 
 
-def _outcomes(outcomes: list[Outcome]) -> str:
-    message = "\n".join(map(str, outcomes))
-    if any(outcome.failed for outcome in outcomes):
-        raise UserError(message)
-    return message
+def _export(project: Project, progress: Progress, format: str, out: str, videos: list[str], settings: Json) -> str:
+    from octron_engine.exchange.exports import ExportSettings, export
+
+    chosen = [find_video(project, video) for video in videos]
+    return f"Wrote {export(project, format, out, chosen, ExportSettings(**settings), progress)}"
 
 
 TASKS = {
@@ -121,5 +120,6 @@ TASKS = {
     "accuracy": Task(_accuracy),
     "curve": Task(_curve),
     "track": Task(_track),
+    "export": Task(_export, queued=False),
     **{name: Task(partial(_analyse, name)) for name in ANALYSES},
 }

@@ -76,7 +76,8 @@ def with_images(project: Project, samples: Sequence[Sample]) -> Iterator[tuple[S
             yield from ((sample, reader.read(sample.frame)) for sample in group)
 
 
-def build_dataset(project: Project, settings: TrainSettings) -> Dataset:
+def build_dataset(project: Project, settings: TrainSettings, gaps: bool = True) -> Dataset:
+    """Without `gaps`, no frame is dropped to keep held-out frames away from the others."""
     labels = project_labels(project)
     left_out: Counter[str] = Counter()
     videos: list[list[Sample]] = []
@@ -104,7 +105,7 @@ def build_dataset(project: Project, settings: TrainSettings) -> Dataset:
     parts = _split_videos(videos, settings.seed) if len(videos) >= VIDEOS_TO_SPLIT_BY else None
     by_video = parts is not None and _teaches_all(parts["train"], videos)
     if parts is None or not by_video:
-        parts = _split_time(videos, left_out)
+        parts = _split_time(videos, left_out, gaps)
     if settings.max_frames and len(parts["train"]) > settings.max_frames:
         left_out["a smaller training set was asked for"] += len(parts["train"]) - settings.max_frames
         parts["train"] = _balanced_subset(parts["train"], settings.max_frames, settings.seed)
@@ -190,7 +191,7 @@ def _split_videos(videos: list[list[Sample]], seed: int) -> dict[Part, list[Samp
     return parts | {"train": [sample for samples in rest for sample in samples]}
 
 
-def _split_time(videos: list[list[Sample]], left_out: Counter[str]) -> dict[Part, list[Sample]]:
+def _split_time(videos: list[list[Sample]], left_out: Counter[str], gaps: bool) -> dict[Part, list[Sample]]:
     """Hold out one end of each video's annotated frames, with a frame dropped wherever two blocks would be close."""
     parts: dict[Part, list[Sample]] = {"train": [], "val": [], "test": []}
     for samples in videos:
@@ -205,7 +206,7 @@ def _split_time(videos: list[list[Sample]], left_out: Counter[str]) -> dict[Part
         for part in ("test", "val"):
             block, rest = rest[-count:], rest[:-count]
             parts[part] += block
-            if abs(block[0].frame - rest[-1].frame) <= max(1, NEIGHBOUR_S * block[0].video.fps):
+            if gaps and abs(block[0].frame - rest[-1].frame) <= max(1, NEIGHBOUR_S * block[0].video.fps):
                 left_out["they lie between a held-out block and its neighbour"] += 1
                 rest.pop()
         parts["train"] += rest

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from octron_engine.formats.archives import unpack
 from octron_engine.progress import Progress, silent
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import MANIFEST, Project
 from storage.videos import content_hash
 
-MOST_BYTES, MOST_FILES = 200e9, 1_000_000
-MOST_PACKED = 1000  # Times smaller; Parquet hardly packs at all.
 CONTENTS = (
     *("*.json", "videos/*.json", "lake/**/*", "analyses/**/*", "models/*/model.json", "models/*/report.json"),
     *("models/*/curves.json", "models/*/worst-*.jpg", "cache/backdrops/*-0.jpg", "cache/backdrops/*-mean.jpg"),
@@ -54,16 +53,10 @@ def open_project_or_bundle(path: str | Path) -> Project:
         return Project.open(path)
     folder = user_cache_path("octron-lab") / "bundles" / content_hash(path)[:16] / (path.stem.strip(".") or "bundle")
     if not folder.is_dir():
-        try:
-            with zipfile.ZipFile(path) as bundle, atomic(folder) as temporary:
-                size = sum(member.file_size for member in bundle.infolist())
-                if MANIFEST not in bundle.namelist():
-                    raise UserError(f"{path.name} is a zip file but not a results bundle.")
-                if size > min(MOST_BYTES, MOST_PACKED * path.stat().st_size) or len(bundle.infolist()) > MOST_FILES:
-                    raise UserError(
-                        f"{path.name} would unpack to {size / 1e9:.3g} GB, which is past the limit for a bundle."
-                    )
-                bundle.extractall(temporary)
-        except zipfile.BadZipFile as error:
-            raise UserError(f"{path.name} is neither a project folder nor an intact results bundle.") from error
+        if not zipfile.is_zipfile(path):
+            raise UserError(f"{path.name} is neither a project folder nor an intact results bundle.")
+        with atomic(folder) as temporary:
+            unpack(path, temporary)
+            if not (temporary / MANIFEST).is_file():
+                raise UserError(f"{path.name} is a zip file but not a results bundle.")
     return Project.open(folder)

@@ -16,7 +16,7 @@ from storage import lake, results
 from storage.errors import UserError
 from storage.files import atomic, now
 from storage.project import Project
-from storage.videos import Location, Video, content_hash, files_of, list_videos, save_video, unique_name
+from storage.videos import Location, Video, content_hash, files_of, list_videos, save_video, unused_name
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".h264"}
 
@@ -44,7 +44,8 @@ def add_videos(
 
     def one(path: Path) -> str:
         video = add_video(project, path, fps, copy, progress)
-        return f"{video.name}: {video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s.{_pauses(project, video)}"
+        about = f"{video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s"
+        return f"{video.name}: {about}.{_pauses(project, video)}"
 
     given = [Path(path).expanduser() for path in paths]
     return [attempt(file.name, partial(one, file)) for path in given for file in video_files(path) or [path]]
@@ -76,7 +77,7 @@ def add_video(
         others = [video for video in list_videos(project) if video.hash != digest]
         video = Video(
             hash=digest,
-            name=known.name if known else unique_name(name, others),
+            name=known.name if known else unused_name(name, {video.name for video in others}),
             location=Location.of(project, path),
             added=known.added if known else now(),
             frame_count=len(index.times),
@@ -119,4 +120,5 @@ def _pauses(project: Project, video: Video) -> str:
     steps = np.diff(frame_times(project, video))
     if not len(steps) or not (count := int((steps > 2.5 * np.median(steps)).sum())):
         return ""
-    return f" Frames are missing in {count} place{'s' * (count > 1)}; the longest, {steps.max():.3g} s, after frame {steps.argmax()}."
+    longest = f"{steps.max():.3g} s, after frame {steps.argmax()}"
+    return f" It has {count} gap{'s' * (count > 1)} in time; the longest is {longest}."

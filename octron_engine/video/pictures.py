@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -48,7 +49,7 @@ def read_picture(path: Path) -> np.ndarray | None:
     return None
 
 
-def _page(page: tifffile.TiffPage | tifffile.TiffFrame) -> np.ndarray:
+def _page(page: Any) -> np.ndarray:
     pixels, kind = _grey_or_rgb(page.asarray(), page.axes), page.keyframe.photometric
     if kind == tifffile.PHOTOMETRIC.PALETTE and (colours := page.keyframe.colormap) is not None:
         return np.asarray((colours >> 8).astype(np.uint8).T[pixels])

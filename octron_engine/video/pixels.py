@@ -1,6 +1,7 @@
 """From a frame as it is stored to the picture that everything else sees: upright, square pixels, 8 bits."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import av
 import cv2
@@ -37,13 +38,13 @@ def levelled(picture: np.ndarray, levels: Levels | None, colours: str) -> Image:
     return np.ascontiguousarray(picture, np.uint8)
 
 
-def deep_pixels(frame: VideoFrame, **size: int) -> np.ndarray:
+def deep_pixels(frame: VideoFrame, **size: Any) -> np.ndarray:
     return frame.to_ndarray(format="rgb48le" if frame.format.is_rgb else "gray16le", **size)
 
 
 def _turn(frame: VideoFrame) -> tuple[bool, int, int]:
     """What the file's display matrix asks: whether to transpose, and then the direction of the rows and columns."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:  # type: ignore[call-overload]
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return False, 1, 1
     (a, b, _), (c, d, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3).tolist()
     transposed = abs(b) > abs(a)
@@ -71,9 +72,9 @@ class Upright:
         if self._interlaced:
             frame = _top_field(frame)
         if self._levels:
-            pixels = levelled(deep_pixels(frame, **size), self._levels, colours)
+            pixels: np.ndarray = levelled(deep_pixels(frame, **size), self._levels, colours)
         else:
-            pixels = self._reformatter.reformat(frame, format=colours, **size).to_ndarray()  # type: ignore[arg-type]
+            pixels = self._reformatter.reformat(frame, format=colours, **size).to_ndarray()
         if self._interlaced:
             pixels = _both_fields(pixels)[:height]
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::right], np.uint8)

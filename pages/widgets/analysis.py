@@ -37,7 +37,7 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
             ensure(project, name, [video], progress)
         return project, video, videos
     if not has_masks(project, video):
-        st.info(f"{plain(video.name)} has keypoints but no masks, and this page needs masks.")
+        st.info(f"{plain(video.name)} has tracks without masks, and this page needs masks.")
         st.stop()
     videos = [other for other in videos if has_masks(project, other)]
     busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_fresh(project, video, name)

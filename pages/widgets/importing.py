@@ -14,8 +14,11 @@ from storage.videos import list_videos
 PURPOSES: dict[Purpose, str] = {"results": "Results to analyse", "annotations": "Labels to train on"}
 
 
+SPLITS = {None: "If most are in pieces", True: "Always", False: "Never"}
+
+
 def form(project: Project) -> None:
-    st.caption("DeepLabCut, Lightning Pose, Anipose, SLEAP or BORIS. The video itself is optional.")
+    st.caption("OCTRON, DeepLabCut, Lightning Pose, Anipose, SLEAP, BORIS, COCO or YOLO. Tracks need no video.")
     left, right = st.columns(2)
     upload = left.file_uploader("File to import")
     typed = right.text_input("Or its path on this computer", disabled=bool(upload)).strip().strip('"')
@@ -26,6 +29,9 @@ def form(project: Project) -> None:
         purpose = st.selectbox("Import as", PURPOSES, format_func=PURPOSES.__getitem__)
         cut = st.number_input("Least likelihood", 0.0, 1.0, 0.0, 0.05, help="Less sure keypoints are left out.")
         observation = st.text_input("BORIS observation", placeholder="If a video has several").strip()
+        split = st.selectbox(
+            "Split OCTRON masks", SPLITS, format_func=SPLITS.__getitem__, help="One layer may hold several animals."
+        )
         go = st.button("Import", type="primary", disabled=not (upload or typed))
     if go:
         from octron_engine.exchange.imports import import_path
@@ -33,7 +39,7 @@ def form(project: Project) -> None:
         with layout.explained(), browse.on_disk(upload) if upload else nullcontext(Path(typed)) as path:
             with jobs.inline() as progress:
                 st.session_state.imported = import_path(
-                    project, path, video, fps, purpose, observation or None, cut, progress
+                    project, path, video, fps, purpose, observation or None, cut, split, progress
                 )
             st.rerun()
     if message := st.session_state.pop("imported", None):

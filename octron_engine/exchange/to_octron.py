@@ -1,0 +1,125 @@
+"""Predictions and annotations in OCTRON's layout, for scripts that were built on it."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from octron_engine import __version__
+from octron_engine.exchange.order import Order
+from octron_engine.formats import octron
+from octron_engine.formats.names import file_names
+from octron_engine.palette import in_order
+from storage import results
+from storage.annotations import Annotations
+from storage.errors import UserError
+from storage.videos import Video, locate
+
+
+def _columns(rows: pd.DataFrame, number: int, stride: int) -> pd.DataFrame:
+    """With region properties present, OCTRON's readers take the position to be the centroid, as ours is."""
+    width, height = rows.x1 - rows.x0 + 1.0, rows.y1 - rows.y0 + 1.0
+    return pd.DataFrame(
+        {"frame_counter": rows.frame // stride, "frame_idx": rows.frame, "track_id": number, "label": rows.label}
+        | {"confidence": rows.confidence, "pos_x": rows.x, "pos_y": rows.y}
+        | {"bbox_area": width * height, "bbox_aspect_ratio": width / height}
+        | dict(zip(octron.BOX, (rows.x0, rows.x0 + width, rows.y0, rows.y0 + height), strict=True))
+        | {"area": rows.area, "eccentricity": rows.eccentricity, "solidity": rows.solidity}
+        | {"orientation": np.radians(90 - rows.orientation_deg)}
+    )
+
+
+def predictions(order: Order, root: Path) -> None:
+    stems = file_names(video.name for video in order.videos)
+    for video in order.videos:
+        name = stems[video.name]
+        _predictions(order, video, root / f"{name if _shares_stem(order, video) else Path(name).stem}_octronlab")
+
+
+def _shares_stem(order: Order, video: Video) -> bool:
+    return sum(Path(other.name).stem.casefold() == Path(video.name).stem.casefold() for other in order.videos) > 1
+
+
+def _predictions(order: Order, video: Video, folder: Path) -> None:
+    rows, segmentation = order.tracks(video), results.current_segmentation(order.project, video)
+    assert segmentation
+    folder.mkdir()
+    run, made, objects = segmentation.run, datetime.now(), rows.groupby(["individual", "label"])
+    classes, safe = dict(enumerate(label.name for label in run.labels)), file_names(rows.label)
+    about = {
+        "video_name": video.name,
+        "frame_count": video.frame_count,
+        "frame_count_analyzed": len(segmentation.frames),
+    }
+    about |= {"video_height": video.height, "video_width": video.width, "created_at": f"{made:%Y-%m-%d %H:%M:%S.%f}"}
+    places = {name: place for place, name in enumerate(in_order(rows.individual))}
+    keys = sorted(objects.groups, key=lambda key: (places[key[0]], key[1]))
+    for number, key in enumerate(keys, 1):
+        order.progress(f"Writing {video.name}", number - 1, len(keys))
+        own = objects.get_group(key)
+        octron.write_track_table(
+            folder / f"{safe[key[1]]}_track_{number}.csv", about, _columns(own, number, run.stride)
+        )
+        if run.masks:
+            octron.write_masks(
+                folder / "predictions.zarr" / f"{number}_masks",
+                (video.frame_count, video.height, video.width),
+                zip(own.frame.tolist(), order.masks(video, own), strict=True),
+                "int8",
+                **{"created_at": str(made), "video_hash": "", "label": key[1], "classes": classes},
+            )
+    metadata = {
+        "octron_version": f"octron-lab {__version__}",
+        **dict.fromkeys(("prediction_start_timestamp", "prediction_end_timestamp"), made.isoformat()),
+        "model_classes": classes,
+        "video_info": {
+            **{"original_video_name": video.name, "original_video_path": video.name, "fps_original": video.fps},
+            **{"num_frames_original": video.frame_count, "num_frames_analyzed": len(segmentation.frames)},
+            **{"height": video.height, "width": video.width, "channel_order": "rgb"},
+        },
+        "prediction_parameters": {
+            **{"model_task": "segment" if run.masks else "detect", "tracker_name": "octronlab"},
+            **{"region_properties": ["area", "eccentricity", "solidity", "orientation"], "skip_frames": run.stride - 1},
+        },
+        "individuals": {number: key[0] for number, key in enumerate(keys, 1)},
+    }
+    (folder / octron.METADATA).write_text(json.dumps(metadata, indent=4), encoding="utf-8")
+
+
+def annotations(order: Order, root: Path) -> None:
+    """A project folder that OCTRON can train from. It links to the videos where they are."""
+    logs = [log for video in order.videos if (log := Annotations(order.project, video)).entries()]
+    if not logs:
+        raise UserError("No video has masks to export.")
+    for log in logs:
+        video, short, made = log.video, log.video.hash[-8:], datetime.now()
+        shape, entries, everything = (video.frame_count, video.height, video.width), dict[int, Any](), log.entries()
+        layers, labels = (
+            file_names(f"{k.label} {k.individual}" for k in log.objects),
+            sorted({k.label for k in log.objects}),
+        )
+        for key, item in log.objects.items():
+            order.progress(f"Writing {video.name}", len(entries), len(log.objects))
+            own = [entry for entry in everything if entry.key == key and entry.state in ("mask", "absent")]
+            store = f"{short}/{(name := layers[f'{key.label} {key.individual}'])} masks.zarr"
+            masks = ((entry.frame, log.mask(entry)) for entry in own)
+            octron.write_masks(root / store / "masks", shape, masks, "int16", created_at=str(made), video_hash=short)
+            entries[len(entries)] = {
+                **{"label": key.label, "suffix": key.individual, "label_id": labels.index(key.label)},
+                "color": [value / 255 for value in bytes.fromhex(item.colour[1:])] + [1.0],
+                "prediction_layer_metadata": {
+                    **{
+                        "name": f"{name} masks",
+                        "type": "Labels",
+                        "num_predicted_indices": len(own),
+                        "data_shape": shape,
+                    },
+                    **{"ndim": 3, "visible": True, "opacity": 0.4, "zarr_path": store, "colormap_name": "custom"},
+                    **{"video_file_path": locate(order.project, video).resolve().as_posix(), "video_hash": short},
+                },
+            }
+        organizer = {"entries": entries, "settings": {"model_name": None}, "time_last_changed": made.isoformat()}
+        (root / short / octron.ORGANIZER).write_text(json.dumps(organizer, indent=4), encoding="utf-8")

@@ -1,0 +1,76 @@
+"""COCO's instance annotations. Masks are written as run lengths, which keep holes and separate pieces."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from octron_engine.formats.datasets import Labelled, Outlined
+from octron_engine.formats.poses import file_name
+from storage.errors import UserError
+from storage.masks import Mask
+
+MAX_BYTES = 2_000_000_000
+
+
+def annotation(mask: Mask, width: int, height: int) -> dict[str, Any]:
+    from pycocotools import mask as coco
+
+    runs = coco.encode(np.asfortranarray(mask.window(0, 0, width, height), np.uint8))
+    return {
+        "segmentation": {"size": [height, width], "counts": runs["counts"].decode()},
+        **{"bbox": [mask.x0, mask.y0, mask.width, mask.height], "area": mask.area, "iscrowd": 0},
+    }
+
+
+def read_coco(path: Path) -> list[Labelled]:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path.name} is larger than the limit, {MAX_BYTES // 10**9} GB.")
+    try:
+        content = json.loads(path.read_bytes())
+        names = {category["id"]: str(category["name"]) for category in content["categories"]}
+        found: dict[Any, list[Any]] = {image["id"]: [] for image in content["images"]}
+        for item in content["annotations"]:
+            if not item.get("segmentation"):
+                raise UserError(f"{path.name} has annotations with a box but no mask, and training needs masks.")
+            found[item["image_id"]].append((names[item["category_id"]], item.get("individual"), item["segmentation"]))
+        return [
+            Labelled(_picture(path, i["file_name"]), partial(_masks, path, found[i["id"]])) for i in content["images"]
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path.name} cannot be read as COCO annotations ({error!r}).") from None
+
+
+def _picture(path: Path, name: str) -> Path:
+    here, split = path.resolve().parent, path.stem.rpartition("_")[2]
+    folders = [
+        parent / inside for parent in (here, here.parent) for inside in (".", "images", split, f"images/{split}")
+    ]
+    for place in (folder / tail for tail in (name.replace("\\", "/"), file_name(name)) for folder in folders):
+        if place.is_file() and place.resolve().is_relative_to(here.parent):
+            return place
+    raise UserError(f"{path.name} lists the picture {name}, which is not beside it or in an images folder.")
+
+
+def _masks(path: Path, items: list[Any], width: int, height: int) -> Iterator[Outlined]:
+    from pycocotools import mask as coco
+
+    for label, individual, shape in items:
+        try:
+            if isinstance(shape, list):
+                rings = [ring for ring in shape if len(ring) >= 6]
+                if not all(abs(value) < 4 * max(width, height) for ring in rings for value in ring):
+                    raise ValueError("an outline lies far outside its picture")
+                shape = coco.merge(coco.frPyObjects(rings, height, width))
+            elif list(shape["size"]) != [height, width]:
+                raise ValueError(f"a mask has the size {shape['size']}, but its picture [{height}, {width}]")
+            elif isinstance(shape["counts"], list):
+                shape = coco.frPyObjects(shape, height, width)
+            mask = Mask.trimmed(coco.decode(shape))
+        except (ValueError, KeyError, TypeError, IndexError, OverflowError) as error:
+            raise UserError(f"{path.name} has a mask that cannot be read ({error}).") from None
+        if mask:
+            yield label, None if individual is None else str(individual), mask

@@ -1,0 +1,1 @@
+"""Videos and GIFs that show results."""

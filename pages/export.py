@@ -1,0 +1,51 @@
+"""Write results, annotations and videos for use elsewhere."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from octron_engine.exchange.exports import FORMATS
+from octron_engine.exchange.order import ExportSettings
+from octron_engine.jobs.store import list_jobs, start_job
+from pages.widgets import browse, jobs, layout, session
+from pages.widgets.settings import field
+from pages.widgets.text import plain
+from storage.results import tracked_videos
+from storage.videos import unused_name
+from storage.views import VIEWS
+
+MOST_DOWNLOAD = 200e6
+
+layout.header("Export")
+project = session.need_project()
+videos = session.need_videos(project)
+left, right = st.columns(2, gap="large")
+with left:
+    name = st.selectbox("Format", FORMATS, format_func=lambda key: f"{key}: {FORMATS[key].about}")
+    kind = FORMATS[name]
+    names = [video.name for video in (tracked_videos(project) if kind.of == "tracks" else videos)]
+    chosen = st.multiselect("Videos", names, placeholder=f"All {len(names)}", disabled=name == "bundle") or names
+    settings: dict[str, object] = {}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        for option in kind.options:
+            settings[option] = (
+                st.selectbox("Table", VIEWS, None, placeholder="All, into a folder")
+                if option == "table"
+                else field(ExportSettings, option)
+            )
+    folder = browse.folder("Save in", "export_folder", project.root / "exports")
+    one_file = len(chosen) == 1 if kind.per_video else settings.get("table", True)
+    if st.button("Export", type="primary", disabled=not names):
+        target = f"{settings.get('table') or name}{kind.suffix if one_file else ''}"
+        out = folder / unused_name(target, {path.name for path in folder.glob("*")})
+        start_job(project, "export", f"Exporting {name}", format=name, out=str(out), videos=chosen, settings=settings)
+        st.rerun()
+with right:
+    jobs.cards(project, ["export"])
+    done = [job for job in list_jobs(project) if job.request.task == "export" and job.status().state == "done"]
+    # Jobs may have come with the project, so only files in the folder that is chosen here are offered.
+    path = folder / Path(done[-1].request.arguments["out"]).name if done else folder
+    if path.is_file() and path.stat().st_size < MOST_DOWNLOAD:
+        st.download_button(f"Download {plain(path.name)}", path.read_bytes, path.name, on_click="ignore")
+        if path.suffix in (".mp4", ".gif"):
+            (st.video if path.suffix == ".mp4" else st.image)(str(path))
