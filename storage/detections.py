@@ -122,13 +122,15 @@ class Segmentation:
                 points = ["points"] * bool(self.run.keypoints)
                 table = lake.read(self.part_path(int(part_of[chunk[0]])), ["detection", *MASK_COLUMNS, *points])
                 table = table.take(np.searchsorted(table["detection"].to_numpy(), detections[chunk]))
-                if self.run.masks:
-                    yield from masks_of(table)
-                elif points:
-                    yield from (around(own.values.to_numpy().reshape(-1, 4)[:, :2]) for own in table["points"])
-                else:
-                    corners = np.stack([table[name].to_numpy() for name in MASK_COLUMNS[1:]], axis=1).tolist()
-                    yield from (Mask(x0, y0, np.ones((y1 - y0 + 1, x1 - x0 + 1), bool)) for x0, y0, x1, y1 in corners)
+                yield from self.decoded(table)
+
+    def decoded(self, table: pa.Table) -> Iterator[Mask]:
+        if self.run.masks:
+            return iter(masks_of(table))
+        if self.run.keypoints:
+            return (around(points.values.to_numpy().reshape(-1, 4)[:, :2]) for points in table["points"])
+        corners = np.stack([table[name].to_numpy() for name in MASK_COLUMNS[1:]], axis=1).tolist()
+        return (Mask(x0, y0, np.ones((y1 - y0 + 1, x1 - x0 + 1), bool)) for x0, y0, x1, y1 in corners)
 
     def require_masks(self) -> None:
         if not self.run.masks:

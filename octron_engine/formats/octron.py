@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.formats.table import Head, Row, find_header, rows_under
+from octron_engine.video.index import MAX_SIDE
 from storage.arrays import open_array, read_array
 from storage.errors import UserError
 from storage.masks import Mask
@@ -77,6 +78,8 @@ def read_track_table(path: Path) -> TrackTable:
     table = pd.DataFrame(
         rows, columns=["frame", "track", "label", "confidence", "x", "y", "area", "x0", "y0", "x1", "y1"]
     )
+    if (table[["x", "y", "x0", "y0", "x1", "y1"]].abs() > 2 * MAX_SIDE).any(axis=None):
+        raise UserError(f"{path.name} has positions far outside any picture. Did a spreadsheet drop its decimal marks?")
     table[["x0", "y0"]], table[["x1", "y1"]] = np.floor(table[["x0", "y0"]]), np.ceil(table[["x1", "y1"]]) - 1
     return TrackTable({key: value for key, _, value in lines}, table.dropna(subset=["x", "y"]))
 

@@ -54,6 +54,8 @@ def train(
 def resume_training(project: Project, name: str | None = None, progress: Progress = silent) -> Model:
     """Continue an interrupted training, by default the latest, from its last finished epoch."""
     model = find_model(project, name, done=False)
+    if any(path.is_symlink() for path in (model.folder, *model.folder.rglob("*"))):
+        raise UserError(f"{model.id} holds links, through which training could write elsewhere. Train a new model.")
     settings = TrainSettings(**model.record.settings)
     dataset = build_dataset(project, settings)
     if dataset.digest != model.record.annotations:
@@ -95,7 +97,8 @@ def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Prog
         annotated = {(sample.video.id, sample.frame) for samples in dataset.parts.values() for sample in samples}
         if suspects := len(training.unknowns.suspect_frames & annotated):
             notes.append(
-                f"In {suspects} annotated frames something moves that looks like an animal but is not annotated. "
+                f"In {suspects} annotated frames something moves that looks like an animal but has no "
+                f"{'mask' if dataset.poses.masks else 'keypoints'}. "
                 "It was not taught as background; if it is an animal, annotate it."
             )
         model.finish(report.model_copy(update={"notes": tuple(notes), "seconds": time.monotonic() - started}))
