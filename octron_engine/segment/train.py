@@ -54,6 +54,8 @@ def train(
 def resume_training(project: Project, name: str | None = None, progress: Progress = silent) -> Model:
     """Continue an interrupted training, by default the latest, from its last finished epoch."""
     model = find_model(project, name, done=False)
+    if any(path.is_symlink() for path in (model.folder, *model.folder.rglob("*"))):
+        raise UserError(f"{model.id} holds links, through which training could write elsewhere. Train a new model.")
     settings = TrainSettings(**model.record.settings)
     dataset = build_dataset(project, settings)
     if dataset.digest != model.record.annotations:

@@ -133,6 +133,7 @@ def fit(training: Training) -> None:
                 amp="bf16" if has_bfloat16(training.device) else False,
                 pretrained=not settings.scratch,
                 plots=False,
+                distill_model=None,  # Whatever a checkpoint that is resumed may name.
             )
     with atomic(training.model.folder / "weights.pt") as temporary:
         shutil.copyfile(run / "weights" / "best.pt", temporary)
