@@ -108,7 +108,7 @@ def _child(stage: Any, project: Project, pipe: Connection) -> None:
 def _run(stage: Any, project: Project, kill_after: float | None = None) -> tuple[int, float]:
     """The last acknowledgement, and the seconds from the first."""
     context = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["benchmarks.kills"])
+    context.set_forkserver_preload(["octron_engine.segment.train", "octron_engine.track.track"])
     ours, theirs = context.Pipe(duplex=False)
     (process := context.Process(target=_child, args=(stage, project, theirs))).start()
     theirs.close()

@@ -88,11 +88,6 @@ def _reindex(project: Project, video: Video) -> None:
         absent_video(project, video.name, video.frame_count, video.fps)
 
 
-def _republish(project: Project, video: Video) -> None:
-    with results.changing(project, video):
-        pass
-
-
 def _video(project: Project, video: Video, deep: bool) -> Iterator[Problem]:
     try:
         if video.location and (path := locate(project, video)) and deep and content_hash(path) != video.hash:
@@ -114,7 +109,7 @@ def _video(project: Project, video: Video, deep: bool) -> Iterator[Problem]:
             project, video
         ):
             yield Problem(
-                f"{video.name} lacks its tracks.", "They can be made again.", partial(_republish, project, video)
+                f"{video.name} lacks its tracks.", "They can be made again.", partial(results.republish, project, video)
             )
     annotations = Annotations(project, video)
     for entry in annotations.entries():

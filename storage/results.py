@@ -110,6 +110,11 @@ def changing(project: Project, video: Video) -> Iterator[None]:
         settle(project, video)
 
 
+def republish(project: Project, video: Video) -> None:
+    with changing(project, video):
+        pass
+
+
 def settle(project: Project, video: Video) -> None:
     """Bring the tracks up to date if their inputs changed. Every reader calls this first."""
     marker = project.lake / "_changing" / video.id

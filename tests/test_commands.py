@@ -34,8 +34,27 @@ def test_a_mistake_gives_one_line_and_a_failure(project, video, arguments, messa
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
 
-def test_real_flies_from_two_boxes_to_tracks(data, tmp_path):
-    project, flies = tmp_path / "flies", data / "flies"
+WATCH = """
+import sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        with open({log!r}, "a") as log:
+            address = arguments[1] if event in ("socket.connect", "socket.sendto") else arguments
+            print(address[0], file=log)
+
+sys.addaudithook(watch)
+open({log!r}, "a").close()
+"""
+
+
+def test_real_flies_from_two_boxes_to_tracks_contacting_nothing(data, tmp_path, monkeypatch):
+    from octron_engine.annotate.checkpoints import find_checkpoint
+
+    project, flies, contacts = tmp_path / "flies", data / "flies", tmp_path / "contacts"
+    find_checkpoint("tiny", None, lambda *_: None)
+    (tmp_path / "sitecustomize.py").write_text(WATCH.format(log=str(contacts)))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     cli("new", project)
     cli("add", project, flies / "flies.mp4")
     cli("annotate", project, "flies.mp4", "--prompts", flies / "prompts.csv", "--frames", 16)
@@ -47,3 +66,5 @@ def test_real_flies_from_two_boxes_to_tracks(data, tmp_path):
     truth = pd.read_csv(flies / "truth.csv").dropna().query("bodypart == 'thorax' and frame % 5 == 0")
     assert set(found.individual) == {"fly1", "fly2"}
     assert idf1(truth, found, 35) >= 0.99
+    cli("report", project, "--out", tmp_path / "report.html")
+    assert set(contacts.read_text().split()) <= {"127.0.0.1", "::1", "localhost"}

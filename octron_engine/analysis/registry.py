@@ -78,10 +78,6 @@ def prepare_for(project: Project, sql: str) -> list[str]:
         from octron_engine.keypoints.gaps import ensure_filled
 
         ensure_filled(project, results.tracked_videos(project))
-    if "keypoints" in words:
-        from octron_engine.keypoints.gaps import ensure_filled
-
-        ensure_filled(project, results.tracked_videos(project))
     if "events" in words:
         from octron_engine.behaviour.detect import ensure_events
 

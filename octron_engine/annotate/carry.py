@@ -59,7 +59,7 @@ def _turned(picture: np.ndarray, degrees: float) -> tuple[np.ndarray, np.ndarray
 def _moved(source: Patch, target: Patch, xy: np.ndarray, previous: float) -> tuple[np.ndarray, float]:
     """Where points of the source are in the target, and how far the animal has turned."""
     before, after = source.look(), target.look()
-    costs = np.array([cv2.norm(_turned(before, angle)[0], after, cv2.NORM_L2SQR) for angle in ANGLES])
+    costs = np.array([cv2.norm(_turned(before, float(angle))[0], after, cv2.NORM_L2SQR) for angle in ANGLES])
     angle = float(ANGLES[np.argmin(costs * (1 + STEADY * np.sin(np.radians(ANGLES - previous) / 2) ** 2))])
     grey, matrix = _turned(source.grey, angle)
     places = ((xy - source.centre) / source.scale + MIDDLE) @ matrix[:, :2].T + matrix[:, 2]

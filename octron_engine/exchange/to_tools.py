@@ -1,6 +1,7 @@
 """Tracks as tables, and in the files of other tracking tools."""
 
 import re
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -155,7 +156,8 @@ def nwb(order: Order, video: Video, path: Path) -> None:
     labels = _labels(order, video, True)
     from sleap_io.io.nwb_predictions import write_nwb
 
-    write_nwb(labels, str(path), pose_estimation_metadata={"video_timestamps": frame_times(order.project, video)})
+    with warnings.catch_warnings(action="ignore"):  # About its own deprecations, and our temporary name.
+        write_nwb(labels, str(path), pose_estimation_metadata={"video_timestamps": frame_times(order.project, video)})
 
 
 def boris(order: Order, path: Path) -> None:

@@ -35,7 +35,9 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(known, tmp_path, monkeypat
     def work(project, video):
         Proofreader(project, video).swap(*ODD, 30)
         log = Annotations(project, video)
-        log.write([Change(ObjectKey("a", "b"), 0, "mask", mask=block(1, 1))], declarations(log, [(Label(name="a"), "b")]))
+        log.write(
+            [Change(ObjectKey("a", "b"), 0, "mask", mask=block(1, 1))], declarations(log, [(Label(name="a"), "b")])
+        )
 
     (source, video), states, write = known, set(), os.fsync
     for room in itertools.count():
@@ -61,7 +63,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(known, tmp_path, monkeypat
 def test_two_writers_both_count(known):
     project, video = known
     with ThreadPoolExecutor(2) as pool:
-        other = pool.submit(cli, "edit", project.root, video.name, "swap", *ODD, "--frame", 50)
+        other = pool.submit(cli, "edit", project.root, video.name, "swap", *ODD, "--from", 50)
         count = next(n for n in itertools.count(1) if Proofreader(project, video).swap(*ODD, 20) or other.done())
         other.result()
     assert len(Proofreader(project, video).history()) == 2 + count + 1

@@ -48,10 +48,12 @@ def carry_over(new: Segmentation) -> Carried:
     project, video = new.project, new.video
     with results.steady(project, video):
         results.settle(project, video)
-        version, run = results.tracks_version(project, video), results.current_run(project, video)
-        if run is None:
+        if (run := results.current_run(project, video)) is None:
             return Carried()
         edits = in_force(results.edit_log(project, video, run))
+        if edits and results.tracks_version(project, video) is None:  # The file was damaged, and has been set aside.
+            results.republish(project, video)
+        version = results.tracks_version(project, video)
         tracks = results.read_tracks(project, video, ["detection", "individual"]).drop_null().sort_by("detection")
     if not edits:
         return Carried(version)
