@@ -93,7 +93,7 @@ class Editing:
         say(EDITS)
 
     def kept(self, project: Project, acknowledged: int, whole: Any) -> bool:
-        """The log has all that was acknowledged, and SQL shows exactly the log: later frames have swapped that often."""
+        """The log has all that was acknowledged, and SQL shows exactly the log: a swap for each entry."""
         count, rows = len(Proofreader(project, list_videos(project)[0]).history()), _tracks(project)
         same = rows.slice(len(rows) - 1) == whole.slice(len(whole) - 1)
         return count - acknowledged in (0, 1) and same == (count % 2 == EDITS % 2)

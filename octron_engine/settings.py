@@ -71,6 +71,10 @@ class SegmentSettings(Settings):
     )
     opening: Annotated[int, Field(ge=0, le=100)] = Field(0, description="Radius of a morphological opening, in pixels")
     skip: Annotated[int, Field(ge=0)] = Field(0, description="Frames to skip after each one segmented")
+    plain: bool = Field(False, description="Take no short cuts: whole frames, in PyTorch, at full precision")
+    workers: Count | None = Field(
+        None, description="Processes that share a long video; by default as the machine allows"
+    )
     device: Device = "auto"
 
 
@@ -88,3 +92,4 @@ class LinkSettings(Settings):
 class TrackSettings(Settings):
     segment: SegmentSettings = SegmentSettings()
     link: LinkSettings = LinkSettings()
+    cluster: str | None = Field(None, description="The address of a Dask scheduler whose workers do the segmenting")

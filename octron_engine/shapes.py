@@ -1,12 +1,15 @@
 """Measuring and tidying single masks."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from storage.masks import Mask
+
+_EDGES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)], np.int32)
 
 
 def as_bytes(mask: Mask, margin: int = 0) -> np.ndarray:
@@ -32,7 +35,7 @@ def thickness(mask: Mask) -> float:
 
 def axis(mask: Mask) -> tuple[float, float]:
     """Eccentricity, and the long axis in degrees from +x towards +y (0 to 180), of the mask's ellipse."""
-    moments = cv2.moments(as_bytes(mask), binaryImage=True)
+    moments = cv2.moments(mask.pixels.view(np.uint8))
     xx, yy, xy = moments["mu20"], moments["mu02"], moments["mu11"]
     spread = math.hypot(xx - yy, 2 * xy)
     eccentricity = math.sqrt(2 * spread / (xx + yy + spread)) if spread else 0.0
@@ -41,21 +44,14 @@ def axis(mask: Mask) -> tuple[float, float]:
 
 def solidity(mask: Mask) -> float:
     """Area over the number of pixels in the convex hull, as scikit-image defines it."""
-    rows = np.flatnonzero(mask.pixels.any(axis=1))
-    first = mask.pixels[rows].argmax(axis=1)
-    last = mask.width - 1 - mask.pixels[rows, ::-1].argmax(axis=1)
+    outlines, _ = cv2.findContours(mask.pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     # The hull is that of the midpoints of the pixels' edges. Doubled, their coordinates are whole numbers.
-    ends = 2 * np.stack([np.concatenate([first, last]), np.concatenate([rows, rows])], axis=1)
-    points = (ends[:, None] + [(1, 0), (-1, 0), (0, 1), (0, -1)]).reshape(-1, 2).astype(np.int32)
-    hull = cv2.convexHull(points)[:, 0] / 2
-    top = int(hull[:, 1].argmin())
-    hull = np.roll(hull, -top, axis=0)
-    bottom = int(hull[:, 1].argmax())
-    down, up = hull[: bottom + 1], np.concatenate([hull[:1], hull[: bottom - 1 : -1]])
-    y = np.arange(mask.height)
-    sides = np.interp(y, down[:, 1], down[:, 0]), np.interp(y, up[:, 1], up[:, 0])
-    inside = np.floor(np.maximum(*sides) + 1e-9) - np.ceil(np.minimum(*sides) - 1e-9) + 1
-    return mask.area / float(inside.sum())
+    hull = cv2.convexHull((2 * np.concatenate(outlines) + _EDGES).reshape(-1, 2))[:, 0] / 2
+    top, bottom, y = int(hull[:, 1].argmin()), int(hull[:, 1].argmax()), np.arange(mask.height)
+    ring, bottom = np.concatenate([hull[top:], hull[: top + 1]]).T, (bottom - top) % len(hull)
+    sides = np.interp(y, *ring[::-1, : bottom + 1]), np.interp(y, *ring[::-1, : bottom - 1 : -1])
+    inside = np.floor(np.maximum(*sides) + 1e-9) - np.ceil(np.minimum(*sides) - 1e-9)
+    return mask.area / (float(inside.sum()) + mask.height)
 
 
 def opened(mask: Mask, radius: int) -> Mask | None:
@@ -70,6 +66,8 @@ def grown(mask: Mask, radius: int) -> Mask:
 def tidied(mask: Mask, speck: float = 0.05, pinhole: float = 0.01) -> Mask:
     """Without pieces under `speck` of the largest piece, or holes under `pinhole` of the area."""
     pixels = as_bytes(mask, 1)
+    if len(cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) == 1:
+        return mask
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(pixels)
     areas = stats[:, cv2.CC_STAT_AREA]
     keep = areas >= speck * areas[1:].max()
@@ -97,10 +95,10 @@ def paint(canvas: np.ndarray, mask: Mask, value: object) -> None:
     region[mask.window(x0, y0, region.shape[1], region.shape[0])] = value
 
 
-def resample(crop: np.ndarray, origin: ArrayLike, scale: ArrayLike, corner: ArrayLike, size: ArrayLike) -> np.ndarray:
+def resample(crop: np.ndarray, origin: Any, scale: Any, corner: Any, size: ArrayLike) -> np.ndarray:
     """What a crop at `origin` looks like, once its picture is resized, in a rectangle at `corner`. All are (x, y)."""
-    factors = np.broadcast_to(scale, 2)
-    matrix = np.column_stack([np.diag(factors), (np.asarray(origin) + 0.5) * factors - 0.5 - np.asarray(corner)])
+    (across, down), (x, y), (left, top) = (scale, scale) if np.ndim(scale) == 0 else scale, origin, corner
+    matrix = np.array([[across, 0, (x + 0.5) * across - 0.5 - left], [0, down, (y + 0.5) * down - 0.5 - top]], float)
     return cv2.warpAffine(
         crop, matrix, np.asarray(size).tolist(), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )

@@ -67,10 +67,13 @@ with left:
     with st.expander("Advanced"):
         segment = SegmentSettings(
             model=model,
-            **{name: field(SegmentSettings, name) for name in ("weights", "confidence", "nms_iou", "opening", "skip")},
+            **{
+                name: field(SegmentSettings, name)
+                for name in ("weights", "confidence", "nms_iou", "opening", "skip", "plain")
+            },
         )
         looks = {name: field(LinkSettings, name) for name in ("appearance", "osnet") if tracker in WITH_LOOKS}
-        options = tracker_options(tracker)
+        options, cluster = tracker_options(tracker), field(TrackSettings, "cluster")
     if not (model or segment.weights):
         with right:
             next_step(
@@ -80,7 +83,7 @@ with left:
     with counts:
         animals = count_inputs(None if segment.weights else models[model].record.labels)
     settings = TrackSettings(
-        segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options, **looks)
+        segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options, **looks), cluster=cluster
     )
     if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
         title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")

@@ -22,7 +22,7 @@ class Mask:
     @classmethod
     def trimmed(cls, pixels: np.ndarray, x0: int = 0, y0: int = 0) -> "Mask | None":
         """The tight mask of the set pixels of an array placed at (x0, y0); None if none is set."""
-        rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
+        rows, columns = pixels.any(axis=1).nonzero()[0], pixels.any(axis=0).nonzero()[0]
         if not len(rows):
             return None
         crop = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
@@ -79,9 +79,9 @@ class Mask:
     def runs(self) -> NDArray[np.uint32]:
         """Run lengths of the crop, row by row, starting with background (so the first may be 0)."""
         flat = self.pixels.ravel()
-        edges = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-        lead = [0, 0] if flat[0] else [0]
-        return np.diff(np.concatenate([lead, edges, [flat.size]])).astype("<u4")
+        lead = [-1, -1] if flat[0] else [-1]
+        ends = np.concatenate([lead, (flat[1:] != flat[:-1]).nonzero()[0], [flat.size - 1]])
+        return (ends[1:] - ends[:-1]).astype("<u4")
 
     def encode(self) -> bytes:
         return self.runs().tobytes()

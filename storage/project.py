@@ -85,6 +85,10 @@ class Project:
         """Things that are remade when missing."""
         return self.root / "cache"
 
+    @property
+    def compiled(self) -> Path:
+        return self.cache / "compiled"
+
     @contextmanager
     def lock(self, name: str, busy: str | None = None) -> Iterator[None]:
         """Exclude other threads and processes: wait, or with `busy`, fail at once with that message. May be nested."""

@@ -188,7 +188,7 @@ class Editor:
         from octron_engine.annotate.predicted import predicted_masks
         from octron_engine.segment.inference import ModelChoice
 
-        choice = ModelChoice(self.annotations.project, SegmentSettings(device=self.sam.device))
+        choice = ModelChoice(self.annotations.project, SegmentSettings(device=self.sam.device), compile=False)
         if not choice.masks:
             raise UserError(f"The newest model, {choice.model.id}, gives keypoints and no masks.")
         masks, spare = predicted_masks(self.annotations, frame, choice)

@@ -140,6 +140,9 @@ def track(
     nms_iou: Annotated[float, _option(SEGMENT, "nms_iou")] = SEGMENT.nms_iou,
     opening: Annotated[int, _option(SEGMENT, "opening")] = SEGMENT.opening,
     skip: Annotated[int, _option(SEGMENT, "skip")] = SEGMENT.skip,
+    plain: Annotated[bool, _option(SEGMENT, "plain", "--plain")] = SEGMENT.plain,
+    workers: Annotated[int | None, _option(SEGMENT, "workers")] = SEGMENT.workers,
+    cluster: Annotated[str | None, _option(TrackSettings(), "cluster")] = None,
     device: Device = SEGMENT.device,
 ) -> None:
     """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
@@ -158,7 +161,7 @@ def track(
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track
 
-    report(track(opened, chosen, TrackSettings(segment=segment, link=link), ConsoleProgress()))
+    report(track(opened, chosen, TrackSettings(segment=segment, link=link, cluster=cluster), ConsoleProgress()))
 
 
 def _counts(items: list[str]) -> Any:

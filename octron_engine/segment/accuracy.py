@@ -64,7 +64,7 @@ def is_predicted(project: Project, model: Model) -> bool:
 
 def predict_evaluation_set(project: Project, model: Model, progress: Progress = silent) -> None:
     """Store the model's masks, one for each label and frame. Scores are made from them when asked for."""
-    choice = ModelChoice(project, SegmentSettings(model=model.id, confidence=CONFIDENT))
+    choice = ModelChoice(project, SegmentSettings(model=model.id, confidence=CONFIDENT), compile=False)
     for video, frames in _videos(project):
         rows = []
         for done, (frame, found) in enumerate(segment_frames(choice, video, sorted(frames))):

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from octron_engine.devices import pick_device
+from octron_engine.devices import is_cpu, pick_device
 from octron_engine.segment.protocol import Segmenter
-from octron_engine.segment.training import Training
 from octron_engine.settings import SegmentSettings
 from storage.labels import Label
 from storage.models import Model
 
+if TYPE_CHECKING:
+    from octron_engine.segment.training import Training
 
-def fitter(architecture: str) -> Callable[[Training], None]:
+
+def fitter(architecture: str) -> Callable[["Training"], None]:
     if architecture == "compact":
         from octron_engine.segment.compact.fit import fit
     else:
@@ -19,19 +22,32 @@ def fitter(architecture: str) -> Callable[[Training], None]:
     return fit
 
 
-def load_model(model: Model, settings: SegmentSettings) -> Segmenter:
+def _compiled_in(cache: Path | None, settings: SegmentSettings) -> Path | None:
+    return cache if cache and not settings.plain and is_cpu(settings.device) else None
+
+
+def load_model(model: Model, settings: SegmentSettings, cache: Path | None = None) -> Segmenter:
+    """Given a `cache` folder, a network that will run on the CPU is compiled, which pays for more than a few frames."""
     if model.record.architecture != "compact":
-        return load_weights(model.folder / "weights.pt", model.record.labels, settings)
-    from octron_engine.segment.compact.keypoints import PoseSegmenter
+        return load_weights(model.folder / "weights.pt", model.record.labels, settings, cache)
     from octron_engine.segment.compact.segmenter import CompactSegmenter
 
-    device = pick_device(settings.device)
-    finder = CompactSegmenter.load(model.folder, device, settings)
-    return PoseSegmenter(finder, model.folder, device, model.record.masks) if model.record.keypoints else finder
+    finder = CompactSegmenter.load(model.folder, settings, _compiled_in(cache, settings))
+    if not model.record.keypoints:
+        return finder
+    from octron_engine.segment.compact.keypoints import PoseSegmenter
+
+    return PoseSegmenter(finder, model.folder, pick_device(settings.device), model.record.masks)
 
 
-def load_weights(path: Path, known: tuple[Label, ...], settings: SegmentSettings) -> Segmenter:
+def load_weights(
+    path: Path, known: tuple[Label, ...], settings: SegmentSettings, cache: Path | None = None
+) -> Segmenter:
     """An Ultralytics checkpoint. Its classes take their roles from `known` labels of the same name."""
-    from octron_engine.segment.yolo.segmenter import YoloSegmenter
+    if folder := _compiled_in(cache, settings):
+        from octron_engine.segment.yolo.on_cpu import CpuYolo
 
-    return YoloSegmenter(path, known, pick_device(settings.device), settings)
+        return CpuYolo(path, known, settings, folder)
+    from octron_engine.segment.yolo.on_torch import TorchYolo
+
+    return TorchYolo(path, known, pick_device(settings.device), settings)

@@ -1,4 +1,4 @@
-"""Segmenting a whole video once, with decoding, the network and writing overlapped."""
+"""Segmenting frames, with the decoding, the network and the finishing of masks overlapped."""
 
 import hashlib
 import json
@@ -7,20 +7,20 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from octron_engine import __version__, shapes
 from octron_engine.pipeline import ahead
 from octron_engine.progress import Progress, silent
-from octron_engine.segment.protocol import Detection, Segmenter
+from octron_engine.segment.protocol import Detection, Run, Segmenter
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
 from storage import keypoints, schemas
 from storage.annotations import project_labels
-from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
+from storage.detections import MAX_PER_FRAME, SegmentationRun
 from storage.errors import UserError
 from storage.files import now
 from storage.labels import Label
@@ -35,6 +35,7 @@ class ModelChoice:
 
     project: Project
     settings: SegmentSettings
+    compile: bool = True  # Takes seconds the first time, so not for a frame or two.
 
     @cached_property
     def model(self) -> Model:
@@ -66,16 +67,24 @@ class ModelChoice:
     def segmenter(self) -> Segmenter:
         from octron_engine.segment import families
 
+        cache = self.project.compiled if self.compile else None
         if self.settings.weights:
-            return families.load_weights(
-                self.settings.weights, tuple(project_labels(self.project).values()), self.settings
-            )
-        return families.load_model(self.model, self.settings)
+            known = tuple(project_labels(self.project).values())
+            return families.load_weights(self.settings.weights, known, self.settings, cache)
+        return families.load_model(self.model, self.settings, cache)
+
+    @property
+    def address(self) -> tuple[Path, SegmentSettings, str]:
+        """What another process needs to make the same choice."""
+        weights = self.settings.weights
+        pinned = {"weights": weights.resolve()} if weights else {"model": self.model.id}
+        return self.project.root, self.settings.model_copy(update=pinned), self.run_id
 
     @property
     def run_id(self) -> str:
         """The same for the same model and options, which is what lets a run resume or be reused."""
         options = self.settings.model_dump(include={"confidence", "nms_iou", "opening", "skip"})
+        options |= {"plain": True} if self.settings.plain else {}
         return hashlib.blake2b(json.dumps([self.name, options], sort_keys=True).encode(), digest_size=8).hexdigest()
 
     def new_run(self) -> SegmentationRun:
@@ -92,33 +101,11 @@ class ModelChoice:
         )
 
 
-def segment_video(choice: ModelChoice, video: Video, progress: Progress = silent) -> Segmentation:
-    """Store every mask of a video, doing only the parts that an earlier run with these settings has not."""
-    project = choice.project
-    with project.lock(f"segment-{video.id}-{choice.run_id}", busy=f"{video.name} is already being segmented."):
-        if not (Segmentation.folder_of(project, video, choice.run_id) / "_run.json").is_file():
-            progress("Loading the model")
-            Segmentation(project, video, choice.new_run()).save()
-        segmentation = Segmentation.load(project, video, choice.run_id)
-        missing = segmentation.missing_parts()
-        done = len(segmentation.frames) - sum(len(segmentation.part_frames(part)) for part in missing)
-        for part in missing:
-            rows, frames = [], segmentation.part_frames(part)
-            unread = set(frames)
-            with closing(segment_frames(choice, video, frames)) as stream:
-                for frame, found in stream:
-                    rows += detection_rows(frame, found)
-                    unread.remove(frame)
-                    progress(f"Segmenting {video.name}", done := done + 1, len(segmentation.frames))
-            segmentation.write_part(part, pa.Table.from_pylist(rows, segmentation.run.columns), sorted(unread))
-    return segmentation
-
-
 def segment_frames(
-    choice: ModelChoice, video: Video, frames: Iterable[int]
+    choice: ModelChoice, video: Video, frames: Iterable[int], of_run: int = 0, progress: Progress = silent
 ) -> Generator[tuple[int, list[Detection]], None, None]:
-    """Yield (frame, detections) for each frame that can be decoded."""
-    segmenter, radius = choice.segmenter, choice.settings.opening
+    """Yield (frame, detections) for each frame that can be decoded. `of_run` is how many the whole run visits."""
+    radius = choice.settings.opening
 
     def inferred(prepared: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
         while batch := list(islice(prepared, segmenter.batch)):
@@ -126,8 +113,10 @@ def segment_frames(
             yield from zip(numbers, segmenter.infer(inputs), strict=True)
 
     with VideoReader(choice.project, video) as reader:
-        inputs = ((number, segmenter.prepare(image)) for number, image in reader.frames(frames))
-        depth = 2 * segmenter.batch
+        segmenter = choice.segmenter.following(Run(choice.project, reader, of_run, progress))
+        pictures: Iterator[tuple[int, Any]] = reader.planes(frames) if segmenter.planar else reader.frames(frames)
+        inputs = ((number, segmenter.prepare(image)) for number, image in pictures)
+        depth = 2 * segmenter.batch + 2
         with closing(ahead(inputs, depth)) as prepared, closing(ahead(inferred(prepared), depth)) as outputs:
             for number, output in outputs:
                 found = segmenter.finish(output)

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from octron_engine import shapes
+from octron_engine.segment.protocol import stand_in
 from octron_engine.settings import TrainSettings
 from storage.annotations import Annotations, Keypoint, newest_keypoints
 from storage.errors import UserError
 from storage.labels import ObjectKey
-from storage.masks import Mask, around
-
-LONE_POINT = 0.015  # A single keypoint stands for a disc of this radius, as a share of the picture's longer side.
+from storage.masks import Mask
 
 
 @dataclass(frozen=True)
@@ -33,17 +31,6 @@ class Marks:
     @property
     def seen(self) -> np.ndarray:
         return ~np.isnan(self.xy[:, 0])
-
-
-def stand_in(xy: np.ndarray, width: int, height: int) -> Mask | None:
-    """Roughly where an animal is in a picture, going by its keypoints."""
-    if np.isnan(xy).all():
-        return None
-    hull = around(xy)
-    if len(xy) == 1:
-        hull = shapes.grown(hull, round(LONE_POINT * max(width, height)))
-    x0, y0 = max(hull.x0, 0), max(hull.y0, 0)
-    return Mask.trimmed(hull.pixels[y0 - hull.y0 : height - hull.y0, x0 - hull.x0 : width - hull.x0], x0, y0)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Prog
     with dataset.project.lock(f"model-{model.id}", busy=f"{model.id} is already being trained."):
         training = Training(model, dataset, Unknowns(dataset), settings, pick_device(settings.device), progress)
         families.fitter(settings.model)(training)
-        segmenter = families.load_model(model, SegmentSettings(confidence=0.01, device=settings.device))
+        cache = dataset.project.compiled if settings.model == "compact" else None  # Quick while PyTorch is loaded.
+        segmenter = families.load_model(model, SegmentSettings(confidence=0.01, device=settings.device), cache)
         comparisons: list[Comparison] = []
         errors: list[KeypointScore] = []
         for sample, image in with_images(dataset.project, dataset.parts["test"]):

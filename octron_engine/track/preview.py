@@ -45,7 +45,7 @@ def preview(
     """The masks and links of the frames from `first` on; of that one frame if `seconds` is 0."""
     video.check_frame(first)
     progress("Loading the model")
-    choice = ModelChoice(project, settings.segment)
+    choice = ModelChoice(project, settings.segment, compile=seconds > 0)
     run = choice.new_run()
     frames = range(
         first - first % run.stride, min(first + round(seconds * video.fps) + 1, video.frame_count), run.stride

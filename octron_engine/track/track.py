@@ -1,11 +1,14 @@
 """Use case: from videos to stored tracks."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
+from octron_engine.jobs.cluster import Cluster
 from octron_engine.outcome import Outcome, attempt
 from octron_engine.progress import Progress, silent
-from octron_engine.segment.inference import ModelChoice, segment_video
+from octron_engine.segment.inference import ModelChoice
+from octron_engine.segment.parts import segment_video, started
 from octron_engine.settings import TrackSettings
 from octron_engine.track.link import counts_by_kind, link_video
 from octron_engine.track.review.queue import quality
@@ -23,7 +26,7 @@ def track(
     progress: Progress = silent,
 ) -> list[Outcome]:
     """Segment and link videos, by default all. A video that fails is reported, and the rest go on."""
-    videos = list_videos(project) if videos is None else videos
+    videos = [video for video in list_videos(project) if video.location] if videos is None else videos
     if not videos:
         raise UserError("There are no videos to track. Add some first.")
     choice = ModelChoice(project, settings.segment)
@@ -31,11 +34,15 @@ def track(
     counts_by_kind(choice.labels, settings.link.animals)
 
     def one(video: Video) -> str:
-        segmentation = segment_video(choice, video, progress)
+        segmentation = segment_video(choice, video, progress, cluster)
         edits = link_video(segmentation, settings.link, progress)
         return f"{_describe(segmentation)} {edits}".strip()
 
-    return [attempt(video.name, partial(one, video)) for video in videos]
+    with Cluster(settings.cluster, choice) if settings.cluster else nullcontext() as cluster:
+        for video in videos if cluster else ():  # The workers go on to the next video while this one is linked.
+            assert cluster
+            cluster.submit(started(choice, video, progress))
+        return [attempt(video.name, partial(one, video)) for video in videos]
 
 
 def _describe(segmentation: Segmentation) -> str:

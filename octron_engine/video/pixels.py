@@ -1,6 +1,8 @@
 """From a frame as it is stored to the picture that everything else sees: upright, square pixels, 8 bits."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import av
@@ -57,6 +59,24 @@ def upright_size(frame: VideoFrame, stream: VideoStream) -> tuple[int, int]:
     return size[::-1] if _turn(frame)[0] else size
 
 
+@dataclass(frozen=True)
+class Planes:
+    """A frame as it was decoded: Y, then U and V at half the size. RGB is `matrix` times (Y, U, V, 1)."""
+
+    bytes: np.ndarray
+    size: tuple[int, int]
+    matrix: np.ndarray
+
+
+@cache
+def _to_rgb(colorspace: int, full_range: bool) -> np.ndarray:
+    red, blue = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}.get(colorspace, (0.299, 0.114))  # BT.709, 2020 and 601.
+    luma = np.array([red, 1 - red - blue, blue])
+    forward = np.stack([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
+    back = np.linalg.inv(forward if full_range else forward * np.array([[219], [224], [224]]) / 255)
+    return np.column_stack([back, -back @ (0 if full_range else 16, 128, 128)]).astype(np.float32)
+
+
 class Upright:
     """Makes one video's pictures. `size` is their width and height, even if the stream changes its own midway."""
 
@@ -64,6 +84,14 @@ class Upright:
         self._size, self._levels, self._interlaced = size, levels, interlaced
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._turn: tuple[bool, int, int] | None = None
+
+    def planes(self, frame: VideoFrame) -> Planes | None:
+        """None if the picture needs more than a change of colours."""
+        plain = self._size == (frame.width, frame.height) and _turn(frame) == (False, 1, 1) and not self._interlaced
+        if not plain or frame.format.name not in ("yuv420p", "yuvj420p") or frame.width % 2 or frame.height % 2:
+            return None
+        full_range = frame.format.name == "yuvj420p" or frame.color_range == 2
+        return Planes(np.asarray(frame.to_ndarray()), self._size, _to_rgb(frame.colorspace, full_range))
 
     def __call__(self, frame: VideoFrame, colours: str = "rgb24") -> Image:
         transposed, down, right = self._turn = self._turn or _turn(frame)

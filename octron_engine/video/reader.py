@@ -8,7 +8,7 @@ import numpy as np
 from octron_engine.video import pictures
 from octron_engine.video.container import Image
 from octron_engine.video.decoder import Decoder
-from octron_engine.video.pixels import Upright, levelled
+from octron_engine.video.pixels import Planes, Upright, levelled
 from storage import lake
 from storage.errors import UserError
 from storage.project import Project
@@ -56,6 +56,13 @@ class VideoReader:
         for number in range(self.video.frame_count) if numbers is None else map(int, numbers):
             if (frame := self.decode(number)) is not None:
                 yield number, self._pixels(number, frame, "rgb24")
+
+    def planes(self, numbers: Iterable[int]) -> Iterator[tuple[int, Planes | Image]]:
+        """Like `frames`, but unconverted where the video allows, for a GPU to convert."""
+        for number in map(int, numbers):
+            if (frame := self.decode(number)) is not None:
+                planes = self._upright.planes(frame) if isinstance(self._source, Decoder) else None
+                yield number, planes or self._pixels(number, frame, "rgb24")
 
     def close(self) -> None:
         self._source.close()

@@ -18,7 +18,7 @@ def field(settings: type[Settings], name: str, current: Settings | None = None) 
         return st.checkbox(value=value, **common)
     if schema["type"] == "string":
         return (
-            st.text_input(value=value or "", placeholder="Path of a file" if "format" in schema else "auto", **common)
+            st.text_input(value=value or "", placeholder="Path of a file" if "format" in schema else "None", **common)
             .strip()
             .strip('"')
             or None

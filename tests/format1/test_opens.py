@@ -9,7 +9,6 @@ from octron_engine.check import find_problems
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
 from octron_engine.share.report import report_html
 from octron_engine.track.track import track
-from storage import sql
 from storage.annotations import annotated_videos
 from storage.project import Project
 
@@ -21,7 +20,7 @@ def test_a_format_1_project_from_another_system_opens_whole_and_can_be_worked_on
     project = Project.open(tmp_path)
     assert not find_problems(project, deep=True)
     for query, rows in json.loads((HERE / "answers.json").read_text()).items():
-        assert sql.query(project, query).to_pylist() == rows
+        assert Results(tmp_path).sql(query).to_dict("records") == rows
     assert annotated_videos(project)[0].frames() == [0, 6, 12, 18]
     assert Results(tmp_path).masks("pair.mp4", "Ada")[:].any(axis=(1, 2)).all()
     assert report_html(project)[1] == []

@@ -6,8 +6,9 @@ import pytest
 from octron_engine.annotate.editor import Editor
 from octron_engine.geometry import circle
 from octron_engine.segment.compact.design import Design
-from octron_engine.segment.compact.instances import detections
-from octron_engine.segment.inference import ModelChoice, segment_video
+from octron_engine.segment.compact.instances import find, likely, outlined
+from octron_engine.segment.inference import ModelChoice
+from octron_engine.segment.parts import segment_video
 from octron_engine.segment.protocol import detect
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
@@ -54,7 +55,8 @@ def test_crossed_coiled_and_interrupted_bodies_each_come_out_whole():
         [(ring, (48, 48), (0, 0))],
         [(cut, (39, 14), (0.5, 0))],
     ):
-        found = detections(ideal_maps(bodies), design, 96, 96)
+        maps = ideal_maps(bodies).astype("f4")
+        found = list(outlined(find(maps, likely(maps, design), design, 96, 96), design, 96, 96))
         assert len(found) == len(bodies)
         assert all(max(d.mask.iou(Mask.trimmed(body[0])) for d in found) > 0.8 for body in bodies)
 

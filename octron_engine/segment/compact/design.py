@@ -1,18 +1,22 @@
 """What a compact model needs to know about its animals: chosen from the training masks, kept with the weights."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from octron_engine import shapes
-from octron_engine.segment.dataset import Sample
 from octron_engine.video.container import Image
 from storage.files import Record
 from storage.labels import Label
 
+if TYPE_CHECKING:
+    from octron_engine.segment.dataset import Sample
+
 LENGTH, LONGEST, THICKNESS = 48, 72, 9  # Aims for a body in the working picture, in pixels.
 SCENERY_SIDE, MOST_PIXELS = 320, 3e6
+STRIDE = 8  # The sides of the network's input are multiples of this.
 VOTE_CHANNELS = 4  # Offset to the centre (x, y), and the long axis (cos 2θ, sin 2θ).
 
 
@@ -44,14 +48,23 @@ class Design(Record):
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         return max(1, round(width * self.scale)), max(1, round(height * self.scale))
 
-    def shrink(self, image: Image) -> Image:
+    def halved(self, image: Image) -> Image:
+        """As small as it gets by halving, which avoids aliasing, while still no smaller than the working size."""
         size = self.working_size(image.shape[1], image.shape[0])
-        while image.shape[1] >= 2 * size[0] + 2 and image.shape[0] >= 2 * size[1] + 2:  # Halving avoids aliasing.
+        while image.shape[1] >= 2 * size[0] + 2 and image.shape[0] >= 2 * size[1] + 2:
             image = np.asarray(cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2)), np.uint8)
-        return np.asarray(cv2.resize(image, size), np.uint8)
+        return image
+
+    def shrink(self, image: Image) -> Image:
+        return np.asarray(cv2.resize(self.halved(image), self.working_size(image.shape[1], image.shape[0])), np.uint8)
 
 
-def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
+def padded(image: Image) -> np.ndarray:
+    """Extended at the right and bottom to sides that the network accepts."""
+    return cv2.copyMakeBorder(image, 0, -image.shape[0] % STRIDE, 0, -image.shape[1] % STRIDE, cv2.BORDER_REPLICATE)
+
+
+def choose_design(labels: Sequence[Label], samples: Sequence["Sample"]) -> Design:
     lengths, thicknesses, areas = np.ones((3, len(labels)))
     for number, label in enumerate(labels):
         masks = [instance.mask for sample in samples for instance in sample.instances if instance.label == label]

@@ -13,11 +13,11 @@ from torch.nn import functional
 from octron_engine.annotate.sam import load_sam
 from octron_engine.segment.compact.crops import Crops, Example
 from octron_engine.segment.compact.descent import Descent
-from octron_engine.segment.compact.design import Design, choose_design
+from octron_engine.segment.compact.design import Design, choose_design, padded
 from octron_engine.segment.compact.fit_keypoints import fit_keypoints
-from octron_engine.segment.compact.network import Network
+from octron_engine.segment.compact.network import Network, Pictures
 from octron_engine.segment.compact.second_round import mine
-from octron_engine.segment.compact.segmenter import CompactSegmenter, padded
+from octron_engine.segment.compact.segmenter import CompactSegmenter
 from octron_engine.segment.dataset import Sample, with_images
 from octron_engine.segment.training import Training
 from octron_engine.settings import SegmentSettings
@@ -92,7 +92,7 @@ def _examples(training: Training, design: Design, frames: Iterable[tuple[Sample,
 def _second_round(training: Training, design: Design, weights: dict[str, Tensor]) -> list[Example]:
     proposer = Network(design)
     proposer.load_state_dict(weights)
-    segmenter = CompactSegmenter(design, proposer, training.device, SegmentSettings())
+    segmenter = CompactSegmenter(design, Pictures(proposer).on(training.device), SegmentSettings())
     sam = load_sam(training.settings.sam, training.progress)
     extra, used = [], []
     for sample, image in mine(training.dataset, segmenter, sam, training.progress):

@@ -6,7 +6,8 @@ obstacle all come out right.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -21,36 +22,54 @@ SEED_AREA = 0.22  # A cluster needs this share of a small animal's area behind i
 TWO_ANIMALS = 1.45  # ... and two that touch need this many together.
 APPENDAGE = 0.5  # Anything smaller that touches an animal, such as a raised wing, is part of it.
 SMALLEST = 0.12
+_FOUR = np.ones(4, np.float32)  # A product with this sums a short axis far sooner than `sum` does.
 
 
-def detections(maps: np.ndarray, design: Design, width: int, height: int) -> list[Detection]:
-    """`maps` is the network's (rows, columns, channels) output for a frame of this width and height."""
+Found = tuple[int, np.ndarray, int, int, float]  # Label, logits of working pixels, their left and top, confidence.
+
+
+def likely(maps: np.ndarray, design: Design) -> np.ndarray:
+    """Bytes that are 1 in the cells where some body may be."""
+    fours = (maps > -1).view(np.uint32)  # A label's four logits, as one number.
+    return np.asarray(
+        reduce(
+            np.bitwise_or,
+            (fours[..., n] for layer in design.layers for n in layer),
+            np.zeros(maps.shape[:2], np.uint32),
+        )
+        > 0
+    ).view(np.uint8)
+
+
+def find(maps: np.ndarray, cells: np.ndarray, design: Design, width: int, height: int) -> Iterator[Found]:
+    """`maps` is the network's (rows, columns, channels) output for a frame of this size, `cells` its likely ones."""
     count, (columns, rows) = len(design.labels), design.working_size(width, height)
-    maps = maps[: (rows + 1) // 2, : (columns + 1) // 2]
+    maps, cells = (array[: (rows + 1) // 2, : (columns + 1) // 2] for array in (maps, cells))
     logits = maps[..., : 4 * count].reshape(*maps.shape[:2], count, 4)
-    scale = np.array([width / columns, height / rows])
-    found = []
-
-    def add(label: int, fine: np.ndarray, left: int, top: int, confidence: float) -> None:
-        """`fine` holds logits of working pixels from (left, top) on."""
-        x0, y0 = np.maximum(np.floor(np.array([left, top]) * scale), 0).astype(int).tolist()
-        x1, y1 = np.minimum(np.ceil((np.array([left, top]) + fine.shape[::-1]) * scale), (width, height)).astype(int)
-        if x1 > x0 and y1 > y0:
-            pixels = shapes.resample(fine, (left, top), scale, (x0, y0), (x1 - x0, y1 - y0)) > 0
-            if mask := Mask.trimmed(pixels, x0, y0):
-                found.append(Detection(design.labels[label].name, shapes.tidied(mask), confidence))
-
-    for number, layer in enumerate(design.layers):
-        votes = maps[..., 4 * count + VOTE_CHANNELS * number :][..., :VOTE_CHANNELS]
-        for body in _bodies(logits, votes, layer, design):
-            add(*body)
+    if (places := cv2.findNonZero(cells)) is not None:
+        for number, layer in enumerate(design.layers):
+            votes = maps[..., 4 * count + VOTE_CHANNELS * number :][..., :VOTE_CHANNELS]
+            yield from _bodies(logits, votes, places.reshape(-1, 2), layer, design)
     for label in design.scenery:
         fine = _unshuffled(logits[:, :, label])
         _, numbers, stats, _ = cv2.connectedComponentsWithStats((fine > 0).view(np.uint8))
         for region in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] > SEED_AREA * design.small_areas[label]):
             own = numbers == region + 1
-            add(label, np.where(own, fine, -np.abs(fine)), 0, 0, float(_sigmoid(fine[own]).mean()))
-    return found
+            yield label, np.where(own, fine, -np.abs(fine)), 0, 0, float(_sigmoid(fine[own]).mean())
+
+
+def outlined(found: Iterable[Found], design: Design, width: int, height: int) -> Iterator[Detection]:
+    """Masks in the frame's own pixels."""
+    columns, rows = design.working_size(width, height)
+    across, down = width / columns, height / rows
+    for label, fine, left, top, confidence in found:
+        x0, y0 = math.floor(left * across), math.floor(top * down)
+        x1 = min(math.ceil((left + fine.shape[1]) * across), width)
+        y1 = min(math.ceil((top + fine.shape[0]) * down), height)
+        if x1 > x0 and y1 > y0:
+            pixels = shapes.resample(fine, (left, top), (across, down), (x0, y0), (x1 - x0, y1 - y0)) > 0
+            if mask := Mask.trimmed(pixels, x0, y0):
+                yield Detection(design.labels[label].name, shapes.tidied(mask), confidence)
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -71,43 +90,42 @@ def _any_label(logits: np.ndarray, layer: list[int]) -> np.ndarray:
 
 
 def _bodies(
-    logits: np.ndarray, votes: np.ndarray, layer: list[int], design: Design
-) -> Iterator[tuple[int, np.ndarray, int, int, float]]:
-    """Yield label, logits with everything else suppressed, their left and top, and confidence."""
-    strongest = np.maximum.reduce([logits[:, :, label, corner] for label in layer for corner in range(4)])
-    rows, columns = np.nonzero(strongest > (0 if len(layer) == 1 else -1))
-    inside = _any_label(logits[rows, columns], layer)
-    solid = (inside > 0).any(axis=1)
-    rows, columns, inside = rows[solid], columns[solid], inside[solid]
-    if not len(rows):
+    logits: np.ndarray, votes: np.ndarray, places: np.ndarray, layer: list[int], design: Design
+) -> Iterator[Found]:
+    """In each one's logits, everything else is suppressed."""
+    own = logits[places[:, 1], places[:, 0]]
+    inside = _any_label(own, layer)
+    weights = (inside > 0) @ _FOUR
+    if not len(solid := np.flatnonzero(weights)):
         return
-    occupied = np.zeros(strongest.shape, np.uint8)
+    own, inside, weights, (columns, rows) = own[solid], inside[solid], weights[solid], places[solid].T
+    # Only the rectangle that holds bodies is worked on.
+    first_row, first_column = max(rows[0] - 1, 0), max(columns.min() - 1, 0)
+    logits = logits[first_row : rows[-1] + 2, first_column : columns.max() + 2]
+    points = votes[rows, columns]
+    points[:, :2] += (2 * places[solid] + 0.5) / design.unit(layer)
+    rows, columns = rows - first_row, columns - first_column
+    occupied = np.zeros(logits.shape[:2], np.uint8)
     occupied[rows, columns] = 1
     blobs = cv2.connectedComponents(occupied)[1][rows, columns]
-    points = votes[rows, columns].copy()
-    points[:, :2] += np.stack([2 * columns + 0.5, 2 * rows + 0.5], axis=1) / design.unit(layer)
-    weights = (inside > 0).sum(axis=1)
-    chances = _sigmoid(logits[rows, columns][:, layer]).sum(axis=2)
-    kinds = np.array(layer)[chances.argmax(axis=1)]
-    owners, centres = _cluster(points, weights / np.array(design.small_areas)[kinds], blobs)
+    chances = _sigmoid(own[:, layer]) @ _FOUR
+    owners, centres = _cluster(points, weights / np.array(design.small_areas)[layer][chances.argmax(axis=1)], blobs)
 
-    everyone = np.full(strongest.shape, -2, np.int32)
+    everyone = np.full(logits.shape[:2], -2, np.int16)
     everyone[rows, columns] = owners
+    sharp = np.where(inside > 0, _sigmoid(inside), 0) @ _FOUR
     for owner, centre in centres.items():
-        mine = np.flatnonzero(owners == owner)
-        shares = chances[mine].sum(axis=0)
-        label = layer[int(shares.argmax())]
-        size = weights[mine].sum() / design.small_areas[label]
-        if size < SMALLEST:
+        mine = (owners == owner).nonzero()[0]
+        label, area = layer[int(chances[mine].sum(axis=0).argmax())], weights[mine].sum()
+        if (size := area / design.small_areas[label]) < SMALLEST:
             continue
-        top, left = max(rows[mine].min() - 1, 0), max(columns[mine].min() - 1, 0)
-        box = np.s_[top : rows[mine].max() + 2, left : columns[mine].max() + 2]
-        cells = np.clip(_any_label(logits[box], layer), -4, 4)
+        top, left = max(rows[mine[0]] - 1, 0), max(columns[mine].min() - 1, 0)
+        box = np.s_[top : rows[mine[-1]] + 2, left : columns[mine].max() + 2]
+        cells = _any_label(logits[box], layer).clip(-4, 4)
         cells[(everyone[box] != owner) & (everyone[box] != -2)] = -4
-        agreement = np.mean(np.linalg.norm(points[mine] - centre, axis=1) < 1.5 * RADIUS)
-        sharpness = _sigmoid(inside[mine][inside[mine] > 0]).mean()
-        confidence = sharpness * min(1.0, size / 0.6) * (0.6 + 0.4 * agreement)
-        yield label, _unshuffled(cells), 2 * int(left), 2 * int(top), float(confidence)
+        agreement = np.count_nonzero((points[mine] - centre) ** 2 @ _FOUR < (1.5 * RADIUS) ** 2) / len(mine)
+        confidence = sharp[mine].sum() / area * min(1.0, size / 0.6) * (0.6 + 0.4 * agreement)
+        yield label, _unshuffled(cells), 2 * int(left + first_column), 2 * int(top + first_row), float(confidence)
 
 
 def _cluster(points: np.ndarray, sizes: np.ndarray, blobs: np.ndarray) -> tuple[np.ndarray, dict[int, np.ndarray]]:
@@ -118,20 +136,19 @@ def _cluster(points: np.ndarray, sizes: np.ndarray, blobs: np.ndarray) -> tuple[
         members = np.flatnonzero(blobs == blob)
         votes, total = points[members], sizes[members].sum()
         seeds = _modes(votes, sizes[members], max(1, math.floor(total + 2 - TWO_ANIMALS)))
-        while True:
-            nearest = ((votes[:, None] - seeds) ** 2).sum(axis=2).argmin(axis=1)
+        while len(seeds) > 1:
+            nearest = ((votes[:, None] - seeds) ** 2 @ _FOUR).argmin(axis=1)
             shares = np.bincount(nearest, sizes[members], len(seeds))
-            if len(seeds) == 1 or shares.min() >= APPENDAGE:
+            if shares.min() >= APPENDAGE:
                 break
             seeds = np.delete(seeds, shares.argmin(), axis=0)
-        owners[members] = len(centres) + nearest
+        owners[members] = len(centres) + (nearest if len(seeds) > 1 else 0)
         centres |= dict(enumerate(seeds, len(centres)))
 
     # A fragment that votes for a larger piece's centre is part of the same animal, seen past an obstacle.
     totals = np.bincount(owners + 1, sizes, len(centres) + 1)[1:]
     for owner in np.argsort(totals).tolist():
-        others = [other for other in centres if totals[other] >= totals[owner] and other != owner]
-        if others and totals[owner] < 0.7:
+        if totals[owner] < 0.7 and (others := [n for n in centres if totals[n] >= totals[owner] and n != owner]):
             distances = np.linalg.norm(np.array([centres[other] for other in others]) - centres[owner], axis=1)
             host = others[int(distances.argmin())]
             apart = blobs[owners == owner][0] != blobs[owners == host][0] if totals[owner] else True
@@ -145,7 +162,8 @@ def _cluster(points: np.ndarray, sizes: np.ndarray, blobs: np.ndarray) -> tuple[
 def _modes(votes: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
     """Up to `most` places where votes pile up, densest first; always at least one."""
     if most == 1:
-        return np.median(votes, axis=0)[None]
+        ordered = np.sort(votes, axis=0)
+        return (ordered[(len(votes) - 1) // 2] + ordered[len(votes) // 2])[None] / 2
     step = max(1, len(votes) // 600)
     votes, sizes = votes[::step], sizes[::step] * step
     votes = votes - (origin := votes.mean(axis=0))

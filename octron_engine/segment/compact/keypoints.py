@@ -4,11 +4,12 @@ For each keypoint it shares a probability of 1 between the cells of the view and
 probability that the keypoint is visible and within two cells, about a tenth of a body length, of the place given.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ from octron_engine import shapes
 from octron_engine.segment.compact.design import Design
 from octron_engine.segment.compact.network import UNet
 from octron_engine.segment.compact.segmenter import CompactSegmenter
-from octron_engine.segment.protocol import Detection, within
+from octron_engine.segment.protocol import Detection, Run, Segmenter, within
 from octron_engine.video.container import Image
 from storage.files import Record
 
@@ -80,7 +81,7 @@ def peaks(chances: np.ndarray) -> np.ndarray:
     return np.where(chances.sum(axis=(1, 2))[:, None] >= 0.5, points, np.nan)
 
 
-class PoseSegmenter:
+class PoseSegmenter(Segmenter):
     """A compact model with its keypoint head. Without `masks`, what the model outlines are stand-ins."""
 
     def __init__(self, finder: CompactSegmenter, folder: Path, device: torch.device, masks: bool) -> None:
@@ -90,6 +91,11 @@ class PoseSegmenter:
         network = self._head.network(finder.design)
         network.load_state_dict(load_file(folder / "keypoints.safetensors"))
         self._network = network.for_inference().to(device)
+
+    def following(self, run: Run) -> Self:
+        follower = copy.copy(self)
+        follower._finder = self._finder.following(run)
+        return follower
 
     def prepare(self, image: Image) -> tuple[Any, Image]:
         return self._finder.prepare(image), image

@@ -1,15 +1,17 @@
 """A U-Net of about 120,000 parameters."""
 
 import copy
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
+import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from octron_engine.segment.compact.design import VOTE_CHANNELS, Design
-
-STRIDE = 8
 
 
 class _Block(nn.Sequential):
@@ -70,3 +72,29 @@ class Network(UNet):
     def __init__(self, design: Design) -> None:
         logits = 4 * len(design.labels)
         super().__init__(design, (16, 32, 48), logits + VOTE_CHANNELS * len(design.layers), [-2.5] * logits)
+
+
+class Pictures(nn.Module):
+    """A trained network that takes bytes and gives maps, both with their channels last."""
+
+    def __init__(self, network: UNet) -> None:
+        super().__init__()
+        self.network = network.for_inference()
+
+    @classmethod
+    def load(cls, design: Design, weights: Path) -> "Pictures":
+        network = Network(design)
+        network.load_state_dict(load_file(weights))
+        return cls(network)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.network(pictures.permute(0, 3, 1, 2).float()).permute(0, 2, 3, 1)
+
+    def on(self, device: torch.device) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+        self.to(device)
+
+        @torch.inference_mode()
+        def run(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+            return list(self(torch.from_numpy(np.stack(pictures)).to(device)).cpu().numpy())
+
+        return run

@@ -1,33 +1,62 @@
-"""Running an Ultralytics network. Masks are cut to their boxes before they are enlarged."""
+"""From an Ultralytics network's boxes to masks or keypoints. Masks are cut to their boxes before they are enlarged."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import torch
 
 from octron_engine import shapes
-from octron_engine.segment.poses import stand_in
-from octron_engine.segment.protocol import Detection, within
-from octron_engine.segment.yolo.runtime import keypoint_shape, load_network, non_max_suppression
+from octron_engine.segment.protocol import Detection, Segmenter, stand_in, within
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
+from storage.files import Record
 from storage.labels import Label
 from storage.masks import Mask
 
 PAD = 114
+MOST_DETECTIONS = 1000
+
+
+class About(Record):
+    """What must be known of a network besides its layers. `shape` is keypoints × numbers, or empty for masks."""
+
+    names: tuple[str, ...]
+    size: int
+    stride: int
+    shape: tuple[int, ...]
+    keypoints: dict[str, tuple[str, ...]]
+    end2end: bool
 
 
 @dataclass(frozen=True)
 class Letterbox:
-    """How a frame sits in the network's input: `size` is (width, height); the others are (x, y)."""
+    """How a frame sits in the network's input. All are (x, y)."""
 
     size: np.ndarray
-    scale: np.ndarray
-    offset: np.ndarray
+    fitted: np.ndarray
+    spare: np.ndarray
+
+    @classmethod
+    def of(cls, about: About, width: int, height: int) -> "Letterbox":
+        size = np.array([width, height])
+        fitted = np.maximum(np.round(size * about.size / size.max()).astype(int), 1)
+        return cls(size, fitted, -fitted % about.stride)
+
+    @property
+    def scale(self) -> np.ndarray:
+        return self.fitted / self.size
+
+    @property
+    def offset(self) -> np.ndarray:
+        return self.spare // 2
+
+    @property
+    def borders(self) -> tuple[int, int, int, int]:
+        """Left, right, top and bottom."""
+        (left, top), (right, bottom) = self.offset.tolist(), (self.spare - self.offset).tolist()
+        return left, right, top, bottom
 
 
 @dataclass(frozen=True)
@@ -43,57 +72,28 @@ class Raw:
     cell: float
 
 
-class YoloSegmenter:
-    def __init__(self, path: Path, known: Sequence[Label], device: torch.device, settings: SegmentSettings) -> None:
-        network, self._size = load_network(path)
+def cells_of(rows: np.ndarray, cell: float, width: int, height: int) -> list[list[int]]:
+    """Left, top, right and bottom of the mask cells that each row's box needs."""
+    edges = np.hstack([np.floor(rows[:, :2] / cell) - 1, np.ceil(rows[:, 2:4] / cell) + 1])
+    return list(np.clip(edges, 0, (width, height) * 2).astype(int).tolist())
+
+
+class YoloSegmenter(Segmenter):
+    """What the ways of running the network share. Classes take their roles from `known` labels of the same name."""
+
+    def __init__(self, about: About, known: Sequence[Label], settings: SegmentSettings) -> None:
         by_name = {label.name: label for label in known}
-        names = [str(name) for name in network.names.values()]
-        self.labels = tuple(by_name.get(name, Label(name=name)) for name in names)
-        self._shape, self.keypoints = keypoint_shape(network), dict[str, tuple[str, ...]]()
-        if self._shape:
-            given = getattr(network, "kpt_names", None) or [range(self._shape[0])] * len(names)
-            self.keypoints = {name: tuple(map(str, given[n]))[: self._shape[0]] for n, name in enumerate(names)}
-        self.batch = 1 if device.type == "cpu" else 16
-        self._type = torch.float16 if device.type == "cuda" else torch.float32
-        self._network = network.fuse(verbose=False).to(device, self._type, memory_format=torch.channels_last)
-        self._stride, self._device, self._settings = int(network.stride.max()), device, settings
+        self.labels = tuple(by_name.get(name, Label(name=name)) for name in about.names)
+        self.about, self.keypoints, self.settings, self.batch = about, about.keypoints, settings, 1
 
-    def prepare(self, image: Image) -> tuple[np.ndarray, Letterbox]:
-        size = np.array(image.shape[1::-1])
-        fitted = np.maximum(np.round(size * self._size / size.max()).astype(int), 1)
-        spare = -fitted % self._stride
-        (left, top), (right, bottom) = (spare // 2).tolist(), (spare - spare // 2).tolist()
-        pixels = cv2.resize(image, tuple(fitted))
-        pixels = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(PAD,) * 3)
-        return pixels, Letterbox(size, fitted / size, spare // 2)
-
-    @torch.inference_mode()
-    def infer(self, inputs: Sequence[tuple[np.ndarray, Letterbox]]) -> list[Raw]:
-        pixels = torch.from_numpy(np.stack([item[0] for item in inputs])).to(self._device).permute(0, 3, 1, 2)
-        output = self._network(pixels.to(self._type) / 255)[0]
-        predictions, prototypes = (output, None) if self._shape else output
-        kept = non_max_suppression(
-            predictions.float(),
-            self._settings.confidence,
-            self._settings.nms_iou,
-            nc=len(self.labels),
-            max_time_img=60,  # At its time limit it would silently drop the rest of the batch.
-            end2end=getattr(self._network, "end2end", False),
-        )
-        if prototypes is None:
-            return [Raw(box, found.cpu().numpy(), [], 1) for found, (_, box) in zip(kept, inputs, strict=True)]
-        cell, outputs = pixels.shape[3] / prototypes.shape[3], []
-        for found, basis, (_, letterbox) in zip(kept, prototypes.float(), inputs, strict=True):
-            rows, crops = found[:, :6].cpu().numpy(), []
-            for (x0, y0, x1, y1), weights in zip(rows[:, :4] / cell, found[:, 6:], strict=True):
-                left, top = max(math.floor(x0) - 1, 0), max(math.floor(y0) - 1, 0)
-                cut = basis[:, top : max(math.ceil(y1) + 1, 0), left : max(math.ceil(x1) + 1, 0)]
-                crops.append((torch.tensordot(weights, cut, 1).cpu().numpy(), left, top))
-            outputs.append(Raw(letterbox, rows, crops, cell))
-        return outputs
+    def prepare(self, image: Image) -> tuple[Any, Letterbox]:
+        box = Letterbox.of(self.about, image.shape[1], image.shape[0])
+        left, right, top, bottom = box.borders
+        pixels = cv2.resize(image, tuple(box.fitted))
+        return cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(PAD,) * 3), box
 
     def finish(self, output: Raw) -> list[Detection]:
-        if self._shape:
+        if self.about.shape:
             return [pose for row in output.rows if (pose := self._pose(row, output.letterbox))]
         box, found = output.letterbox, []
         for row, (logits, left, top) in zip(output.rows, output.crops, strict=True):
@@ -109,7 +109,7 @@ class YoloSegmenter:
     def _pose(self, row: np.ndarray, box: Letterbox) -> Detection | None:
         label = self.labels[int(row[5])].name
         points = np.full((len(self.keypoints[label]), 3), np.nan)
-        points[:, : self._shape[1]] = row[6:].reshape(self._shape)[: len(points)]
+        points[:, : self.about.shape[1]] = row[6:].reshape(self.about.shape)[: len(points)]
         points[:, :2] = (points[:, :2] - box.offset) / box.scale - 0.5
         points[points[:, 2] < 0.5] = np.nan
         points = within(points, *box.size)
