@@ -6,17 +6,15 @@ OCTRON_LAB_DATA=... python -m benchmarks.main_job [zebrafish flies mice worm] [-
 import argparse
 import io
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 from scipy.optimize import linear_sum_assignment
+
+from benchmarks.commands import timed
 
 # Annotated video, tracked video, animals, and the reference's body part and matching radius.
 SAMPLES = {
@@ -25,22 +23,6 @@ SAMPLES = {
     "mice": ("mice.mp4", "mice.mp4", 2, None),
     "worm": ("worm.mp4", "worm.mp4", 1, None),
 }
-
-
-def timed(*arguments: object) -> tuple[str, float, float]:
-    """A command's output, seconds, and peak resident gigabytes."""
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        started, peak = time.perf_counter(), 0
-        command = [sys.executable, "-m", "octron_engine.cli", *map(str, arguments)]
-        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
-        if process.returncode:
-            sys.exit(f"Failed: octron-lab {' '.join(command[3:])}")
-        output.seek(0)
-        return output.read(), time.perf_counter() - started, peak / 1e9
 
 
 def score(truth: pd.DataFrame, tracks: pd.DataFrame, radius: float) -> dict[str, float]:
@@ -66,10 +48,12 @@ def run(name: str, data: Path, project: Path) -> dict[str, object]:
         "sql": ["select frame, individual, x, y from tracks", "--format", "csv"],
     }
     results = {command: timed(command, project, *arguments) for command, arguments in commands.items()}
-    tracks = pd.read_csv(io.StringIO(results["sql"][0]))
-    row: dict[str, object] = {"sample": name} | {command: round(result[1], 1) for command, result in results.items()}
-    row["total s"] = round(sum(result[1] for result in results.values()))
-    row["peak GB"] = round(max(result[2] for result in results.values()), 2)
+    tracks = pd.read_csv(io.StringIO(results["sql"].output))
+    row: dict[str, object] = {"sample": name} | {
+        command: round(result.seconds, 1) for command, result in results.items()
+    }
+    row["total s"] = round(sum(result.seconds for result in results.values()))
+    row["peak GB"] = round(max(result.peak_gb for result in results.values()), 2)
     row["individuals"] = tracks.individual.nunique()
     if reference:
         truth = pd.read_csv(data / "truth.csv").dropna()

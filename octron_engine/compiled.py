@@ -21,13 +21,15 @@ VERSION = ov.__version__.partition("-")[0]
 
 
 def converted(network: Any, example: np.ndarray, any_size: bool) -> ov.Model:
-    """From a PyTorch module that takes one (1, height, width, 3) picture of bytes."""
+    """From a PyTorch module that takes one (1, height, width, channels) array."""
     import torch
 
-    shape = [1, -1, -1, 3] if any_size else list(example.shape)
+    shape = [1, -1, -1, example.shape[3]] if any_size else list(example.shape)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         traced = torch.jit.trace(network.eval(), torch.from_numpy(example), check_trace=False)
-        return ov.convert_model(traced, example_input=torch.from_numpy(example), input=[(shape, ov.Type.u8)])
+        return ov.convert_model(
+            traced, example_input=torch.from_numpy(example), input=[(shape, ov.Type(example.dtype))]
+        )
 
 
 def quantised(model: ov.Model, examples: Sequence[np.ndarray], kept_as_float: Sequence[str]) -> ov.Model:
@@ -35,6 +37,7 @@ def quantised(model: ov.Model, examples: Sequence[np.ndarray], kept_as_float: Se
     import logging
 
     with warnings.catch_warnings(action="ignore"):
+        logging.getLogger("torch.utils.cpp_extension").disabled = True
         import nncf
 
         nncf.set_log_level(logging.ERROR)

@@ -12,7 +12,7 @@ from storage.project import Project
 from tests import helpers
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Two workers with a thread each beat two that fight over the cores.
-    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -1,8 +1,9 @@
 """Running an Ultralytics network through OpenVINO, in 8 bits where that gives this video's masks."""
 
 import copy
-from collections.abc import Sequence
-from functools import cache, partial
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,17 +12,19 @@ import numpy as np
 
 from octron_engine import compiled
 from octron_engine.segment.agreement import agreement
-from octron_engine.segment.protocol import Run, detect
+from octron_engine.segment.protocol import Detection, Run, detect
 from octron_engine.segment.yolo.segmenter import MOST_DETECTIONS, About, Letterbox, Raw, YoloSegmenter, cells_of
 from octron_engine.settings import SegmentSettings
+from octron_engine.video.container import Image
 from storage.files import Id, Record
 from storage.labels import Label
 from storage.videos import content_hash
 
 WORTH_QUANTISING = 200  # Frames to segment.
 CALIBRATED_ON, CHECKED_ON = 6, 10  # Frames from across a video, none of them the same.
-# Decoding the boxes, and the last steps to the masks, lose too much in 8 bits.
+# Decoding the boxes loses too much in 8 bits.
 KEPT_AS_FLOAT = (r".*model\.\d+/aten::(add|sub|mul|div|sigmoid).*", r".*\.dfl.*")
+WORTH_IT = 1.15  # Times faster. Some processors gain nothing from 8 bits.
 
 
 class Verdict(Record):
@@ -29,6 +32,23 @@ class Verdict(Record):
 
     calibrated_on: Id | None
     iou: float
+    gain: float
+
+
+def _timed(segmenter: YoloSegmenter, images: Sequence[Image]) -> tuple[list[list[Detection]], float]:
+    """Each picture's detections, and the shortest time that one took."""
+    found, times = [], [time.perf_counter()]
+    for image in images:
+        found.append(detect(segmenter, image))
+        times.append(time.perf_counter())
+    return found, float(np.diff(times).min())
+
+
+def _span(first: int, end: int, cells: int) -> slice:
+    """The feature cells that prototypes from `first` to `end` depend on. Few lengths occur, which runs faster."""
+    start, stop = max((first - 3) // 2, 0), min((end + 4) // 2, cells)
+    length = min(max(-(-(stop - start) // 4) * 4, 4), cells)
+    return slice(start := min(start, cells - length), start + length)
 
 
 class CpuYolo(YoloSegmenter):
@@ -36,20 +56,32 @@ class CpuYolo(YoloSegmenter):
         self._folder = folder / content_hash(path)[:16]
 
         @cache
-        def network() -> Any:
-            from octron_engine.segment.yolo.on_torch import Pictures
+        def network() -> tuple[Any, Any]:
+            from octron_engine.segment.yolo.on_torch import Pictures, Prototypes
 
-            return Pictures(path)
+            whole = Pictures(path)
+            return whole, Prototypes(whole) if whole.about.local_masks else None
 
         self._network, self._runners = network, dict[tuple[Any, ...], compiled.Runner]()
         self._calibrated_on: str | None = None
         if not (self._folder / "about.json").is_file():
-            network().about.write(self._folder / "about.json")
+            network()[0].about.write(self._folder / "about.json")
         super().__init__(About.read(self._folder / "about.json"), known, settings)
 
+        def branch() -> Any:
+            return compiled.converted(
+                network()[1], np.zeros((1, 8, 8, network()[1].channels), np.float32), any_size=True
+            )
+
+        self._masks = (
+            compiled.Runner(compiled.cached(self._folder / "masks", branch)) if self.about.local_masks else None
+        )
+
     def _float(self, pixels: np.ndarray) -> Any:
-        make = partial(lambda: compiled.converted(self._network(), pixels[None], any_size=False))
-        return compiled.cached(self._folder / "{}x{}-float".format(*pixels.shape), make)
+        return compiled.cached(
+            self._folder / "{}x{}-float".format(*pixels.shape),
+            lambda: compiled.converted(self._network()[0], pixels[None], any_size=False),
+        )
 
     def _eight_bit(self, shape: tuple[int, ...], video: str) -> Path:
         return self._folder / f"{shape[0]}x{shape[1]}-int8-{video}"
@@ -70,6 +102,8 @@ class CpuYolo(YoloSegmenter):
         return self._calibrated(Verdict.read(path).calibrated_on)
 
     def _check(self, run: Run) -> Verdict:
+        if slow := [verdict for verdict in map(Verdict.read, self._folder.glob("check-*")) if verdict.gain < WORTH_IT]:
+            return slow[0]
         run.progress("Checking whether a faster, 8-bit network gives the same masks")
         video, count = run.reader.video, CALIBRATED_ON + CHECKED_ON
         spread = np.linspace(0, video.frame_count - 1, count).astype(int)
@@ -77,8 +111,8 @@ class CpuYolo(YoloSegmenter):
         images = [image for _, image in run.reader.frames(np.setdiff1d(spread, for_calibration))]
         examples = [self.prepare(image)[0][None] for _, image in run.reader.frames(for_calibration)]
         if not (images and examples):
-            return Verdict(calibrated_on=None, iou=0)
-        plain, shape = [detect(self, image) for image in images], examples[0].shape[1:]
+            return Verdict(calibrated_on=None, iou=0, gain=WORTH_IT)
+        (plain, seconds), shape = _timed(self, images), examples[0].shape[1:]
         made = [
             path.name.split("-")[2]
             for path in sorted(self._folder.glob(f"{self._eight_bit(shape, '*').name}-{compiled.VERSION}"))
@@ -88,10 +122,11 @@ class CpuYolo(YoloSegmenter):
                 self._eight_bit(shape, source),
                 lambda: compiled.quantised(self._float(examples[0][0]), examples, KEPT_AS_FLOAT),
             )
-            result = agreement(zip(plain, map(partial(detect, self._calibrated(source)), images), strict=True))
-            if result.holds:
+            found, quicker = _timed(self._calibrated(source), images)
+            result, gain = agreement(zip(plain, found, strict=True)), seconds / quicker
+            if result.holds or gain < WORTH_IT:
                 break
-        return Verdict(calibrated_on=source if result.holds else None, iou=result.iou)
+        return Verdict(calibrated_on=source if result.holds and gain >= WORTH_IT else None, iou=result.iou, gain=gain)
 
     def infer(self, inputs: Sequence[tuple[np.ndarray, Letterbox]]) -> list[Raw]:
         ((pixels, box),), source = inputs, self._calibrated_on
@@ -103,14 +138,32 @@ class CpuYolo(YoloSegmenter):
         rows = self._suppressed(predictions)
         if not prototypes:
             return [Raw(box, rows, [], 1)]
-        height, width = prototypes[0].shape[1:]
+        height, width = np.array(prototypes[0].shape[1:]) * (2 if self._masks else 1)
+        cuts = cells_of(rows, cell := pixels.shape[1] / width, width, height)
         crops = [
-            (np.einsum("c,chw->hw", row[6:], prototypes[0][:, top:bottom, left:right]), left, top)
-            for row, (left, top, right, bottom) in zip(
-                rows, cells_of(rows, pixels.shape[1] / width, width, height), strict=True
-            )
+            (np.einsum("c,chw->hw", row[6:], basis), *cut[:2])
+            for row, cut, basis in zip(rows, cuts, self._bases(prototypes[0], cuts), strict=True)
         ]
-        return [Raw(box, rows, crops, pixels.shape[1] / width)]
+        return [Raw(box, rows, crops, cell)]
+
+    def _bases(self, given: np.ndarray, cuts: list[list[int]]) -> Iterator[np.ndarray]:
+        """The prototypes in each cut. The mask branch is a quarter of the network, so it is run only where needed."""
+        if self._masks:
+            spans = [
+                (_span(top, bottom, given.shape[1]), _span(left, right, given.shape[2]))
+                for left, top, right, bottom in cuts
+            ]
+            features = given.transpose(1, 2, 0)
+            if sum(features[span].size for span in spans) < features.size:
+                for (left, top, right, bottom), span in zip(cuts, spans, strict=True):
+                    basis, (y, x) = (
+                        self._masks(np.ascontiguousarray(features[span]))[0],
+                        (2 * side.start for side in span),
+                    )
+                    yield basis[:, top - y : bottom - y, left - x : right - x]
+                return
+            given = self._masks(np.ascontiguousarray(features))[0]
+        yield from (given[:, top:bottom, left:right] for left, top, right, bottom in cuts)
 
     def _suppressed(self, predictions: np.ndarray) -> np.ndarray:
         """Ultralytics' own function for this would load PyTorch, which takes longer than a short video does."""

@@ -32,12 +32,25 @@ class Pictures(nn.Module):
             shape=shape,
             keypoints={name: tuple(map(str, given[n]))[: shape[0]] for n, name in enumerate(names) if shape},
             end2end=bool(getattr(network, "end2end", False)),
+            local_masks=type(getattr(network.model[-1], "proto", None)).__name__ == "Proto",
         )
         self.network = network.fuse(verbose=False).to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
         output = self.network(pictures.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255)[0]
         return (output,) if self.about.shape else tuple(output)
+
+
+class Prototypes(nn.Module):
+    """The mask branch, taken out of a network, which then gives the features that it needs in its place."""
+
+    def __init__(self, pictures: Pictures) -> None:
+        super().__init__()
+        head = pictures.network.model[-1]
+        self.branch, self.channels, head.proto = head.proto, head.proto.cv1.conv.in_channels, nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.branch(features.permute(0, 3, 1, 2))
 
 
 class TorchYolo(YoloSegmenter):

@@ -17,7 +17,7 @@ from storage.errors import UserError
 
 HOME = user_cache_path("octron-lab") / "ultralytics"
 HOME.mkdir(parents=True, exist_ok=True)
-THREADS = torch.get_num_threads()
+THREADS, _OPENCV_THREADS = torch.get_num_threads(), cv2.getNumThreads()
 
 os.environ.pop("ULTRALYTICS_API_KEY", None)
 os.environ.setdefault("OMP_NUM_THREADS", str(THREADS))
@@ -36,7 +36,8 @@ from ultralytics.utils.nms import non_max_suppression  # noqa: E402
 
 __all__ = ["HOME", "YOLO", "keypoint_shape", "load_network", "non_max_suppression"]
 
-cv2.setNumThreads(THREADS)
+cv2.setNumThreads(_OPENCV_THREADS)
+os.environ.pop("NUMEXPR_MAX_THREADS", None)
 torch_utils.NUM_THREADS = THREADS  # It would leave one core idle.
 _OFF = dict.fromkeys(("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb"), False)
 if any(SETTINGS[name] for name in _OFF):

@@ -28,6 +28,7 @@ class About(Record):
     shape: tuple[int, ...]
     keypoints: dict[str, tuple[str, ...]]
     end2end: bool
+    local_masks: bool  # Whether its mask prototypes depend only on the features within two cells.
 
 
 @dataclass(frozen=True)
