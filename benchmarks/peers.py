@@ -38,7 +38,7 @@ from storage.videos import Video, find_video
 
 DATA = Path(os.environ.get("OCTRON_LAB_DATA", ""))
 FISH = DATA / "zebrafish"
-STOCK_SAM_FRAMES = 7  # Its memory is full by the last, which is the one that is timed.
+STOCK_SAM_FRAMES = 4  # The last is timed. It would slow further until its memory is full, at seven.
 
 
 def _tracked(project: Project, video: Video, *options: object) -> Timing:
@@ -80,9 +80,9 @@ def sam(folder: Path) -> None:
     project, frames = Project.create(Path(tempfile.mkdtemp(dir=folder))), STOCK_SAM_FRAMES
     for name, file, compared in (("zebrafish", "test_A.avi", False), ("flies", "flies.mp4", True)):
         video, prompts, out = add_video(project, DATA / name / file), DATA / name / "prompts.csv", folder / "stock.npz"
-        ours = timed("annotate", project.root, file, "--prompts", prompts, "--frames", 2 * frames, "--stride", 1)
-        timed("sam", DATA / name / file, prompts, 3 if compared else frames, out, module="benchmarks.stock")
-        stock, each = np.load(out), ours.stages["Propagating"] / (2 * frames)
+        ours = timed("annotate", project.root, file, "--prompts", prompts, "--frames", 12, "--stride", 1)
+        timed("sam", DATA / name / file, prompts, 2 if compared else frames, out, module="benchmarks.stock")
+        stock, each = np.load(out), ours.stages["Propagating"] / 12
         if not compared:
             last = stock["seconds"][-1]
             print(f"SAM 2, {name}: {each:.2f} s a frame; stock {last:.1f} s. Ours is {last / each:.1f} times as fast.")

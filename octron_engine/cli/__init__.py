@@ -1,5 +1,7 @@
 """The `octron-lab` command. Each command imports its use case when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -21,6 +23,8 @@ for _module in (dashboard, pipeline, identities, results, behaviour, cameras, ex
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Collecting among fresh imports, here and at exit, would slow every short command.
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app()

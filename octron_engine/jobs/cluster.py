@@ -1,7 +1,9 @@
 """Spreading the segmenting over a Dask cluster whose workers see the project and its videos at the same paths."""
 
+import time
 from collections.abc import Generator
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 from octron_engine import __version__
@@ -10,13 +12,11 @@ from octron_engine.segment.parts import segment_part
 from storage.detections import Segmentation
 from storage.errors import UserError
 
-CONNECT_S = 15
+CONNECT_S, POLL_S = 15, 0.2
 
 
 def _ready(root: str, version: str) -> str | None:
     """Run on each worker: what is wrong with it, if anything."""
-    from pathlib import Path
-
     if __version__ != version:
         return f"it has octron-lab {__version__}, not {version}"
     return None if Path(root).is_dir() else f"it cannot see {root}"
@@ -60,14 +60,12 @@ class Cluster:
 
     def finished(self, segmentation: Segmentation) -> Generator[int, None, None]:
         """Frames done, as parts finish. While none does it yields 0, which lets the caller cancel."""
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         waiting = set(self._futures[segmentation.video.id])
         while waiting:
-            try:
-                done, waiting = wait(waiting, timeout=1, return_when="FIRST_COMPLETED")
-            except TimeoutError:
-                done = set()
+            time.sleep(POLL_S)
+            waiting -= (done := {future for future in waiting if future.done()})
             try:
                 yield sum(future.result() for future in done)
             except KilledWorker as error:
