@@ -23,7 +23,7 @@ def python(*arguments: str, quiet: bool = False) -> int:
 
 
 def pip(*arguments: str) -> None:
-    command = [str(PYTHON), "-m", "pip", "install", "--constraint", "constraints.txt", *arguments]
+    command = [str(PYTHON), "-m", "pip", "install", "--no-compile", "--constraint", "constraints.txt", *arguments]
     if subprocess.call(command, cwd=ROOT, stdout=sys.stderr, env={**os.environ, "SAM2_BUILD_CUDA": "0"}):
         sys.exit("Installing failed; pip's message is above. Run the same command again to continue.")
 

@@ -5,4 +5,4 @@ import os
 if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # One setting then limits every library's threads.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", os.environ["OMP_NUM_THREADS"])
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -11,6 +11,7 @@ from storage.files import first_problem
 SamSize = Literal["tiny", "small", "base-plus", "large"]
 ModelName = Literal["compact", "yolo11n", "yolo11s", "yolo11m", "yolo11l"]
 Task = Literal["segment", "pose"]
+Sample = Literal["simulated", "zebrafish"]
 Direction = Literal["both", "forward", "backward"]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Count = Annotated[int, Field(ge=1)]

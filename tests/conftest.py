@@ -1,9 +1,11 @@
 import os
+import pickle
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from octron_engine.simulate.recording import Recording
@@ -38,9 +40,7 @@ def pair():
 
 @pytest.fixture(scope="session")
 def pair_file(pair, tmp_path_factory):
-    path = tmp_path_factory.mktemp("footage") / "pair.mp4"
-    pair.write(path)
-    return path
+    return once(tmp_path_factory, "footage", lambda folder: pair.write(folder / "pair.mp4") or folder / "pair.mp4")
 
 
 @pytest.fixture
@@ -48,15 +48,30 @@ def video(project, pair_file):
     return helpers.add_video(project, pair_file)
 
 
+def once(tmp_path_factory, name, make):
+    """What `make(folder)` returns. Of several test processes, the first to ask makes it for all."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not (made := folder / "made.pickle").is_file():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            made.write_bytes(pickle.dumps(make(folder)))
+    return pickle.loads(made.read_bytes())
+
+
 @pytest.fixture(scope="session")
 def _trained(pair, pair_file, tmp_path_factory):
     from octron_engine.segment.train import train
     from octron_engine.settings import TrainSettings
 
-    project = Project.create(tmp_path_factory.mktemp("trained") / "project")
-    helpers.annotate_truth(project, helpers.add_video(project, pair_file), pair, range(0, 60, 3))
-    train(project, TrainSettings(epochs=6))
-    return project
+    def make(folder):
+        project = Project.create(folder / "project")
+        helpers.annotate_truth(project, helpers.add_video(project, pair_file), pair, range(0, 60, 3))
+        train(project, TrainSettings(epochs=6))
+        return project
+
+    return once(tmp_path_factory, "trained", make)
 
 
 @pytest.fixture(scope="session")
@@ -64,10 +79,14 @@ def _shoal(tmp_path_factory):
     from octron_engine.settings import LinkSettings
     from octron_engine.track.link import link_video
 
-    project, scene = Project.create(tmp_path_factory.mktemp("shoal") / "project"), helpers.SHOAL
-    segmentation, truth = helpers.simulated(project, Recording(scene), merging=True)
-    link_video(segmentation, LinkSettings(animals=scene.count))
-    return segmentation, truth
+    def make(folder):
+        segmentation, truth = helpers.simulated(
+            Project.create(folder / "project"), Recording(helpers.SHOAL), merging=True
+        )
+        link_video(segmentation, LinkSettings(animals=helpers.SHOAL.count))
+        return segmentation, truth
+
+    return once(tmp_path_factory, "shoal", make)
 
 
 @pytest.fixture

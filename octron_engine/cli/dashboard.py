@@ -6,12 +6,13 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, report
+from octron_engine.cli.shared import ConsoleProgress
+from octron_engine.settings import Sample
 from octron_engine.share.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.project import MANIFEST, Project
@@ -24,26 +25,30 @@ LOOPBACK = "127.0.0.1"
 
 @commands.command()
 def demo(
-    name: Annotated[Literal["simulated"], Argument(metavar="[NAME]", help="Which sample.")] = "simulated",
-    project: Annotated[Path | None, Option(help="Where to keep it; by default octron-lab/demo in your home.")] = None,
+    name: Annotated[
+        Sample, Argument(metavar="[NAME]", help="simulated, or zebrafish: real footage, 6 MB to download.")
+    ] = "simulated",
+    project: Annotated[Path | None, Option(help="Where to keep it; by default under octron-lab in your home.")] = None,
     dashboard: Annotated[bool, Option(help="Follow it in the dashboard, or else run it here.")] = True,
     port: Port = None,
     browser: Browser = True,
 ) -> None:
-    """Run the whole pipeline on a simulated recording, with the dashboard."""
+    """Run the whole pipeline on a sample, with the dashboard."""
     from octron_engine.jobs.store import list_jobs, start_job
     from storage.results import tracked_videos
+    from storage.videos import list_videos
 
-    folder = project or Path.home() / "octron-lab" / "demo"
+    folder = project or Path.home() / "octron-lab" / ("demo" if name == "simulated" else f"demo-{name}")
     opened = Project.open(folder) if (folder / MANIFEST).exists() else Project.create(folder)
     if not dashboard:
         from octron_engine.demo import run_demo
 
-        report([run_demo(opened, ConsoleProgress())])
+        print(run_demo(opened, name, ConsoleProgress()))
         return
     port = _free_port(port)
-    if not tracked_videos(opened) and not any(job.status().active for job in list_jobs(opened)):
-        start_job(opened, "demo", "Demo")
+    finished = 0 < len(tracked_videos(opened)) == len(list_videos(opened))
+    if not finished and not any(job.status().active for job in list_jobs(opened)):
+        start_job(opened, "demo", "Demo", sample=name)
     _serve(opened, port, browser)
 
 

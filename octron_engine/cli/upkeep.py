@@ -1,11 +1,13 @@
 """Commands that look after a project or an installation."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, ProjectPath
+from octron_engine.settings import SamSize
 from storage.project import Project
 
 commands = typer.Typer()
@@ -30,3 +32,34 @@ def check(
     if problems:
         raise typer.Exit(1)
     print("The project is sound.")
+
+
+@commands.command()
+def doctor(
+    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where projects will be kept.")] = Path(),
+) -> None:
+    """Check this machine: libraries, device, weights, codecs, memory and disk."""
+    from octron_engine.doctor import examine
+
+    states = []
+    for state, topic, text in examine(folder):
+        print(f"{state:8}{topic:10}{text}", flush=True)
+        states.append(state)
+    if "problem" in states:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def fetch(
+    sam: Annotated[SamSize, Option(help="The size of SAM 2.1.")] = "tiny",
+    yolo: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Pretrained YOLO weights, such as yolo11m-seg.")
+    ] = None,
+    to: Annotated[Path | None, Option(metavar="FOLDER", help="Also copy them here, for an offline machine.")] = None,
+) -> None:
+    """Download weights ahead of their first use."""
+    from octron_engine.doctor import fetch_weights
+
+    print(*fetch_weights([sam], yolo or [], to, ConsoleProgress()), sep="\n")
+    if to:
+        print("Copy that folder to the other machine, and name it there in the variable OCTRON_LAB_WEIGHTS.")

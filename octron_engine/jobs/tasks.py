@@ -10,7 +10,7 @@ import psutil
 from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.outcome import summarised
 from octron_engine.progress import Progress
-from octron_engine.settings import AnnotateSettings, TrackSettings, TrainSettings
+from octron_engine.settings import AnnotateSettings, Sample, TrackSettings, TrainSettings
 from storage.labels import ObjectKey
 from storage.models import list_models
 from storage.project import Project
@@ -25,10 +25,10 @@ class Task:
     queued: bool = True  # Heavy tasks take turns; the others start at once.
 
 
-def _demo(project: Project, progress: Progress) -> str:
+def _demo(project: Project, progress: Progress, sample: Sample) -> str:
     from octron_engine.demo import run_demo
 
-    return summarised([run_demo(project, progress)])
+    return run_demo(project, sample, progress)
 
 
 def _add(project: Project, progress: Progress, paths: list[str], fps: float | None, copy: bool) -> str:

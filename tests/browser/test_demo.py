@@ -5,18 +5,26 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from octron_engine.segment.train import train
+from octron_engine.settings import TrainSettings
 from octron_engine.simulate.recording import Recording
-from storage.project import Project
 from storage.videos import list_videos
 from tests.browser.helpers import run_query, visit
-from tests.helpers import idf1, tracks
+from tests.helpers import add_video, annotate_truth, idf1, tracks
+from tests.segment.test_compact import Killed, kill_at
 
 
-def test_the_demo_runs_the_pipeline_and_its_results_can_be_seen_and_queried(serve, page, tmp_path):
-    address, _ = serve("demo", "--project", tmp_path / "demo")
+def test_an_interrupted_demo_goes_on_and_its_results_can_be_seen_and_queried(serve, page, project):
+    """It stopped in a short training on exact masks. SAM 2's part is in the tests of the whole job."""
+    recording = Recording()
+    recording.write(project.videos / "simulated.mp4")
+    annotate_truth(project, add_video(project, project.videos / "simulated.mp4"), recording, range(0, 450, 25))
+    with pytest.raises(Killed):
+        train(project, TrainSettings(epochs=8), kill_at("Training", 0))
+    address, _ = serve("demo", "--project", project.root)
     page.goto(address)
     main = page.get_by_test_id("stMain")
-    expect(main.get_by_text("Propagating")).to_be_visible(timeout=300_000)
+    expect(main.get_by_text("Step 3 of 4")).to_be_visible(timeout=300_000)
     expect(main.get_by_text("3 individuals")).to_be_visible(timeout=900_000)
 
     visit(page, "Results")
@@ -29,12 +37,9 @@ def test_the_demo_runs_the_pipeline_and_its_results_can_be_seen_and_queried(serv
     page.get_by_role("button", name="Run").click()
     expect(page.get_by_text("Permission Error")).to_be_visible()
 
-    project, recording = Project.open(tmp_path / "demo"), Recording()
-    rows = [
-        (n, *key, *mask.centroid) for n in range(recording.scene.frames) for key, mask in recording.frame(n)[1].items()
-    ]
+    rows = [(n, *key, *mask.centroid) for n in range(0, 450, 10) for key, mask in recording.frame(n)[1].items()]
     truth = pd.DataFrame(rows, columns=["frame", "label", "individual", "x", "y"])
-    assert idf1(truth, tracks(project, list_videos(project)[0]), 8) > 0.97
+    assert idf1(truth, tracks(project, list_videos(project)[0]).query("frame % 10 == 0"), 8) > 0.97
 
 
 def test_the_dashboard_listens_on_loopback_only_and_checks_the_host(serve):

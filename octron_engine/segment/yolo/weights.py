@@ -1,6 +1,9 @@
 """What a YOLO training starts from."""
 
+import os
+import re
 import shutil
+from pathlib import Path
 from urllib.request import urlopen
 
 from octron_engine.progress import Progress
@@ -22,6 +25,14 @@ def starting_point(settings: TrainSettings, progress: Progress) -> str:
         return str(settings.weights.resolve())
     if settings.scratch:
         return f"{name}.yaml"
+    return str(pretrained(name, progress))
+
+
+def pretrained(name: str, progress: Progress) -> Path:
+    if not re.fullmatch(r"yolo11[nsml]-(seg|pose)", name):
+        raise UserError(f"There are no weights called {name}. Names run from yolo11n-seg to yolo11l-pose.")
+    if (path := Path(os.environ.get("OCTRON_LAB_WEIGHTS") or HOME, f"{name}.pt")).is_file():
+        return path.resolve()
     path = HOME / f"{name}.pt"
     if not path.is_file():
         progress(f"Downloading {path.name}")
@@ -36,4 +47,4 @@ def starting_point(settings: TrainSettings, progress: Progress) -> str:
                 f"The pretrained weights {path.name} could not be downloaded from {RELEASE}. "
                 "Give a weights file (--weights FILE.pt), or train from scratch (--scratch)."
             ) from error
-    return str(path)
+    return path
