@@ -1,4 +1,4 @@
-"""Real footage for the demo: two clips of eight zebrafish from the idtracker.ai package (GPL-3.0), fetched when asked."""
+"""Real footage for the demo: two clips of eight zebrafish from the idtracker.ai package (GPL-3.0)."""
 
 import hashlib
 import subprocess

@@ -76,7 +76,7 @@ def clash(entries: list[Entry], count: int) -> None:
 
 header = layout.header("Annotate")
 project = session.need_project()
-videos = session.need_videos(project)
+videos = session.need_videos(project, with_files=True)
 with header:
     video = session.choose_video(videos, hide_label=True)
     size = st.selectbox(

@@ -52,7 +52,7 @@ def add_videos(project: Project) -> None:
         fps = st.number_input("True frame rate, if the file's is wrong or missing", 0.001, value=None, format="%.3f")
         copy = st.checkbox("Copy the videos into the project instead of linking to them")
     with from_disk, layout.explained():
-        place = browse.folder("Folder of videos, or one video", "videos_folder", project.root.parent)
+        place = browse.folder("Folder of videos or frames, or one video", "videos_folder", project.root.parent)
         found = video_files(place) if place.exists() else []
         chosen = st.multiselect("Videos", found, found, format_func=lambda path: path.name) if found else []
         if not found:
@@ -96,15 +96,13 @@ def overview(project: Project) -> None:
         ]
         st.dataframe(rows, hide_index=True)
     if videos and not busy:
-        page = (
-            "results"
-            if tracked
-            else "track"
-            if usable_models(project)
-            else "train"
-            if any(annotated.values())
-            else "annotate"
-        )
+        ready = {
+            "results": tracked,
+            "track": usable_models(project),
+            "train": any(annotated.values()),
+            "annotate": True,
+        }
+        page = next(name for name, possible in ready.items() if possible)
         st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)

@@ -52,7 +52,7 @@ def tracker_options(name: str) -> dict[str, Any]:
 
 st.title("Track", anchor=False)
 project = session.need_project()
-videos, tracked = session.need_videos(project), tracked_videos(project)
+videos, tracked = session.need_videos(project, with_files=True), tracked_videos(project)
 models = {model.id: model for model in reversed(usable_models(project))}
 left, right = st.columns([1, 2], gap="large")
 

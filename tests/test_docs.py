@@ -127,7 +127,8 @@ def test_links_lead_somewhere(page):
     for target, _, anchor in (
         link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))
     ):
-        assert (path := page.parent / target if target else page).is_file(), target
+        path = page.parent / target if target else page
+        assert path.is_file(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

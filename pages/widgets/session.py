@@ -54,10 +54,10 @@ def need_project() -> Project:
     return project
 
 
-def need_videos(project: Project) -> list[Video]:
-    videos = list_videos(project)
+def need_videos(project: Project, with_files: bool = False) -> list[Video]:
+    videos = [video for video in list_videos(project) if video.location or not with_files]
     if not videos:
-        next_step("This project has no videos yet.", "project", "Add videos")
+        next_step("This project has no video files yet.", "project", "Add videos")
         st.stop()
     return videos
 
