@@ -17,7 +17,7 @@ _STYLE = """<style>
 [data-testid="stHeader"] { background: transparent; pointer-events: none; }
 [data-testid="stHeader"] * { pointer-events: none; }
 [data-testid="stHeader"] button { pointer-events: auto; }
-[data-testid="stSidebarNavItems"] li a { line-height: 1.75; }
+[data-testid="stSidebarNavItems"] li a { line-height: 1.5; margin-block: 1px; }
 h1 { padding: 0 !important; }
 [data-testid="stHeading"] [data-testid="stMarkdownContainer"]:has(h1) { margin-bottom: 0; }
 </style>"""

@@ -55,6 +55,7 @@ export class Player {
     this.playButton = button("Play", "Play or pause (Space)", () => (this.playing ? this.seek(this.frame) : this.play()));
     this.number = element("input", { type: "number", min: 0, ariaLabel: "Frame" });
     this.number.onchange = () => (this.seek(Number(this.number.value)), this.number.blur());
+    this.number.onkeydown = (event) => event.key === "Enter" && this.number.blur();
     this.clock = element("span", { className: "clock" });
     this.legend = element("span", { className: "legend" });
     const speeds = [0.1, 0.25, 0.5, 1, 2, 4].map((value) => element("option", { value, selected: value === 1 }, `${value}×`));
