@@ -1,14 +1,16 @@
 """Models against people: the accuracy evaluation of the OCTRON paper."""
 
+import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.formats.csv_out import frame_csv
 from octron_engine.jobs.store import start_job
-from octron_engine.plots import training as plots
+from octron_engine.plots.accuracy import scored_models
 from octron_engine.segment import accuracy
-from pages.widgets import jobs, layout, player, session
+from pages.widgets import figures, jobs, layout, player, session
 from pages.widgets.annotation_layer import AnnotationLayer
-from pages.widgets.text import chart, next_step, plain
+from pages.widgets.text import next_step, plain
 from storage import evaluation
 from storage.annotations import project_labels
 from storage.models import list_models, usable_models
@@ -52,11 +54,10 @@ def paint() -> None:
 
 
 def scores() -> None:
-    models = [model for model in list_models(project) if model.done and model.record.masks]
-    ready = [model for model in models if accuracy.is_predicted(project, model)]
-    busy = jobs.cards(project, ["accuracy", "curve"], quiet=True)
+    ready, busy = scored_models(project), jobs.cards(project, ["accuracy", "curve"], quiet=True)
+    waiting = any(model.done and not accuracy.is_predicted(project, model) for model in list_models(project))
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button("Score the models", type="primary", disabled=busy or ready == models):
+        if st.button("Score the models", type="primary", disabled=busy or not waiting):
             start_job(project, "accuracy", "Scoring models")
             st.rerun()
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
@@ -68,20 +69,35 @@ def scores() -> None:
     if table.empty:
         st.info("Paint some frames, then score the models.")
         return
-    summary = accuracy.against_consensus(table)
-    curve = summary[summary.model.isin([model.id for model in ready if model.record.for_curve])]
-    left, right = st.columns(2, gap="large")
-    with left:
-        own = [model.id for model in reversed(ready) if not model.record.for_curve]
-        chart(plots.iou_by_annotator(table[table.model == st.selectbox("Model", own)]))
-    with right:
-        if len(curve):
-            kinds = curve.model.str.partition("-")[2]
-            kind = st.selectbox("Learning curve of", kinds.unique())
-            chart(plots.learning_curve(curve[kinds == kind].drop_duplicates(["training_frames", "label"], keep="last")))
-    st.dataframe(summary.round(4), hide_index=True)
+    curves = sorted({model.record.architecture for model in ready if model.record.for_curve})
+    views = ["By annotator", "By model", "One frame", *["Learning curve"] * bool(curves)]
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    view = row.segmented_control("Show", views, default=views[0], required=True, label_visibility="collapsed")
+    if view == "By model":
+        figures.show(project, "iou_by_model", count_misses=misses)
+    elif view == "Learning curve":
+        figures.show(project, "learning_curve", architecture=row.selectbox("Of", curves), count_misses=misses)
+    else:
+        newest_first = sorted(ready, key=lambda model: (not model.record.for_curve, model.record.created), reverse=True)
+        model = row.selectbox("Model", [model.id for model in newest_first], width=220)
+        if view == "By annotator":
+            figures.show(project, "iou_by_annotator", model=model, count_misses=misses)
+        else:
+            one_frame(row, model, table[table.model == model])
+    st.dataframe(accuracy.against_consensus(table).round(4), hide_index=True)
     st.caption("t and p are the paper's independent-samples t-test: consensus against single annotators.")
     st.download_button("Download every IoU", lambda: frame_csv(table), "accuracy.csv")
+
+
+def one_frame(row: DeltaGenerator, model: str, table: pd.DataFrame) -> None:
+    worst = table.groupby(["video", "frame", "label"]).iou.mean().sort_values().reset_index().drop(columns="iou")
+    name = "{video}, frame {frame}: {label}".format_map
+    if chosen := row.selectbox("Frame, worst first", worst.to_dict("records"), format_func=name):
+        left, right = st.columns(2, gap="large")
+        with left:
+            figures.show(project, "painted_outlines", **chosen)
+        with right:
+            figures.show(project, "painted_overlap", model=model, **chosen)
 
 
 header = layout.header("Accuracy")

@@ -29,6 +29,9 @@ with left, st.form(f"classes-{model.folder.name}", border=False):
     if st.form_submit_button("Save the classes", type="primary"):
         name_clusters(project, names)
         st.rerun()
+if strips and left.toggle("Show these examples as a figure, to save or pin"):
+    with left:
+        figures.show(project, "pattern_examples")
 with right:
     figures.show(project, "pattern_clusters")
     figures.show(project, "pattern_loss")

@@ -13,13 +13,15 @@ rows = analysis.choose_rows(project, video, one=True)
 (individual,) = rows["individuals"]
 left, right = st.columns([2, 3], gap="large")
 with left:
-    st.button(plain(f"Flip head and tail of {individual}"), on_click=flip, args=(project, video, individual))
-    figures.show(project, "midlines", video=video.name, time_s=rows.get("start_s", 0), individuals=[individual])
+    row = st.container(horizontal=True, vertical_alignment="center")
+    time_s = analysis.choose_moment(row, project, video, rows)
+    hint = plain(f"Turns the whole track of {individual} round.")
+    row.button("Flip head and tail", help=hint, on_click=flip, args=(project, video, individual))
+    figures.show(project, "midlines", video=video.name, time_s=time_s, individuals=[individual])
 with right:
-    series = st.selectbox(
-        "Show", [name for name in SERIES if SERIES[name][0] == "postures"], label_visibility="collapsed"
-    )
+    series = st.selectbox("Show", [name for name in SERIES if SERIES[name][0] == "postures"])
     figures.show(project, "time_series", f"{series} and speed", video=video.name, series=[series, "Speed"], **rows)
+left, right = st.columns([2, 3], gap="large")
 with left:
     figures.show(project, "peaks")
 with right:

@@ -1,4 +1,4 @@
-"""Trajectories and occupancy."""
+"""Trajectories, occupancy, masks and the video."""
 
 from typing import Any, get_args
 
@@ -7,53 +7,72 @@ import streamlit as st
 from octron_engine.analysis.compare import factors
 from octron_engine.analysis.occupancy import SIGMA
 from octron_engine.analysis.options import Method
-from octron_engine.plots.space import BINS, Colouring, Widening
+from octron_engine.plots.masks import OUTLINES
+from octron_engine.plots.space import BINS
+from octron_engine.plots.trajectories import Colouring, Widening
 from octron_engine.video.backdrops import Background
 from pages.widgets import analysis, figures, player, withdrawn
 from pages.widgets.layers import TrackLayer
 from storage.bounds import is_3d
+from storage.derived import is_fresh
+from storage.results import has_masks
 
-project, video, videos = analysis.open_page("Results", "movement")
-withdrawn.notice(project)
-if (
-    st.segmented_control("View", ["Figures", "Video"], default="Figures", required=True, label_visibility="collapsed")
-    == "Video"
-):
-    player.show(TrackLayer(project, video), around=250)
-    st.stop()
+NAMES = {"curvature": "path curvature", "bend": "body curvature"}
 
-rows = analysis.choose_rows(project, video)
-if is_3d(project, video):
-    figures.show(project, "trajectories_3d", video=video.name, **rows)
-left, right = st.columns(2, gap="large")
-with left:
+
+def paths(rows: dict[str, Any], others: list[str]) -> None:
+    colourings = [name for name in get_args(Colouring) if name != "bend" or is_fresh(project, video, "posture")]
     with st.container(horizontal=True):
         style: dict[str, Any] = {
-            "colour_by": st.selectbox("Colour by", get_args(Colouring)),
+            "colour_by": st.selectbox("Colour by", colourings, format_func=lambda name: NAMES.get(name, name)),
             "width_by": st.selectbox("Width by", get_args(Widening)),
             "background": st.selectbox("Background", get_args(Background)),
             "history_s": st.number_input("History (s)", 0.1, value=None, placeholder="All"),
         }
-    figures.show(project, "trajectories", video=video.name, **rows, **style)
+    figures.show(project, "trajectories", video=video.name, pool_with=others, **rows, **style)
     st.caption("Click a path to see that moment.")
-with right:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        pooled = analysis.choose_videos(videos, video)
-        groups = sorted(
-            {
-                (column, value)
-                for known in factors(project).values()
-                for column, own in known.items()
-                for value in own.values()
-            }
-        )
-        group = st.selectbox("Group", groups, None, ": ".join, placeholder="Any", disabled=not groups)
-        with st.popover("Bins"):
-            style = {
-                "bins": st.number_input("Bins across", 2, 400, BINS),
-                "sigma": st.number_input("σ (bins)", 0.0, 50.0, SIGMA),
-            }
-            style["method"] = st.radio(
-                "Smoothing", get_args(Method), help="The paper's also spreads time into unvisited bins."
-            )
-    figures.show(project, "occupancy", videos=pooled, group=group, **rows, **style)
+
+
+def maps() -> None:
+    rows = analysis.choose_rows(project, video)
+    if is_3d(project, video):
+        figures.show(project, "trajectories_3d", video=video.name, **rows)
+    left, right = st.columns(2, gap="large")
+    columns = [column for known in factors(project).values() for column in known.items()]
+    groups = sorted({(column, value) for column, own in columns for value in own.values()})
+    with right:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            pooled = analysis.choose_videos(videos, video)
+            group = st.selectbox("Group", groups, None, ": ".join, placeholder="Any", disabled=not groups)
+            with st.popover("Bins"):
+                hint = "The paper's also spreads time into unvisited bins."
+                style: dict[str, Any] = {
+                    "bins": st.number_input("Bins across", 2, 400, BINS),
+                    "sigma": st.number_input("σ (bins)", 0.0, 50.0, SIGMA),
+                    "method": st.radio("Smoothing", get_args(Method), help=hint),
+                }
+        figures.show(project, "occupancy", videos=pooled, group=group, **rows, **style)
+    with left:
+        paths(rows, pooled[1:])
+
+
+def masks() -> None:
+    rows = analysis.choose_rows(project, video, one=True)
+    left, right = st.columns([2, 3], gap="large")
+    with left:
+        count = st.slider("Outlines", 2, 100, OUTLINES)
+        figures.show(project, "outlines", video=video.name, count=count, **rows)
+    moment = {"individual": rows["individuals"][0], "time_s": analysis.choose_moment(right, project, video, rows)}
+    for column, title in zip(right.columns(2), ("Close-up", "Head up"), strict=True):
+        with column:
+            figures.show(project, "close_up", title, video=video.name, head_up=title == "Head up", **moment)
+
+
+def footage() -> None:
+    player.show(TrackLayer(project, video), around=250)
+
+
+project, video, videos = analysis.open_page("Results", "movement")
+withdrawn.notice(project)
+views = {"Figures": maps, **({"Masks": masks} if has_masks(project, video) else {}), "Video": footage}
+views[st.segmented_control("View", list(views), default="Figures", required=True, label_visibility="collapsed")]()

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from octron_engine.analysis.shape import read_basis
+from octron_engine.plots.movement import MOST_SMOOTHING_S
 from pages.widgets import analysis, figures
 
 about = "Turns every mask head-up and finds the principal components of their shapes, over all videos together."
@@ -22,11 +23,6 @@ with left:
 with right:
     figures.show(project, "shape_and_speed", f"PC{component} against speed", component=component)
 rows = analysis.choose_rows(project, video, one=True)
-figures.show(
-    project,
-    "time_series",
-    f"PC{component} and speed",
-    video=video.name,
-    series=[f"Shape PC{component}", "Speed"],
-    **rows,
-)
+rows["smoothing_s"] = st.number_input("Smoothing σ (s)", 0.0, MOST_SMOOTHING_S, 0.2, 0.1, width=160)
+series = [f"Shape PC{component}", "Speed"]
+figures.show(project, "time_series", f"PC{component} and speed", video=video.name, series=series, **rows)

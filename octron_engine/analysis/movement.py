@@ -38,7 +38,7 @@ def analyse(project: Project, videos: Sequence[Video], settings: MovementSetting
 def _kinematics(trial: Trial, settings: MovementSettings) -> dict[str, Any]:
     rows = trial.rows
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
-    sigma = settings.smoothing_s * trial.video.fps / trial.segmentation.run.stride
+    sigma = settings.smoothing_s * trial.rate
     axes = ["x", "y", "z"] if trial.setup.is_3d else ["x", "y"]
     place, velocity = kinematics.local_line(time, rows[axes].to_numpy(), stretch, sigma)
     _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)

@@ -1,19 +1,18 @@
-"""Midline, head and tail, bending and undulation of every animal."""
+"""Use cases: find the midline of every animal and which end is its head, and turn a track round."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import cv2
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from octron_engine.analysis import head_tail, kinematics, undulation
+from octron_engine.analysis import head_tail, kinematics
 from octron_engine.analysis.midline import midline
 from octron_engine.analysis.options import PostureSettings
+from octron_engine.analysis.posture_tables import KEPT, store
 from octron_engine.analysis.registry import ensure, last_settings
-from octron_engine.analysis.trial import Measure, Trial
+from octron_engine.analysis.trial import Trial
 from octron_engine.progress import Progress
 from octron_engine.track.paths import split_by
 from octron_engine.video.reader import VideoReader
@@ -25,7 +24,6 @@ from storage.setups import Head, read_setup, update_setup
 from storage.videos import Video
 
 NECK = 0.2  # How far down the body the heading is measured from.
-KEPT = ["neck", "thicker_end", "confidence", "thickness_confidence", "coiled", "filled"]
 
 
 def analyse(project: Project, videos: Sequence[Video], settings: PostureSettings, progress: Progress) -> str:
@@ -33,7 +31,7 @@ def analyse(project: Project, videos: Sequence[Video], settings: PostureSettings
     for video in videos:
         trial = Trial(project, video, "posture")
         rows, points = _oriented(trial, settings, progress)
-        _store(trial, rows, points, settings)
+        store(trial, rows, points, settings)
         coiled, total = coiled + int(rows.coiled.sum()), total + len(rows)
     return f"Found {total - coiled} postures; {coiled} more were coiled."
 
@@ -42,7 +40,7 @@ def flip(project: Project, video: Video, individual: str) -> None:
     """Exchange head and tail along a whole track. It holds when the analysis is run again."""
     ensure(project, "posture", [video])
     stored = derived.read(project, video, "postures").to_pandas()
-    own, points = (stored.individual == individual).to_numpy(), midlines_of(stored)
+    own, points = (stored.individual == individual).to_numpy(), _midlines_of(stored)
     if not (known := own & ~np.isnan(points[:, 0, 0])).any():
         raise UserError(f"{video.name} has no postures of {individual}.")
     _turn(stored, points, own)
@@ -52,7 +50,7 @@ def flip(project: Project, video: Video, individual: str) -> None:
     update_setup(project, video, heads=read_setup(project, video).heads | {individual: head})
     trial = Trial(project, video, "posture")
     rows = trial.rows[~trial.rows.interpolated].reset_index(drop=True).assign(**stored[KEPT])
-    _store(trial, rows, points, last_settings(project, video, "posture"))
+    store(trial, rows, points, last_settings(project, video, "posture"))
 
 
 def _turn(rows: pd.DataFrame, points: np.ndarray, which: np.ndarray) -> None:
@@ -77,7 +75,7 @@ def _against_choices(rows: pd.DataFrame, points: np.ndarray, heads: Mapping[str,
     return wrong
 
 
-def midlines_of(postures: pd.DataFrame) -> np.ndarray:
+def _midlines_of(postures: pd.DataFrame) -> np.ndarray:
     """(n, 33, 2), NaN where there is none."""
     points, known = np.full((len(postures), MIDLINE_POINTS, 2), np.nan, np.float32), postures.midline.notna().to_numpy()
     points[known] = np.reshape(postures.midline[known].tolist(), (-1, MIDLINE_POINTS, 2))
@@ -120,7 +118,7 @@ def _oriented(trial: Trial, settings: PostureSettings, progress: Progress) -> tu
     if settings.method == "paper":
         reverse, rows["confidence"], rows["neck"] = ends[:, 1] > ends[:, 0], rows.thickness_confidence, NECK
     else:
-        chance = _chance_reversed(rows, points, profiles, trial.video.fps / trial.segmentation.run.stride)
+        chance = _chance_reversed(rows, points, profiles, trial.rate)
         reverse, rows["confidence"] = chance > 0.5, np.maximum(chance, 1 - chance)
         # On a stout body a fifth of the length is too short a lever: use the body's own thickness.
         stoutness = pd.Series(2 * profiles[:, 0].max(axis=1) / np.maximum(head_tail.lengths(points), 1))
@@ -168,79 +166,3 @@ def _fill_unsure(rows: pd.DataFrame, points: np.ndarray, settings: PostureSettin
             share = ((time[gap] - time[before]) / (time[after] - time[before]))[:, None, None]
             points[gap], filled[gap] = (1 - share) * points[before] + share * points[after], True
     return filled
-
-
-def _store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: PostureSettings) -> None:
-    line, missing = points @ np.array([1, 1j], np.complex64), np.isnan(points[:, 0, 0])
-    head, tail, length = line[:, 0], line[:, -1], head_tail.lengths(points)
-    neck, everyone = rows.neck.to_numpy() * (MIDLINE_POINTS - 1), np.arange(len(rows))
-    nose = head - (1 - neck % 1) * line[everyone, neck.astype(int)] - neck % 1 * line[everyone, neck.astype(int) + 1]
-    sides = np.sign(
-        np.round(
-            ((line[:, 1:-1] - tail[:, None]) * np.conj(head - tail)[:, None]).imag / np.maximum(length, 1)[:, None], 2
-        )
-    )
-    offsets = pa.array(np.cumsum([0, *~missing]) * 2 * MIDLINE_POINTS, pa.int32())
-    columns: dict[str, Any] = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", *KEPT)}
-    columns |= {
-        **{"label": rows.kind, "head_x": head.real, "head_y": head.imag, "tail_x": tail.real, "tail_y": tail.imag},
-        **{"length_px": length, "length_mm": length * (trial.setup.mm_per_px or np.nan)},
-        "heading_deg": kinematics.bearing(np.angle(nose)),
-        "head_angle_deg": np.degrees(np.angle(nose * np.conj(head - tail))),
-        "curvature": sides.mean(axis=1),
-        "straightness": np.abs(head - tail) / np.maximum(length, 1e-9),
-        "midline": pa.ListArray.from_arrays(offsets, points[~missing].ravel(), mask=pa.array(missing)),
-    }
-    spectra, measures = _rhythm(trial, rows, columns, settings)
-    for name, own in rows.groupby("individual", observed=True).indices.items():
-        seen = own[~missing[own]]
-        measures.append((name, "time coiled", None, rows.duration_s.to_numpy()[own] @ rows.coiled.to_numpy()[own], "s"))
-        for measure, values, unit in (
-            ("body length", length * trial.setup.scale, trial.setup.unit),
-            ("straightness", columns["straightness"], ""),
-        ):
-            measures.append((name, measure, None, float(np.median(values[seen])) if len(seen) else np.nan, unit))
-    trial.store(
-        {"postures": columns, "spectra": dict(spectra), "posture_measures": trial.measure_columns(measures)}, settings
-    )
-
-
-def _rhythm(
-    trial: Trial, rows: pd.DataFrame, columns: dict[str, Any], settings: PostureSettings
-) -> tuple[pd.DataFrame, list[Measure]]:
-    """Add swing, amplitude and frequency to `columns`; return each animal's spectrum and its measures."""
-    rate, time, heading = (
-        trial.video.fps / trial.segmentation.run.stride,
-        rows.time_s.to_numpy(),
-        columns["heading_deg"],
-    )
-    known, series = ~np.isnan(heading), np.full((3, len(rows)), np.nan)
-    run = np.cumsum(
-        (np.diff(rows.stretch, prepend=-1) != 0)
-        | ~known
-        | (np.diff(rows.frame, prepend=0) != trial.segmentation.run.stride)
-    )
-    swings: dict[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
-    for at in split_by(np.where(known, run, -1)):
-        if time[at[-1]] - time[at[0]] >= undulation.SHORTEST_S and len(at) >= 8:
-            even = np.arange(time[at[0]], time[at[-1]] + 0.5 / rate, 1 / rate)
-            steady = np.interp(even, time[at], np.unwrap(heading[at], period=360))
-            swings.setdefault(rows.individual.iloc[at[0]], []).append(
-                (at, even, undulation.swing(steady, rate, settings.detrend_s))
-            )
-    spectra, measures = list[tuple[str, float, float]](), list[Measure]()
-    for name, stretches in swings.items():
-        frequencies, power = undulation.spectrum([swinging for _, _, swinging in stretches], rate, settings.segment_s)
-        peak = undulation.peak_frequency(frequencies, power)
-        for at, even, swinging in stretches:
-            series[0, at] = np.interp(time[at], even, swinging)
-            if settings.method == "paper" or not np.isnan(peak):
-                rhythm = swinging if settings.method == "paper" else undulation.around(swinging, rate, peak)
-                series[1:, at] = [np.interp(time[at], even, values) for values in undulation.envelope(rhythm, rate)]
-        spectra += zip([name] * len(power), frequencies, power, strict=True)
-        measures.append((name, "undulation peak", None, peak, "Hz"))
-        measures.append(
-            (name, "undulation amplitude", None, pd.Series(series[1, rows.individual == name]).dropna().median(), "°")
-        )
-    columns |= dict(zip(("swing_deg", "amplitude_deg", "frequency_hz"), series, strict=True))
-    return pd.DataFrame(spectra, columns=["individual", "frequency_hz", "power"]), measures

@@ -14,6 +14,7 @@ from storage import derived, results
 from storage.analysis_schemas import TABLES
 from storage.cameras import withdraw_if_stale
 from storage.errors import UserError
+from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.videos import Video, stored_videos
 
@@ -36,9 +37,17 @@ ANALYSES = {
 }
 
 
+def find_analysis(name: str) -> Analysis:
+    if name not in ANALYSES:
+        raise UserError(f"There is no analysis {name}. Choose from: {', '.join(ANALYSES)}.")
+    return ANALYSES[name]
+
+
 def last_settings(project: Project, video: Video, name: str) -> Any:
     """What the analysis last ran with on this video, or its defaults."""
     stored = json.loads(derived.last_note(project, video, name, "settings") or "{}")
+    if name == "pattern" and (model := current_pattern_model(project)):  # One model serves every video.
+        stored = model.fit().settings | {key: stored[key] for key in stored.keys() & {"every_s"}}
     return ANALYSES[name].settings(**{key: value for key, value in stored.items() if key != "refit"})
 
 
@@ -50,16 +59,16 @@ def analyse(
     progress: Progress = silent,
 ) -> str:
     """Run an analysis on tracked videos, by default all, and store its tables. Returns a summary."""
-    tracked = results.tracked_videos(project)
+    analysis, tracked = find_analysis(name), results.tracked_videos(project)
     if untracked := [video.name for video in videos or () if video not in tracked]:
         raise UserError(f"{untracked[0]} has not been tracked yet.")
     if not tracked:
         raise UserError("No video has been tracked yet.")
     videos = videos or tracked
-    if not ANALYSES[name].quick and not (videos := [video for video in videos if results.has_masks(project, video)]):
+    if not analysis.quick and not (videos := [video for video in videos if results.has_masks(project, video)]):
         raise UserError(f"The {name} analysis needs masks, and these tracks have none.")
-    module = import_module(f"octron_engine.analysis.{ANALYSES[name].module}")
-    return str(module.analyse(project, videos, settings or ANALYSES[name].settings(), progress))
+    module = import_module(f"octron_engine.analysis.{analysis.module}")
+    return str(module.analyse(project, videos, settings or analysis.settings(), progress))
 
 
 def ensure(project: Project, name: str, videos: Sequence[Video], progress: Progress = silent) -> None:

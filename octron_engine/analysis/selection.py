@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
+from octron_engine.analysis.kinematics import local_line
 from octron_engine.analysis.registry import ANALYSES, ensure
 from octron_engine.palette import in_order
 from storage import derived, results
@@ -60,11 +62,29 @@ def animals(project: Project, video: Video) -> list[str]:
 
 def thinned(selection: Selection, table: str, columns: str, most: int) -> tuple[pd.DataFrame, str]:
     """individual, frame, time_s and `columns` of about `most` rows, evenly spaced; and a note if any were left out."""
-    segmentation = results.current_segmentation(selection.project, selection.video)
-    stride = segmentation.run.stride if segmentation else 1
     every = int(selection.query(f"select count(*) as n from {table}", table).n[0]) // most + 1
     select = (
         f"select individual, frame, time_s, {columns} from {table} where frame % $step = 0 order by individual, frame"
     )
     note = f"One frame in {every} is shown; choose a shorter time for all." if every > 1 else ""
-    return selection.query(select, table, step=every * stride), note
+    return selection.query(select, table, step=every * _stride(selection)), note
+
+
+def smoothed(selection: Selection, table: str, column: str, sigma_s: float) -> pd.DataFrame:
+    """individual, frame, time_s, stretch and the column's `value`, with Gaussian weights that never cross a gap."""
+    select = f"select individual, frame, time_s, stretch, ({column})::double as value from {table} order by all"
+    rows = selection.query(select, table)
+    values, stride = rows.value.to_numpy(float, copy=True, na_value=np.nan), _stride(selection)
+    known = np.flatnonzero(~np.isnan(values))
+    frames, stretch = rows.frame.to_numpy()[known], rows.stretch.to_numpy()[known]
+    unbroken = np.cumsum((np.diff(frames, prepend=0) != stride) | (np.diff(stretch, prepend=-1) != 0))
+    circular = column == "heading_deg"
+    steady = np.unwrap(values[known], period=360) if circular else values[known]
+    sigma = sigma_s * selection.video.fps / stride
+    values[known] = local_line(rows.time_s.to_numpy()[known], steady[:, None], unbroken, sigma)[0][:, 0]
+    return rows.assign(value=values % 360 if circular else values)
+
+
+def _stride(selection: Selection) -> int:
+    segmentation = results.current_segmentation(selection.project, selection.video)
+    return segmentation.run.stride if segmentation else 1

@@ -13,10 +13,11 @@ from octron_engine import shapes
 from octron_engine.analysis.head_up import facing, upright
 from octron_engine.analysis.options import ShapeSettings
 from octron_engine.analysis.selection import Selection
-from octron_engine.analysis.trial import Measure, Trial
+from octron_engine.analysis.trial import Measure, Trial, body_masks
 from octron_engine.progress import Progress
 from storage import derived, lake
 from storage.analysis_schemas import SHAPE_COMPONENTS
+from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.files import new_id
 from storage.project import Project
@@ -37,19 +38,48 @@ class Basis:
     lowest: np.ndarray
 
 
+def _fresh_videos(project: Project) -> list[Video]:
+    if not (videos := derived.fresh_videos(project, "shape")):
+        raise UserError("The shape analysis is missing or out of date. Run it again.")
+    return videos
+
+
 def read_basis(project: Project) -> Basis:
+    _fresh_videos(project)
     table = lake.read(derived.shape_basis(project)).to_pydict()
-    return Basis(
-        np.array(table["explained"]), *(np.reshape(table[name], (-1, *CANVAS)) for name in ("highest", "lowest"))
-    )
+    means = (np.reshape(table[name], (-1, *CANVAS)) for name in ("highest", "lowest"))
+    return Basis(np.array(table["explained"]), *means)
 
 
-def _aligned(trial: Trial, rows: pd.DataFrame, cell: float) -> Iterator[np.ndarray]:
-    """Flat head-up masks, at `cell` of the video's unit to a cell."""
-    steps = np.full(2, cell / trial.setup.scale)
-    for mask, heading in zip(trial.masks(rows), rows.heading, strict=True):
+def _aligned(segmentation: Segmentation, rows: pd.DataFrame, step: float) -> Iterator[np.ndarray]:
+    """Flat head-up masks, at `step` pixels to a cell."""
+    for mask, heading in zip(body_masks(segmentation, rows), rows.heading, strict=True):
         centre = np.subtract(mask.centroid, (mask.x0, mask.y0))
-        yield upright(shapes.as_bytes(mask).astype(np.float32), centre, heading, steps, CANVAS).ravel()
+        yield upright(shapes.as_bytes(mask).astype(np.float32), centre, heading, np.full(2, step), CANVAS).ravel()
+
+
+def _sample(
+    project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress
+) -> tuple[np.ndarray, float, str | None]:
+    """The masks to fit to, the size of a cell in the videos' unit, and the kind of animal.
+
+    Only sampled rows are kept, so that memory does not grow with the number of videos.
+    """
+    samples, cell, kind = [], 0.0, settings.kind
+    for done, video in enumerate(videos):
+        progress("Choosing masks", done, len(videos))
+        trial = Trial(project, video, "shape")
+        if len(rows := facing(trial, kind := trial.kind(kind), progress)):
+            cell = max(cell, 1.25 * float(rows.extent.quantile(0.95)) * trial.setup.scale / CANVAS[0])
+            own = rows.groupby("individual", observed=True).frame
+            most = max(10, min(settings.frames, MOST_MASKS // len(videos) // own.ngroups))
+            chosen = own.cumcount() % -(-own.transform("size") // most) == 0
+            samples.append((trial.segmentation, rows[chosen], trial.setup.scale))
+    masks = list[np.ndarray]()
+    for done, (segmentation, rows, scale) in enumerate(samples):
+        progress("Aligning masks", done, len(samples))
+        masks += _aligned(segmentation, rows, cell / scale)
+    return np.array(masks), cell, kind
 
 
 def analyse(project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress) -> str:
@@ -57,42 +87,25 @@ def analyse(project: Project, videos: Sequence[Video], settings: ShapeSettings, 
 
     if len({read_setup(project, video).unit for video in videos}) > 1:
         raise UserError("Some of these videos have a scale and some do not, and pixels cannot be pooled with mm.")
-    sample, cell, kind = list[np.ndarray](), 0.0, settings.kind
-    for video in videos:
-        trial = Trial(project, video, "shape")
-        rows = facing(trial, kind := trial.kind(kind), progress)
-        cell = (
-            max(cell, 1.25 * float(rows.extent.quantile(0.95)) * trial.setup.scale / CANVAS[0]) if len(rows) else cell
-        )
-    for done, video in enumerate(videos):
-        progress("Aligning masks", done, len(videos))
-        rows = facing(trial := Trial(project, video, "shape"), trial.kind(kind), progress)
-        own = rows.groupby("individual", observed=True).frame
-        most = max(10, min(settings.frames, MOST_MASKS // len(videos) // max(own.ngroups, 1)))
-        sample += _aligned(trial, rows[own.cumcount() % -(-own.transform("size") // most) == 0], cell)
-    if len(sample) <= SHAPE_COMPONENTS or not np.ptp(masks := np.array(sample), axis=0).any():
+    masks, cell, kind = _sample(project, videos, settings, progress)
+    if len(masks) <= SHAPE_COMPONENTS or not np.ptp(masks, axis=0).any():
         raise UserError("There are too few different masks with a known head to find shape components.")
     pca = PCA(SHAPE_COMPONENTS, svd_solver="randomized", random_state=0).fit(masks)
     order, count = np.argsort(pca.transform(masks), axis=0).T, min(EXTREMES, len(masks) // 2)
-    extremes = {
-        "highest": list(masks[order[:, -count:]].mean(axis=1)),
-        "lowest": list(masks[order[:, :count]].mean(axis=1)),
-    }
-    lake.write(
-        derived.shape_basis(project), pa.table({"explained": pca.explained_variance_ratio_, **extremes}), id=new_id()
-    )
+    ends = {"highest": order[:, -count:], "lowest": order[:, :count]}
+    basis = {"explained": pca.explained_variance_ratio_} | {end: list(masks[at].mean(1)) for end, at in ends.items()}
+    lake.write(derived.shape_basis(project), pa.table(basis), id=new_id())
 
     for video in videos:
         rows = facing(trial := Trial(project, video, "shape"), trial.kind(kind), progress)
-        stream, scores = _aligned(trial, rows, cell), np.zeros((len(rows), SHAPE_COMPONENTS), np.float32)
+        stream = _aligned(trial.segmentation, rows, cell / trial.setup.scale)
+        scores = np.zeros((len(rows), SHAPE_COMPONENTS), np.float32)
         for at in range(0, len(rows), 1024):
             progress(f"Scoring shapes in {video.name}", at, len(rows))
             scores[at : at + 1024] = pca.transform(np.array(list(islice(stream, 1024))))
         rows = rows.assign(**dict(zip(NAMES, scores.T, strict=True))).sort_index()
         means = rows.groupby("individual", observed=True)[NAMES].mean().stack()
-        measures: list[Measure] = [
-            (name, f"mean shape {component}", None, value, "") for (name, component), value in means.items()
-        ]
+        measures: list[Measure] = [(name, f"mean shape {pc}", None, value, "") for (name, pc), value in means.items()]
         trial.store({"shapes": dict(rows), "shape_measures": trial.measure_columns(measures)}, settings)
     shares = ", ".join(f"{share:.0%}" for share in pca.explained_variance_ratio_)
     return f"Fitted shape components to {len(masks)} masks. They explain {shares} of the variance."
@@ -111,10 +124,8 @@ class SpeedFit:
 
 
 def against_speed(project: Project, component: int) -> SpeedFit:
-    videos = derived.fresh_videos(project, "shape")
-    if len(units := {read_setup(project, video).unit for video in videos}) != 1:
-        raise UserError("The shape analysis is missing or out of date. Run it again.")
-    (unit,) = units
+    videos = _fresh_videos(project)
+    unit = read_setup(project, videos[0]).unit
     select = f"""select shapes.video, individual, frame, speed_{unit}_s as speed, pc{component} as score
         from shapes join kinematics using (individual, frame) where course_deg is not null order by all"""
     rows = pd.concat(Selection(project, video).query(select, "shapes", "kinematics") for video in videos)

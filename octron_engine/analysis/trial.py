@@ -76,6 +76,17 @@ def _body_lengths(project: Project, video: Video) -> dict[str, float]:
     return dict(diagonals[diagonals > 0].groupby("individual", observed=True).median())
 
 
+def body_masks(segmentation: Segmentation, rows: pd.DataFrame) -> Iterator[Mask]:
+    """The whole body's mask for each of a trial's rows, which must be in order of frame and not interpolated."""
+    segmentation.require_masks()
+    detections = rows.filter(regex=r"^detection\d").to_numpy(float)
+    stream = segmentation.masks(detections[~np.isnan(detections)].astype(np.int64))
+    for count in (~np.isnan(detections)).sum(axis=1):
+        mask = next(stream) if count == 1 else union(next(stream) for _ in range(count))
+        assert mask
+        yield mask
+
+
 class Trial:
     """`rows` has one row for each animal and frame in which all its parts are seen, by individual and then time."""
 
@@ -92,6 +103,7 @@ class Trial:
                 self._lengths = _body_lengths(project, video)
         assert segmentation
         self.segmentation: Segmentation = segmentation
+        self.rate = video.fps / segmentation.run.stride  # Tracked frames a second.
         self.start_s, self.stop_s = self.setup.window(video)
         # Times are compared a hair early, so that a frame at exactly 2 s is not lost to rounding.
         inside = (pc.field("time_s") >= self.start_s - 1e-9) & (pc.field("time_s") < self.stop_s - 1e-9)
@@ -159,14 +171,7 @@ class Trial:
         return rows[rows.filter(["x", "z"]).notna().all(axis=1)]
 
     def masks(self, rows: pd.DataFrame) -> Iterator[Mask]:
-        """The whole body's mask for each of these rows, which must be in order of frame and not interpolated."""
-        self.segmentation.require_masks()
-        detections = rows.filter(regex=r"^detection\d").to_numpy(float)
-        stream = self.segmentation.masks(detections[~np.isnan(detections)].astype(np.int64))
-        for count in (~np.isnan(detections)).sum(axis=1):
-            mask = next(stream) if count == 1 else union(next(stream) for _ in range(count))
-            assert mask
-            yield mask
+        return body_masks(self.segmentation, rows)
 
     def observed(self, kind: str | None = None) -> pd.DataFrame:
         """The rows that have masks, in order of frame. They keep their index into `rows`."""

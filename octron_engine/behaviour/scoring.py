@@ -17,7 +17,6 @@ from storage.videos import Video
 
 FRAME_SCORES = ("accuracy", "precision", "recall", "specificity", "f1")
 FRAME_COUNTS = ("true_positive", "false_positive", "false_negative", "true_negative")
-EVENT_COUNTS = ("correct", "wrong", "missed", "duplicate")
 
 
 def _ratio(part: float, whole: float) -> float:

@@ -37,7 +37,7 @@ Presets = Annotated[
 Format = Annotated[Literal["table", "csv"], Option()]
 
 
-def _open(path: Path, names: Sequence[str] | None) -> tuple[Project, list[Video]]:
+def open_tracked(path: Path, names: Sequence[str] | None) -> tuple[Project, list[Video]]:
     from storage.results import tracked_videos
 
     project = Project.open(path)
@@ -86,7 +86,7 @@ def interactions(
     from octron_engine.behaviour.summary import footage_left
 
     rule = Rule(max_distance=max_distance, min_frames=min_frames, margin=margin)
-    opened, (chosen,) = _open(project, [video])
+    opened, (chosen,) = open_tracked(project, [video])
     measure = _measure(opened, chosen, subject, partner, partner_point, min_confidence)
     bouts = detect(opened, chosen, Recipe(behavior=name, measure=measure, rule=rule))
     print(f"{chosen.name}: {footage_left(opened, chosen, bouts)}")
@@ -107,7 +107,7 @@ def watched(
     from octron_engine.behaviour.truth import check_behaviors
     from storage.marks import Mark, add_mark
 
-    opened, chosen = _open(project, videos)
+    opened, chosen = open_tracked(project, videos)
     check_behaviors(opened, labels)
     for video in chosen:
         span = frames or (0, video.frame_count - 1)
@@ -129,7 +129,7 @@ def score(
 
     from octron_engine.behaviour import scoring
 
-    opened, chosen = _open(project, videos)
+    opened, chosen = open_tracked(project, videos)
     scores, notes = {}, []
     for title, sets in scoring.stored_sets(opened, chosen).items():
         if name in (None, next(iter(sets.values())).behavior):
@@ -164,7 +164,7 @@ def sweep(
     from octron_engine.behaviour import distances, sweep
 
     grid = Grid(distances=max_distance or (), min_frames=min_frames, margins=margin)
-    opened, chosen = _open(project, videos)
+    opened, chosen = open_tracked(project, videos)
     measure = _measure(opened, chosen[0], subject, partner, partner_point, min_confidence)
     measures = distances.presets(measure) if presets else {str(partner_point): measure}
     table, notes = sweep.sweep(opened, chosen, measures, labels, grid)
@@ -187,7 +187,7 @@ def classify(
     """Learn a labelled behaviour, test it beside the best rule on held-out frames, and find it in the videos."""
     from octron_engine.behaviour import classifier, distances
 
-    opened, chosen = _open(project, videos)
+    opened, chosen = open_tracked(project, videos)
     measure = _measure(opened, chosen[0], subject, partner, partner_point, min_confidence)
     measures = distances.presets(measure) if presets else classifier.rivals_of(measure)
     learnt = classifier.learn(opened, chosen, measures, labels, name, ConsoleProgress())

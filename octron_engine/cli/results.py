@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from octron_engine.cli.behaviour import open_tracked
 from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table, report
 from octron_engine.outcome import attempt
 from octron_engine.share.bundle import open_project_or_bundle
@@ -69,9 +70,7 @@ def setup(
 @commands.command()
 def analyse(
     project: ProjectPath,
-    analysis: Annotated[
-        Literal["movement", "occupancy", "posture", "shape", "pattern", "regions"], Argument(metavar="ANALYSIS")
-    ],
+    analysis: Annotated[str, Argument(metavar="ANALYSIS", help="Such as posture. A wrong name lists them all.")],
     videos: Videos = None,
     option: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the analysis.")
@@ -80,14 +79,19 @@ def analyse(
     name: Annotated[list[str] | None, Option(metavar="CLUSTER=CLASS", help="pattern: name a cluster.")] = None,
     properties: Annotated[list[str] | None, Option("--property", help="regions: a scikit-image property.")] = None,
 ) -> None:
-    """Run movement, occupancy, posture, shape, pattern or regions, and store the result as SQL views."""
+    """Run an analysis, or measure regions, and store the result as SQL views."""
     from octron_engine.analysis import registry
-    from storage.results import tracked_videos
 
-    opened, progress = Project.open(project), ConsoleProgress()
-    chosen = [find_video(opened, video) for video in videos] if videos else tracked_videos(opened)
-    if not chosen:
-        raise UserError("No video has been tracked yet.")
+    for flag, given, owner in (
+        ("flip", flip, "posture"),
+        ("name", name, "pattern"),
+        ("property", properties, "regions"),
+    ):
+        if given and analysis != owner:
+            raise UserError(f"--{flag} belongs to the {owner} analysis.")
+    if option and (flip or name or analysis == "regions"):
+        raise UserError("--set does not go with regions, --flip or --name.")
+    (opened, chosen), progress = open_tracked(project, videos), ConsoleProgress()
     if analysis == "regions":
         from octron_engine.analysis import regions
 
@@ -95,14 +99,14 @@ def analyse(
             return ", ".join(regions.measure_regions(opened, video, properties or regions.DEFAULT, progress))
 
         report(attempt(video.name, partial(one, video)) for video in chosen)
-    elif flip and analysis == "posture":
+    elif flip:
         from octron_engine.analysis import posture
 
         if len(chosen) > 1:
             raise UserError("Name the one video in which to flip.")
         posture.flip(opened, chosen[0], flip)
         print(f"Exchanged the head and tail of {flip}.")
-    elif name and analysis == "pattern":
+    elif name:
         from octron_engine.analysis.pattern.pattern import name_clusters
 
         if not all(item.partition("=")[0].isdecimal() for item in name):
@@ -110,7 +114,7 @@ def analyse(
         name_clusters(opened, {int(item.partition("=")[0]): item.partition("=")[2] for item in name})
         print(f"Named {len(name)} clusters.")
     else:
-        settings = registry.ANALYSES[analysis].settings(**pairs(option or [], "--set"))
+        settings = registry.find_analysis(analysis).settings(**pairs(option or [], "--set"))
         print(registry.analyse(opened, analysis, chosen, settings, progress))
 
 

@@ -1,21 +1,34 @@
 """Figures by name. A name and its parameters are all that a dashboard or a report needs to draw one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 import plotly.graph_objects as go
-from pydantic import ValidationError, validate_call
+from pydantic import Field, ValidationError, validate_call
 
 from storage.errors import UserError
 from storage.files import first_problem
 from storage.project import Project
 
+Videos = Annotated[Sequence[str], Field(min_length=1)]
+
 # Name: module of this package, and title. The function has the figure's name.
 FIGURES = {
-    "trajectories": ("space", "Trajectories"),
+    "training_curves": ("training", "Training"),
+    "precision_recall": ("training", "Precision and recall"),
+    "model_confusion": ("training", "Confusion of labels"),
+    "keypoint_errors": ("training", "Error of each keypoint"),
+    "iou_by_annotator": ("accuracy", "IoU with each annotator"),
+    "iou_by_model": ("accuracy", "IoU of each model"),
+    "learning_curve": ("accuracy", "Learning curve"),
+    "painted_outlines": ("accuracy", "The annotators' outlines"),
+    "painted_overlap": ("accuracy", "Model and consensus"),
+    "trajectories": ("trajectories", "Trajectories"),
+    "outlines": ("masks", "Outlines over time"),
+    "close_up": ("masks", "Close-up"),
     "occupancy": ("space", "Occupancy"),
     "tuning": ("space", "Tuning map"),
     "arenas": ("space", "Aligned arenas"),
@@ -31,6 +44,7 @@ FIGURES = {
     "shape_and_speed": ("shape", "Shape against speed"),
     "pattern_loss": ("pattern", "Autoencoder loss"),
     "pattern_clusters": ("pattern", "Skin-pattern clusters"),
+    "pattern_examples": ("pattern", "Examples of each cluster"),
     "ethogram": ("pattern", "Skin pattern over time"),
     "part_heatmap": ("identities", "Correlation of parts"),
     "part_pairs": ("identities", "Parts of one animal and of two"),

@@ -6,8 +6,8 @@ import plotly.graph_objects as go
 
 from octron_engine.behaviour import summary
 from octron_engine.palette import colour
-from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import styled, text
+from octron_engine.plots.charts import Chart, Videos
+from octron_engine.plots.style import ON_TOP, styled, text
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video, find_video
@@ -79,11 +79,11 @@ def time_budget(project: Project, video: str) -> Chart:
     return Chart(figure, table, f"Shares are of the whole trial, whether or not all of it was labelled. {note}".strip())
 
 
-def event_durations(project: Project, videos: list[str]) -> Chart:
+def event_durations(project: Project, videos: Videos) -> Chart:
     events, note = _events(project, [find_video(project, name) for name in videos])
     states, figure = events[events.duration_s > 0], styled(go.Figure(), "Duration (s)", "Events")
     for number, ((behavior, source), own) in enumerate(states.groupby(["behavior", "source"])):
         name = text(f"{behavior} ({source}): median {own.duration_s.median():.2f} s")
         figure.add_histogram(x=own.duration_s, name=name, marker_color=colour(number + 1), opacity=0.6, nbinsx=40)
-    figure.update_layout(barmode="overlay", showlegend=True, legend={"orientation": "h", "y": 1, "yanchor": "bottom"})
+    figure.update_layout(barmode="overlay", showlegend=True, legend=ON_TOP)
     return Chart(figure, states, note)

@@ -15,19 +15,23 @@ from octron_engine.behaviour.options import Grid, Measure, Rule
 from octron_engine.behaviour.sweep import best, sweep
 from octron_engine.behaviour.truth import read_truths
 from octron_engine.palette import colour
-from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import matrix, styled, text
+from octron_engine.plots.charts import Chart, Videos
+from octron_engine.plots.style import ON_TOP, matrix, styled, text
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.project import Project
+from storage.setups import read_setup
 from storage.videos import find_video
 
 MOST_POINTS, BINS = 4000, 60
-LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom"}
 Measures = Annotated[dict[str, Measure], Field(min_length=1, max_length=8)]
 Metric = Literal[
     "f1", "accuracy", "precision", "recall", "specificity", "correct", "wrong", "missed", "duplicate", "to_watch"
 ]
+
+
+def _unit(project: Project, video: str) -> str:
+    return read_setup(project, find_video(project, video)).own_unit
 
 
 def distance_series(project: Project, video: str, measure: Measure, rule: Rule) -> Chart:
@@ -36,17 +40,17 @@ def distance_series(project: Project, video: str, measure: Measure, rule: Rule) 
     table = pd.DataFrame({"frame": range(len(distance)), "time_s": frame_times(project, found), "distance": distance})
     table["in_bout"] = flags_of(apply_rule(distance, rule), len(distance))
     every = len(table) // MOST_POINTS + 1
-    shown, figure = table[::every], styled(go.Figure(), "Time (s)", "Distance (px)", 260)
+    shown, figure = table[::every], styled(go.Figure(), "Time (s)", f"Distance ({_unit(project, video)})", 260)
     for name, values, shade in (("Distance", shown.distance, 19), ("Bouts", shown.distance.where(shown.in_bout), 0)):
         line = {"color": colour(shade), "width": 1 if shade else 2}
         figure.add_scatter(x=shown.time_s, y=values, name=name, line=line, meta=video, customdata=shown.frame)
-    figure.add_hline(rule.max_distance, line_dash="dot").update_layout(legend=LEGEND)
+    figure.add_hline(rule.max_distance, line_dash="dot").update_layout(legend=ON_TOP)
     return Chart(figure, table, f"One frame in {every} is drawn; the data has all." if every > 1 else "")
 
 
-def distance_distribution(project: Project, videos: list[str], measures: Measures, labels: list[str]) -> Chart:
+def distance_distribution(project: Project, videos: Videos, measures: Measures, labels: list[str]) -> Chart:
     """The frames with `labels`, beside the watched frames without them or, if none was watched, beside all frames."""
-    chosen = [find_video(project, name) for name in videos]
+    chosen, unit = [find_video(project, name) for name in videos], _unit(project, videos[0])
     groups = {"All frames": {video: np.ones(video.frame_count, bool) for video in chosen}}
     if labels:
         truths = read_truths(project, chosen, labels, next(iter(measures.values())).pair)
@@ -65,16 +69,18 @@ def distance_distribution(project: Project, videos: list[str], measures: Measure
         edges = np.histogram_bin_edges(np.concatenate(list(values.values())), BINS)
         for (name, own), shade in zip(values.items(), (19, 0), strict=False):
             counts = np.histogram(own, edges)[0]
-            bins = {"from_px": edges[:-1], "to_px": edges[1:], "frames": counts}
+            bins = {f"from_{unit}": edges[:-1], f"to_{unit}": edges[1:], "frames": counts}
             tables.append(pd.DataFrame({"strategy": strategy, "group": name} | bins))
             style = {"marker_color": colour(shade), "opacity": 0.6, "showlegend": column == 1, "legendgroup": name}
             middles, share = (edges[1:] + edges[:-1]) / 2, 100 * counts / max(len(own), 1)
             figure.add_bar(x=middles, y=share, name=name, row=1, col=column, **style)
-    styled(figure, "Distance (px)", height=260).update_layout(barmode="overlay", bargap=0, yaxis_title="Frames (%)")
+    styled(figure, f"Distance ({unit})", height=260).update_layout(
+        barmode="overlay", bargap=0, yaxis_title="Frames (%)"
+    )
     return Chart(figure, pd.concat(tables, ignore_index=True))
 
 
-def event_confusion(project: Project, videos: list[str], measure: Measure, rule: Rule, labels: list[str]) -> Chart:
+def event_confusion(project: Project, videos: Videos, measure: Measure, rule: Rule, labels: list[str]) -> Chart:
     """A rule's confusion matrix by frame, where the labels allow one. The data has every score."""
     truths = read_truths(project, [find_video(project, name) for name in videos], labels, measure.pair)
     bouts = {video: apply_rule(animals_of(project, video).distance(measure), rule) for video in truths}
@@ -99,7 +105,7 @@ def event_confusion(project: Project, videos: list[str], measure: Measure, rule:
 
 
 def rule_sweep(
-    project: Project, videos: list[str], measures: Measures, labels: list[str], grid: Grid, metric: Metric = "f1"
+    project: Project, videos: Videos, measures: Measures, labels: list[str], grid: Grid, metric: Metric = "f1"
 ) -> Chart:
     table, notes = sweep(project, [find_video(project, name) for name in videos], measures, labels, grid)
     if table[metric].isna().all():
@@ -114,6 +120,6 @@ def rule_sweep(
             line={"color": colour(list(measures).index(strategy)), "dash": dash},
         )
     top = best(table)
-    styled(figure, "Maximum distance (px)", height=360).update_layout(yaxis_title=metric)
+    styled(figure, f"Maximum distance ({_unit(project, videos[0])})", height=360).update_layout(yaxis_title=metric)
     winner = f"{top.strategy}, nearer than {top.max_distance:g} for {top.min_frames} frames, margin {top.margin}"
     return Chart(figure, table, " ".join([f"Best F1: {winner}.", *notes]))

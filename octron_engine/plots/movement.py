@@ -8,11 +8,12 @@ import pandas as pd
 import plotly.graph_objects as go
 from pydantic import Field
 
-from octron_engine.analysis.selection import Selection, thinned
+from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.analysis.stimuli import aligned_to_stimuli
 from octron_engine.palette import colour, in_order
 from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import individual_colours, styled, text, with_breaks
+from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, with_breaks
+from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video, find_video
@@ -30,10 +31,10 @@ SERIES = {
     "Head angle": ("postures", "head_angle_deg", "°"),
     "Body curvature": ("postures", "curvature", "−1 to 1"),
     "Straightness": ("postures", "straightness", "0 to 1"),
-    **{f"Shape PC{n}": ("shapes", f"pc{n}", "score") for n in range(1, 6)},
+    **{f"Shape PC{n}": ("shapes", f"pc{n}", "score") for n in range(1, SHAPE_COMPONENTS + 1)},
 }
 Series = Literal[*SERIES]  # type: ignore[valid-type]
-POINTS = 4000
+POINTS, MOST_SMOOTHING_S = 4000, 2.0
 
 
 def _series(project: Project, video: Video, name: str) -> tuple[str, str, str]:
@@ -48,56 +49,32 @@ def time_series(
     individuals: Sequence[str] = (),
     start_s: float | None = None,
     stop_s: float | None = None,
+    smoothing_s: Annotated[float, Field(ge=0, le=MOST_SMOOTHING_S)] = 0,
 ) -> Chart:
     """A second series goes on an axis of its own, in grey."""
     found = find_video(project, video)
-    figure, colours, tables = styled(go.Figure(), "Time (s)", height=330), individual_colours(project, found), []
+    selection, colours = Selection(project, found, individuals, start_s, stop_s), individual_colours(project, found)
+    figure, tables = styled(go.Figure(), "Time (s)", height=330), []
     for number, name in enumerate(series):
         table, column, title = _series(project, found, name)
-        rows, note = thinned(
-            Selection(project, found, individuals, start_s, stop_s), table, f"stretch, {column} as value", POINTS
-        )
+        rows, note = thinned(selection, table, f"stretch, {column} as value", POINTS)
+        if smoothing_s:
+            rows = rows.drop(columns="value").merge(smoothed(selection, table, column, smoothing_s))
+            note = f"Smoothed with σ = {smoothing_s:g} s. {note}".strip()
         for individual, own in rows.groupby("individual"):
-            x, y, frame = with_breaks(
-                own[["time_s", "value", "frame"]].to_numpy(float, na_value=np.nan), own.stretch.to_numpy()
-            ).T
-            style = {
-                "line": {"color": "#8a979f" if number else colours[individual], "width": 1.3},
-                "marker": {"size": 5, "opacity": 0},
-            }
-            figure.add_scatter(
-                x=x,
-                y=y,
-                customdata=frame,
-                meta=found.name,
-                mode="lines+markers",
-                name=text(name if number else individual),
-                yaxis=f"y{number + 1}",
-                **style,
-            )
-        figure.update_layout(
-            {
-                f"yaxis{number + 1}": {"title": title}
-                | ({"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"} if number else {})
-            }
-        )
+            values = own[["time_s", "value", "frame"]].to_numpy(float, na_value=np.nan)
+            x, y, frame = with_breaks(values, own.stretch.to_numpy()).T
+            line = {"color": "#8a979f" if number else colours[individual], "width": 1.3}
+            style = {"mode": "lines+markers", "line": line, "marker": {"size": 5, "opacity": 0}}
+            names = {"name": text(name if number else individual), "yaxis": f"y{number + 1}"}
+            figure.add_scatter(x=x, y=y, customdata=frame, meta=found.name, **names, **style)
+        beside = {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"} if number else {}
+        figure.update_layout({f"yaxis{number + 1}": {"title": title} | beside})
         tables.append(rows.drop(columns="stretch").assign(series=title))
-    for stimulus in read_setup(project, found).stimuli:
-        if tables[0].time_s.min() <= stimulus.time_s <= tables[0].time_s.max():
-            figure.add_shape(
-                type="line",
-                x0=stimulus.time_s,
-                x1=stimulus.time_s,
-                y0=0,
-                y1=1,
-                yref="paper",
-                line={"dash": "dot", "width": 1},
-            )
-    return Chart(
-        figure.update_layout(showlegend=True, legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"}),
-        pd.concat(tables),
-        note,
-    )
+    for at in (stimulus.time_s for stimulus in read_setup(project, found).stimuli):
+        if tables[0].time_s.min() <= at <= tables[0].time_s.max():
+            figure.add_shape(type="line", x0=at, x1=at, y0=0, y1=1, yref="paper", line={"dash": "dot", "width": 1})
+    return Chart(figure.update_layout(showlegend=True, legend=ON_TOP), pd.concat(tables), note)
 
 
 def time_bins(project: Project, video: str, measure: str, individuals: Sequence[str] = ()) -> Chart:

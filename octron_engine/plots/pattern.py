@@ -1,11 +1,16 @@
 """Figures of skin-pattern clusters."""
 
+import cv2
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from octron_engine.analysis.pattern.crops import SHAPE
+from octron_engine.analysis.pattern.pattern import gallery
 from octron_engine.analysis.selection import Selection
 from octron_engine.palette import colour, in_order
 from octron_engine.plots.charts import Chart
+from octron_engine.plots.picture import jpeg_source
 from octron_engine.plots.style import styled, text
 from octron_engine.plots.training import learning
 from storage import derived
@@ -103,3 +108,18 @@ def ethogram(project: Project, video: str) -> Chart:
         )
     figure.update_yaxes(tickvals=list(range(len(names))), ticktext=list(map(text, names)), autorange="reversed")
     return Chart(figure.update_layout(barmode="overlay", showlegend=True), bouts, "Blank is unclassified or unseen.")
+
+
+def pattern_examples(project: Project) -> Chart:
+    """A row of crops for each cluster, with the clusters of one class together."""
+    classes, strips = _model(project).classes(), gallery(project)
+    if not strips:
+        raise UserError("No clusters were found.")
+    order = sorted(strips, key=lambda cluster: (cluster not in classes, classes.get(cluster), cluster))
+    height, width = SHAPE[0], max(strip.shape[1] for strip in strips.values())
+    rows = [np.pad(strips[n], ((0, 0), (0, width - strips[n].shape[1])), constant_values=255) for n in order]
+    picture = go.Image(source=jpeg_source(cv2.imencode(".jpg", np.vstack(rows))[1].tobytes()), hoverinfo="skip")
+    figure = styled(go.Figure(picture), height=40 + height * len(order)).update_xaxes(visible=False)
+    names = [text(f"{classes.get(cluster, '')} {cluster}") for cluster in order]
+    figure.update_yaxes(tickvals=(np.arange(len(order)) + 0.5) * height, ticktext=names, showgrid=False, zeroline=False)
+    return Chart(figure, pd.DataFrame({"cluster": order, "class": map(classes.get, order)}), "Lightness, head up.")

@@ -6,84 +6,77 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from octron_engine.analysis.posture_tables import along
 from octron_engine.analysis.selection import Selection
 from octron_engine.plots.charts import Chart
-from octron_engine.plots.space import picture_axes
-from octron_engine.plots.style import individual_colours, styled, text
+from octron_engine.plots.picture import add_arrow, close_up_axes, picture_axes
+from octron_engine.plots.style import ON_TOP, individual_colours, styled, text
 from storage import derived
+from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import find_video
 
+MARKS = {"Head": "#f032e6", "Neck": "#111111", "Tail": "#17becf"}
+_PEAKS = "select video, individual, value as peak_hz from posture_measures where measure = 'undulation peak'"
+
 
 def midlines(project: Project, video: str, time_s: float, individuals: Sequence[str] = ()) -> Chart:
-    """The postures in the first frame from this time on, over that frame."""
+    """The postures in the first frame from this time on, over that frame. Heading runs from the neck to the head."""
     found = find_video(project, video)
-    select = "select individual, frame, coiled, midline from postures where frame = (select min(frame) from postures)"
+    select = "from postures where frame = (select min(frame) from postures)"
     rows = Selection(project, found, individuals, time_s - 1e-6).query(select, "postures")
-    scale, frame, colours = (
-        read_setup(project, found).scale,
-        int(rows.frame[0]) if len(rows) else 0,
-        individual_colours(project, found),
-    )
-    figure, points = picture_axes(project, found, "frame", frame).update_layout_images(opacity=1), []
-    for row in rows.dropna(subset="midline").itertuples():
-        x, y = np.reshape(row.midline, (-1, 2)).T * scale
-        marker = {"size": [10] + [0] * (len(x) - 1), "color": "#f032e6", "opacity": 1}
-        figure.add_scatter(
-            x=x,
-            y=y,
-            name=text(row.individual),
-            mode="lines+markers",
-            line_color=colours[row.individual],
-            marker=marker,
-            customdata=[frame] * len(x),
-            meta=found.name,
+    if rows.empty:
+        raise UserError(f"There is no posture from {time_s:g} s on.")
+    frame, known, scale = int(rows.frame[0]), rows.dropna(subset="midline"), read_setup(project, found).scale
+    notes = [f"Frame {frame}."] + [
+        f"{row.individual} is coiled." if row.coiled else f"The head of {row.individual} is too unsure to give."
+        for row in rows[rows.midline.isna()].itertuples()
+    ]
+    if known.empty:
+        figure = picture_axes(project, found, "frame", frame).update_layout_images(opacity=1)
+        return Chart(figure.update_layout(height=360), rows[["individual", "frame", "coiled"]], " ".join(notes))
+    lines = np.reshape(known.midline.tolist(), (len(known), -1, 2))
+    figure, tables = close_up_axes(project, found, frame, lines.reshape(-1, 2)), []
+    lines *= scale
+    necks = along(lines, known.neck.to_numpy())
+    for row, line, neck in zip(known.itertuples(), lines, necks, strict=True):
+        x, y = line.T
+        moment = {"customdata": [frame] * len(x), "meta": found.name}
+        figure.add_scatter(x=x, y=y, name=text(row.individual), line_color="#ffd43b", showlegend=False, **moment)
+        add_arrow(figure, line[0], line[0] + 0.6 * (line[0] - neck))
+        tables.append(
+            pd.DataFrame({"individual": row.individual, "frame": frame, "point": range(len(x)), "x": x, "y": y})
         )
-        points += [(row.individual, frame, number, *place) for number, place in enumerate(zip(x, y, strict=True))]
-    table = pd.DataFrame(points, columns=["individual", "frame", "point", "x", "y"])
-    if len(table):
-        low, high = table[["x", "y"]].min(), table[["x", "y"]].max()
-        margin = 0.25 * (high - low).max()
-        figure.update_xaxes(range=[low.x - margin, high.x + margin]).update_yaxes(
-            range=[high.y + margin, low.y - margin]
-        )
-    coiled = f" Coiled: {', '.join(rows.individual[rows.coiled])}." if rows.coiled.any() else ""
-    return Chart(figure.update_layout(height=330), table, f"Frame {frame}; the dot is the head.{coiled}")
+        notes.append(f"{row.individual} heads {row.heading_deg:.0f}°, with confidence {row.confidence:.2f}.")
+    for (name, shade), points in zip(MARKS.items(), (lines[:, 0], necks, lines[:, -1]), strict=True):
+        marker = {"color": shade, "size": 10, "line": {"color": "white", "width": 1}}
+        figure.add_scatter(x=points[:, 0], y=points[:, 1], mode="markers", name=name, marker=marker)
+    return Chart(figure, pd.concat(tables), " ".join(notes))
 
 
 def spectra(project: Project, video: str, individuals: Sequence[str] = ()) -> Chart:
     found = find_video(project, video)
-    rows = Selection(project, found, individuals).query(
-        "select individual, frequency_hz, power from spectra order by all", "spectra"
-    )
-    figure, colours = styled(go.Figure(), "Frequency (Hz)", "Power (°²/Hz)", 330), individual_colours(project, found)
+    selection, colours = Selection(project, found, individuals), individual_colours(project, found)
+    rows = selection.query("select individual, frequency_hz, power from spectra order by all", "spectra")
+    peak_of = selection.query(_PEAKS, "posture_measures").set_index("individual").peak_hz
+    figure = styled(go.Figure(), "Frequency (Hz)", "Power (°²/Hz)", 330).update_layout(showlegend=True, legend=ON_TOP)
     for name, own in rows.groupby("individual"):
-        figure.add_scatter(x=own.frequency_hz, y=own.power, name=text(name), line_color=colours[name])
-    return Chart(
-        figure.update_yaxes(type="log"), rows, "" if len(rows) else "No animal has two seconds of unbroken posture."
-    )
+        peak = peak_of[name]
+        title = f"{text(name)}: " + ("no peak" if np.isnan(peak) else f"{peak:.2f} Hz")
+        figure.add_scatter(x=own.frequency_hz, y=own.power, name=title, line_color=colours[name])
+        if not np.isnan(peak):
+            figure.add_vline(peak, line={"color": colours[name], "dash": "dot", "width": 1})
+    note = "" if len(rows) else "No animal has two seconds of unbroken posture."
+    return Chart(figure.update_yaxes(type="log"), rows, note)
 
 
 def peaks(project: Project) -> Chart:
-    select = "select video, individual, value as peak_hz from posture_measures where measure = 'undulation peak'"
-    tables = [
-        Selection(project, video).query(select, "posture_measures")
-        for video in derived.fresh_videos(project, "posture")
-    ]
-    rows = pd.concat(tables) if tables else pd.DataFrame(columns=["video", "individual", "peak_hz"])
-    figure = styled(go.Figure(), "", "Peak frequency (Hz)", 330)
-    figure.add_box(
-        y=rows.peak_hz,
-        name="Animals",
-        boxpoints="all",
-        pointpos=0,
-        text=(rows.individual + ", " + rows.video).map(text),
-        marker_color="#0b7285",
-    )
+    if not (videos := derived.fresh_videos(project, "posture")):
+        raise UserError("The posture analysis is missing or out of date. Run it again.")
+    rows = pd.concat(Selection(project, video).query(_PEAKS, "posture_measures") for video in videos)
+    figure, names = styled(go.Figure(), "", "Peak frequency (Hz)", 330), rows.individual + ", " + rows.video
+    style = {"boxpoints": "all", "pointpos": 0, "marker_color": "#0b7285", "width": 0.3}
+    figure.add_box(y=rows.peak_hz, name="Animals", text=names.map(text), **style).update_yaxes(rangemode="tozero")
     median = f", with a median of {rows.peak_hz.median():.2f} Hz" if rows.peak_hz.count() else ""
-    return Chart(
-        figure.update_yaxes(rangemode="tozero"),
-        rows,
-        f"{rows.peak_hz.count()} of {len(rows)} animals have a peak{median}.",
-    )
+    return Chart(figure, rows, f"Animals with a peak: {rows.peak_hz.count()} of {len(rows)}{median}.")

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 from pydantic import Field
 
-from octron_engine.analysis.shape import against_speed, read_basis
+from octron_engine.analysis.shape import EXTREMES, against_speed, read_basis
 from octron_engine.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
@@ -21,7 +21,7 @@ Component = Annotated[int, Field(ge=1, le=SHAPE_COMPONENTS)]
 def shape_extremes(project: Project, component: Component) -> Chart:
     basis = read_basis(project)
     high, low = basis.highest[component - 1], basis.lowest[component - 1]
-    figure = make_subplots(1, 3, subplot_titles=("Highest 50", "Lowest 50", "Difference"))
+    figure = make_subplots(1, 3, subplot_titles=("Highest scores", "Lowest scores", "Difference"))
     for column, (values, scale, least) in enumerate(
         ((high, "Greys", 0), (low, "Greys", 0), (high - low, "RdBu_r", -1)), 1
     ):
@@ -30,11 +30,8 @@ def shape_extremes(project: Project, component: Component) -> Chart:
     styled(figure, height=330).update_xaxes(visible=False).update_yaxes(visible=False, autorange="reversed")
     row, column = np.indices(high.shape)
     table = pd.DataFrame({"row": row.ravel(), "column": column.ravel(), "highest": high.ravel(), "lowest": low.ravel()})
-    return Chart(
-        figure,
-        table,
-        f"Mean masks, head up. PC{component} explains {basis.explained[component - 1]:.0%} of the variance.",
-    )
+    share = f"PC{component} explains {basis.explained[component - 1]:.0%} of the variance"
+    return Chart(figure, table, f"Means of up to {EXTREMES} masks, head up. {share}.")
 
 
 def shape_and_speed(project: Project, component: Component) -> Chart:

@@ -13,6 +13,7 @@ from storage.videos import Video
 # Plotly's own templates are large, and are copied into every figure.
 _AXIS = {"gridcolor": "#e9eef1", "zerolinecolor": "#d5dde2", "automargin": True}
 _TEMPLATE = {"layout": {"xaxis": _AXIS, "yaxis": _AXIS, "font": {"color": "#1c2b33"}, "hovermode": "closest"}}
+ON_TOP = {"orientation": "h", "y": 1.02, "yanchor": "bottom"}  # For a legend.
 
 
 def individual_colours(project: Project, video: Video) -> dict[str, str]:
@@ -47,3 +48,10 @@ def matrix(values: object, rows: list[str], columns: list[str], **heatmap: objec
         showgrid=False,
         zeroline=False,
     )
+
+
+def colour_bar(figure: go.Figure, scale: str, low: float, high: float, title: str) -> None:
+    """A scale for lines, which have none of their own."""
+    bar = {"title": title, "thickness": 12, "len": 0.8}
+    marker = {"colorscale": scale, "cmin": low, "cmax": high, "color": [low], "colorbar": bar}
+    figure.add_scatter(x=[None], y=[None], mode="markers", marker=marker, showlegend=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.analysis.registry import ANALYSES, analyse, ensure, last_settings
 from octron_engine.analysis.selection import animals
@@ -29,10 +30,10 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
             settings = type(last)(
                 **{key: field(type(last), key, last) for key in type(last).model_fields if key != "device"}
             )
-            again = st.form_submit_button("Analyse all videos with these", type="primary")
+            everything = st.form_submit_button("Analyse all videos with these", type="primary")
     if quick:
         with jobs.inline() as progress:
-            if again:
+            if everything:
                 analyse(project, name, videos, settings, progress)
             ensure(project, name, [video], progress)
         return project, video, videos
@@ -41,6 +42,7 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
         st.stop()
     videos = [other for other in videos if has_masks(project, other)]
     busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_fresh(project, video, name)
+    again = everything
     if not (fresh or busy):
         before = derived.last_note(project, video, name, "settings")
         st.info(
@@ -49,7 +51,7 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
         again |= st.button("Analyse", type="primary")
     if again and not busy:
         # Shape components are fitted to all the videos at once; the others need only what is missing.
-        wanted = [v.name for v in videos if fresh or name == "shape" or not derived.is_fresh(project, v, name)]
+        wanted = [v.name for v in videos if everything or name == "shape" or not derived.is_fresh(project, v, name)]
         start_job(project, name, f"Analysing {name}", videos=wanted, settings=settings.model_dump(mode="json"))
         st.rerun()
     if not fresh:
@@ -81,3 +83,10 @@ def choose_videos(videos: Sequence[Video], video: Video) -> list[str]:
     """The chosen video first, and any to pool with it."""
     others = [other.name for other in videos if other != video]
     return [video.name, *(st.multiselect("Pool with", others, placeholder="No other video") if others else ())]
+
+
+def choose_moment(place: DeltaGenerator, project: Project, video: Video, rows: dict[str, Any]) -> float:
+    """A time within the range that `choose_rows` gave."""
+    start, stop = read_setup(project, video).window(video)
+    start, stop = float(rows.get("start_s", start)), float(rows.get("stop_s", stop)) - 1 / video.fps
+    return place.slider("Moment (s)", start, stop, start, 1 / video.fps, "%.2f") if stop > start else start

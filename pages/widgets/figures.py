@@ -26,7 +26,7 @@ def _moment(project: Project, video: str, frame: int) -> None:
 
 
 def show(project: Project, figure: str, title: str = "", **parameters: Any) -> Chart | None:
-    source = parameters.get("video") or ", ".join(parameters.get("videos", ())[:3])
+    source = parameters.get("video") or parameters.get("model") or ", ".join(parameters.get("videos", ())[:3])
     heading = title or FIGURES[figure][1]
     pin = Pin(
         figure=figure,

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from octron_engine.formats.csv_out import frame_csv
-from octron_engine.plots import training as plots
-from octron_engine.segment.keypoint_errors import error_caption, error_rows, error_table
 from octron_engine.settings import KEYPOINT_CUTOFF
-from pages.widgets.text import chart, duration, plain
-from storage.models import SCORE_NAMES, Model, Report
+from pages.widgets import figures
+from pages.widgets.text import duration, plain
+from storage.models import SCORE_NAMES, Model
 from storage.project import Project
 from storage.videos import list_videos
 
@@ -29,13 +27,17 @@ def model_report(project: Project, models: Sequence[Model]) -> None:
         column.metric(title, "–" if (value := getattr(report.overall, name)) is None else f"{value:.3f}")
     st.info(plain(" ".join(report.notes)))
     if report.keypoints:
-        keypoint_report(report)
-    figures = [plots.learning(model.curves())]
-    figures += [plots.precision_recall(report)] if report.precision_at_recall else []
-    figures += [plots.confusion(model)] if report.held_out_frames else []
-    for column, figure in zip(st.columns(3), figures, strict=False):
+        cutoff = st.number_input("Confidence cut-off", 0.0, 1.0, KEYPOINT_CUTOFF, 0.05, width=160)
+        if chart := figures.show(project, "keypoint_errors", model=model.id, cutoff=cutoff):
+            st.dataframe(chart.data.round(2), hide_index=True)
+    shown = {
+        "training_curves": True,
+        "precision_recall": report.precision_at_recall,
+        "model_confusion": report.held_out_frames,
+    }
+    for column, figure in zip(st.columns(3), filter(shown.get, shown), strict=False):
         with column:
-            chart(figure)
+            figures.show(project, figure, model=model.id)
     if report.frames:
         st.subheader("Worst held-out predictions", anchor=False)
         st.caption("The annotation is on the left and the prediction on the right, enlarged where they differ most.")
@@ -47,16 +49,6 @@ def model_report(project: Project, models: Sequence[Model]) -> None:
         st.caption("The TensorBoard logs of every model are in the project's models folder:")
         st.code("tensorboard --logdir models", "bash")
         st.json(model.record.settings, expanded=False)
-
-
-def keypoint_report(report: Report) -> None:
-    st.subheader("Error of each keypoint", anchor=False)
-    cutoff = st.number_input("Confidence cut-off", 0.0, 1.0, KEYPOINT_CUTOFF, 0.05, width=160)
-    chart(plots.keypoint_errors(error_rows(report.keypoints), cutoff))
-    table = error_table(report.keypoints, cutoff)
-    st.dataframe(table.round(2), hide_index=True)
-    st.caption(error_caption(cutoff))
-    st.download_button("Download the table", lambda: frame_csv(table), "keypoint-errors.csv")
 
 
 def compare_models(models: Sequence[Model]) -> None:

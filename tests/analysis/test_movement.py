@@ -159,6 +159,8 @@ def test_turned_and_rescaled_arenas_pool_into_the_same_bins(project, video, pair
     assert align(project, [video, other]).boundary.radius == pytest.approx(100)
     ((x, y, seconds),) = draw(project, "occupancy", videos=[video.name, other.name]).data.to_numpy()
     assert (x, y, seconds) == (pytest.approx(2 * 178.5, abs=4.5), pytest.approx(2 * 128.5, abs=4.5), pytest.approx(3))
+    paths = draw(project, "trajectories", video=video.name, pool_with=[other.name]).data
+    assert paths.groupby("video")[["x_mm", "y_mm"]].mean().to_numpy() == pytest.approx(np.array([[357, 257]] * 2))
 
 
 def test_the_arena_comes_from_a_ground_label_even_if_the_picture_cuts_it(project, video):

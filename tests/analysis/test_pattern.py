@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from octron_engine.analysis.options import PatternSettings
 from octron_engine.analysis.pattern.pattern import gallery, name_clusters
-from octron_engine.analysis.registry import analyse
+from octron_engine.analysis.registry import analyse, last_settings
 from octron_engine.plots.charts import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.simulate.recording import Recording
@@ -12,6 +13,7 @@ from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from storage import derived
 from storage.patterns import current_pattern_model
+from tests.analysis.test_posture import tapered, track_masks
 from tests.helpers import annotate_truth, simulated
 
 
@@ -52,3 +54,12 @@ def test_two_planted_patterns_are_found_tuned_to_their_sectors_and_recognised_in
     rows = with_truth(project, *later)
     assert current_pattern_model(project) == model
     assert (rows["class"] == rows.truth).mean() >= 0.9
+
+
+def test_a_setting_put_back_to_its_default_trains_again_and_no_setting_does_not(project, video):
+    track_masks(project, video, lambda n: tapered(np.linspace((90 + 2 * n, 100), (20 + 2 * n, 100), 80)))
+    for size in (5, 20):
+        analyse(project, "pattern", settings=PatternSettings(epochs=1, min_cluster_size=size))
+    analyse(project, "pattern")
+    settings = last_settings(project, video, "pattern")
+    assert (settings.epochs, settings.min_cluster_size) == (1, 20)

@@ -10,6 +10,7 @@ import pandas as pd
 from octron_engine.analysis.head_up import facing
 from octron_engine.analysis.options import PatternSettings
 from octron_engine.analysis.pattern.crops import SHAPE, lightness_crops
+from octron_engine.analysis.registry import last_settings
 from octron_engine.analysis.trial import Measure, Trial
 from octron_engine.progress import Progress
 from storage import derived
@@ -28,16 +29,16 @@ def analyse(project: Project, videos: Sequence[Video], settings: PatternSettings
     from octron_engine.analysis.pattern.classifier import Classifier
 
     model = current_pattern_model(project)
-    chosen = settings.model_dump(exclude_defaults=True, exclude={"refit", "device", "every_s"})
+    chosen = settings.model_dump(exclude_unset=True, exclude={"refit", "device", "every_s"})
     if model is None or settings.refit or any(model.fit().settings[name] != value for name, value in chosen.items()):
         model = _fit(project, videos, settings, progress)
     classifier, kind, noise, total = Classifier.load(model, settings.device), model.fit().kind, 0, 0
     settings = classifier.settings.model_copy(update={"every_s": settings.every_s})
     for video in videos:
         trial = Trial(project, video, "pattern")
-        rows, stride = facing(trial, trial.kind(kind), progress), trial.segmentation.run.stride
-        every = max(1, min(round(settings.every_s * video.fps / stride), len(rows) // TRAINING_CROPS))
-        rows = rows[rows.frame // stride % every == 0]
+        rows = facing(trial, trial.kind(kind), progress)
+        every = max(1, min(round(settings.every_s * trial.rate), len(rows) // TRAINING_CROPS))
+        rows = rows[rows.frame // trial.segmentation.run.stride % every == 0]
         stream, found = lightness_crops(trial, rows, settings.method), np.zeros((len(rows), 4))
         with atomic(model.crops(video)) as temporary:
             stored = zarr.create_array(temporary, shape=(len(rows), *SHAPE), chunks=(CHUNK, *SHAPE), dtype="float16")
@@ -96,7 +97,7 @@ def name_clusters(project: Project, names: Mapping[int, str]) -> None:
     tables = [derived.read(project, video, "patterns").to_pandas() for video in videos]
     model.name_classes(names)
     for video, rows in zip(videos, tables, strict=True):
-        _store(Trial(project, video, "pattern"), rows, model, PatternSettings(**model.fit().settings))
+        _store(Trial(project, video, "pattern"), rows, model, last_settings(project, video, "pattern"))
 
 
 def gallery(project: Project, each: int = 8) -> dict[int, np.ndarray]:

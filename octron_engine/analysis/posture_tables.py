@@ -1,0 +1,81 @@
+"""From midlines that run head to tail, the tables of angles, bending and undulation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from octron_engine.analysis import head_tail, kinematics, undulation
+from octron_engine.analysis.options import PostureSettings
+from octron_engine.analysis.trial import Measure, Trial
+from octron_engine.track.paths import split_by
+from storage.analysis_schemas import MIDLINE_POINTS
+
+KEPT = ["neck", "thicker_end", "confidence", "thickness_confidence", "coiled", "filled"]
+_XY = np.array([1, 1j], np.complex64)
+
+
+def along(points: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """(n, 2): the place on each of (n, 33, 2) midlines that is its `share` of the way from the head."""
+    past, before = np.modf(share * (MIDLINE_POINTS - 1))
+    each, at = np.arange(len(points)), before.astype(int)
+    return (1 - past[:, None]) * points[each, at] + past[:, None] * points[each, at + 1]
+
+
+def store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: PostureSettings) -> None:
+    line, missing = points @ _XY, np.isnan(points[:, 0, 0])
+    head, tail, length = line[:, 0], line[:, -1], head_tail.lengths(points)
+    nose = head - along(points, rows.neck.to_numpy()) @ _XY
+    beside = ((line[:, 1:-1] - tail[:, None]) * np.conj(head - tail)[:, None]).imag / np.maximum(length, 1)[:, None]
+    offsets = pa.array(np.cumsum([0, *~missing]) * 2 * MIDLINE_POINTS, pa.int32())
+    columns: dict[str, Any] = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", *KEPT)}
+    columns |= {
+        **{"label": rows.kind, "head_x": head.real, "head_y": head.imag, "tail_x": tail.real, "tail_y": tail.imag},
+        **{"length_px": length, "length_mm": length * (trial.setup.mm_per_px or np.nan)},
+        "heading_deg": kinematics.bearing(np.angle(nose)),
+        "head_angle_deg": np.degrees(np.angle(nose * np.conj(head - tail))),
+        "curvature": np.sign(np.round(beside, 2)).mean(axis=1),
+        "straightness": np.abs(head - tail) / np.maximum(length, 1e-9),
+        "midline": pa.ListArray.from_arrays(offsets, points[~missing].ravel(), mask=pa.array(missing)),
+    }
+    series, spectra, measures = _rhythm(trial, rows, columns["heading_deg"], settings)
+    columns |= dict(zip(("swing_deg", "amplitude_deg", "frequency_hz"), series, strict=True))
+    sizes = rows.assign(length=length * trial.setup.scale, straightness=columns["straightness"])
+    for name, own in sizes.groupby("individual", observed=True):
+        measures += [
+            (name, "time coiled", None, own.duration_s[own.coiled].sum(), "s"),
+            (name, "body length", None, own.length.dropna().median(), trial.setup.unit),
+            (name, "straightness", None, own.straightness.dropna().median(), ""),
+        ]
+    tables = {"postures": columns, "spectra": dict(spectra), "posture_measures": trial.measure_columns(measures)}
+    trial.store(tables, settings)
+
+
+def _rhythm(
+    trial: Trial, rows: pd.DataFrame, heading: np.ndarray, settings: PostureSettings
+) -> tuple[np.ndarray, pd.DataFrame, list[Measure]]:
+    """Swing, amplitude and frequency as (3, rows); and each animal's spectrum and measures."""
+    rate, time, known = trial.rate, rows.time_s.to_numpy(), ~np.isnan(heading)
+    skipped = np.diff(rows.frame, prepend=0) != trial.segmentation.run.stride
+    run = np.cumsum((np.diff(rows.stretch, prepend=-1) != 0) | ~known | skipped)
+    swings: dict[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
+    for at in split_by(np.where(known, run, -1)):
+        if time[at[-1]] - time[at[0]] >= undulation.SHORTEST_S and len(at) >= 8:
+            even = np.arange(time[at[0]], time[at[-1]] + 0.5 / rate, 1 / rate)
+            steady = np.interp(even, time[at], np.unwrap(heading[at], period=360))
+            swinging = undulation.swing(steady, rate, settings.detrend_s)
+            swings.setdefault(rows.individual.iloc[at[0]], []).append((at, even, swinging))
+    series, spectra, measures = np.full((3, len(rows)), np.nan), list[tuple[str, float, float]](), list[Measure]()
+    for name, stretches in swings.items():
+        frequencies, power = undulation.spectrum([swinging for _, _, swinging in stretches], rate, settings.segment_s)
+        peak = undulation.peak_frequency(frequencies, power)
+        for at, even, swinging in stretches:
+            series[0, at] = np.interp(time[at], even, swinging)
+            if settings.method == "paper" or not np.isnan(peak):
+                rhythm = swinging if settings.method == "paper" else undulation.around(swinging, rate, peak)
+                series[1:, at] = [np.interp(time[at], even, values) for values in undulation.envelope(rhythm, rate)]
+        spectra += zip([name] * len(power), frequencies, power, strict=True)
+        amplitude = pd.Series(series[1, rows.individual == name]).dropna().median()
+        measures += [(name, "undulation peak", None, peak, "Hz"), (name, "undulation amplitude", None, amplitude, "°")]
+    return series, pd.DataFrame(spectra, columns=["individual", "frequency_hz", "power"]), measures
