@@ -18,9 +18,9 @@ classes = model.classes()
 left, right = st.columns([3, 2], gap="large")
 with left, st.form(f"classes-{model.folder.name}", border=False):
     st.markdown("**Clusters.** Give those that show one pattern the same name.")
-    names = {}
-    with st.container(height=560, border=False, gap="xsmall"):
-        for cluster, strip in (strips := gallery(project)).items():
+    names, strips = {}, gallery(project)
+    with st.container(height=560 if len(strips) > 6 else "content", border=False, gap="xsmall"):
+        for cluster, strip in strips.items():
             picture, name = st.columns([2, 1], vertical_alignment="center")
             picture.image(strip, width="stretch")
             names[cluster] = name.text_input(f"Cluster {cluster}", classes.get(cluster, ""), placeholder="Class")

@@ -39,7 +39,9 @@ def store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: Postur
         "straightness": np.abs(head - tail) / np.maximum(length, 1e-9),
         "midline": pa.ListArray.from_arrays(offsets, points[~missing].ravel(), mask=pa.array(missing)),
     }
-    series, spectra, measures = _rhythm(trial, rows, columns["heading_deg"], settings)
+    front, middle, back = (line[:, (MIDLINE_POINTS - 1) * quarter // 4] for quarter in (1, 2, 3))
+    bend = np.angle((front - middle) * np.conj(middle - back), deg=True)
+    series, spectra, measures = _rhythm(trial, rows, columns["heading_deg"], bend, settings)
     columns |= dict(zip(("swing_deg", "amplitude_deg", "frequency_hz"), series, strict=True))
     sizes = rows.assign(length=length * trial.setup.scale, straightness=columns["straightness"])
     for name, own in sizes.groupby("individual", observed=True):
@@ -53,7 +55,7 @@ def store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: Postur
 
 
 def _rhythm(
-    trial: Trial, rows: pd.DataFrame, heading: np.ndarray, settings: PostureSettings
+    trial: Trial, rows: pd.DataFrame, heading: np.ndarray, bend: np.ndarray, settings: PostureSettings
 ) -> tuple[np.ndarray, pd.DataFrame, list[Measure]]:
     """Swing, amplitude and frequency as (3, rows); and each animal's spectrum and measures."""
     rate, time, known = trial.rate, rows.time_s.to_numpy(), ~np.isnan(heading)
@@ -78,4 +80,8 @@ def _rhythm(
         spectra += zip([name] * len(power), frequencies, power, strict=True)
         amplitude = pd.Series(series[1, rows.individual == name]).dropna().median()
         measures += [(name, "undulation peak", None, peak, "Hz"), (name, "undulation amplitude", None, amplitude, "°")]
+        bends = [np.interp(even, time[at], bend[at]) for at, even, _ in stretches]
+        measures.append(
+            (name, "body wave peak", None, undulation.wave_frequency(bends, rate, settings.segment_s), "Hz")
+        )
     return series, pd.DataFrame(spectra, columns=["individual", "frequency_hz", "power"]), measures

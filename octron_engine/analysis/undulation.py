@@ -1,4 +1,4 @@
-"""The rhythm of a head that swings from side to side: arrays in, arrays out."""
+"""The rhythms of a swinging head and a bending body: arrays in, arrays out."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ ENVELOPE_SMOOTHING_S = 4 / 7
 OVERLAP = 200 / 280
 SPECTRUM_SMOOTHING_HZ = 3 / 40
 SHORTEST_S = 2.0
-LOWEST_HZ = 0.2
+LOWEST_HZ, LOWEST_WAVE_HZ = 0.2, 0.1
 PROMINENCE = 0.5  # In log₁₀ power: about threefold.
 
 
@@ -52,12 +52,12 @@ def spectrum(stretches: Sequence[np.ndarray], rate: float, segment_s: float) -> 
     return frequencies, gaussian_filter1d(mean, SPECTRUM_SMOOTHING_HZ * segment_s)
 
 
-def peak_frequency(frequencies: np.ndarray, power: np.ndarray) -> float:
+def peak_frequency(frequencies: np.ndarray, power: np.ndarray, lowest_hz: float = LOWEST_HZ) -> float:
     """The strongest peak that FOOOF finds above the aperiodic background; NaN if none stands out threefold."""
     with warnings.catch_warnings(record=True):
         from fooof import FOOOF
 
-        band = (frequencies >= LOWEST_HZ) & (frequencies <= 0.95 * frequencies[-1])
+        band = (frequencies >= lowest_hz) & (frequencies <= 0.95 * frequencies[-1])
         if band.sum() < 8 or not (power[band] > 0).all():
             return np.nan
         model = FOOOF((0.15, max(2, frequencies[-1] / 10)), max_n_peaks=4, min_peak_height=PROMINENCE, verbose=False)
@@ -71,3 +71,10 @@ def peak_frequency(frequencies: np.ndarray, power: np.ndarray) -> float:
         if (np.abs(summits - centre) < min(width / 2, 0.15 * centre)).any()
     ]
     return float(max(real)[1]) if real else np.nan
+
+
+def wave_frequency(bends: Sequence[np.ndarray], rate: float, segment_s: float) -> float:
+    """The peak of stretches of the body's bend. It needs no detrending, so slower rhythms show than in the swing."""
+    seconds = np.array(list(map(len, bends))) / rate
+    lowest = max(LOWEST_WAVE_HZ, 2 / min(np.average(seconds, weights=seconds), segment_s))
+    return peak_frequency(*spectrum(bends, rate, segment_s), float(lowest))

@@ -64,7 +64,7 @@ def time_series(
         for individual, own in rows.groupby("individual"):
             values = own[["time_s", "value", "frame"]].to_numpy(float, na_value=np.nan)
             x, y, frame = with_breaks(values, own.stretch.to_numpy()).T
-            line = {"color": "#8a979f" if number else colours[individual], "width": 1.3}
+            line = {"color": "rgba(110,125,135,0.5)" if number else colours[individual], "width": 1.3}
             style = {"mode": "lines+markers", "line": line, "marker": {"size": 5, "opacity": 0}}
             names = {"name": text(name if number else individual), "yaxis": f"y{number + 1}"}
             figure.add_scatter(x=x, y=y, customdata=frame, meta=found.name, **names, **style)

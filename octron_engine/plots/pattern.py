@@ -101,6 +101,7 @@ def ethogram(project: Project, video: str) -> Chart:
             x=own.stop_s - own.start_s,
             base=own.start_s,
             orientation="h",
+            width=0.7,
             name=text(skin),
             marker={"color": shade, "line_width": 0},
             customdata=own.frame,

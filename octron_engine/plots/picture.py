@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from octron_engine import shapes
 from octron_engine.analysis.head_up import upright
-from octron_engine.plots.style import styled, text
+from octron_engine.plots.style import ON_TOP, styled, text
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import VideoReader
 from storage.bounds import Box, reach
@@ -72,7 +72,7 @@ def close_up_axes(project: Project, video: Video, frame: int, points: np.ndarray
     with suppress(UserError), VideoReader(project, video) as reader:
         crop = upright(reader.read(frame), centre, heading, np.full(2, side / CLOSE_UP_PIXELS), (CLOSE_UP_PIXELS,) * 2)
         _underlay(figure, cv2.imencode(".jpg", crop[..., ::-1])[1].tobytes(), box, setup.scale, 1)
-    return figure.update_layout(showlegend=True)
+    return figure.update_layout(showlegend=True, legend=ON_TOP)
 
 
 def middle(points: np.ndarray) -> np.ndarray:

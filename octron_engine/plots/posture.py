@@ -18,7 +18,8 @@ from storage.setups import read_setup
 from storage.videos import find_video
 
 MARKS = {"Head": "#f032e6", "Neck": "#111111", "Tail": "#17becf"}
-_PEAKS = "select video, individual, value as peak_hz from posture_measures where measure = 'undulation peak'"
+RHYTHMS = {"undulation peak": "Head swing", "body wave peak": "Body wave"}
+_PEAKS = "select video, individual, measure, value as peak_hz from posture_measures where unit = 'Hz'"
 
 
 def midlines(project: Project, video: str, time_s: float, individuals: Sequence[str] = ()) -> Chart:
@@ -27,7 +28,7 @@ def midlines(project: Project, video: str, time_s: float, individuals: Sequence[
     select = "from postures where frame = (select min(frame) from postures)"
     rows = Selection(project, found, individuals, time_s - 1e-6).query(select, "postures")
     if rows.empty:
-        raise UserError(f"There is no posture from {time_s:g} s on.")
+        return Chart(None, rows[["individual", "frame"]], f"There is no posture from {time_s:g} s on.")
     frame, known, scale = int(rows.frame[0]), rows.dropna(subset="midline"), read_setup(project, found).scale
     notes = [f"Frame {frame}."] + [
         f"{row.individual} is coiled." if row.coiled else f"The head of {row.individual} is too unsure to give."
@@ -59,24 +60,30 @@ def spectra(project: Project, video: str, individuals: Sequence[str] = ()) -> Ch
     found = find_video(project, video)
     selection, colours = Selection(project, found, individuals), individual_colours(project, found)
     rows = selection.query("select individual, frequency_hz, power from spectra order by all", "spectra")
-    peak_of = selection.query(_PEAKS, "posture_measures").set_index("individual").peak_hz
+    peak_of = (
+        selection.query(f"{_PEAKS} and measure = 'undulation peak'", "posture_measures").set_index("individual").peak_hz
+    )
     figure = styled(go.Figure(), "Frequency (Hz)", "Power (°²/Hz)", 330).update_layout(showlegend=True, legend=ON_TOP)
     for name, own in rows.groupby("individual"):
         peak = peak_of[name]
-        title = f"{text(name)}: " + ("no peak" if np.isnan(peak) else f"{peak:.2f} Hz")
+        title = f"{text(name)}: " + ("no clear peak" if np.isnan(peak) else f"{peak:.2f} Hz")
         figure.add_scatter(x=own.frequency_hz, y=own.power, name=title, line_color=colours[name])
         if not np.isnan(peak):
             figure.add_vline(peak, line={"color": colours[name], "dash": "dot", "width": 1})
     note = "" if len(rows) else "No animal has two seconds of unbroken posture."
-    return Chart(figure.update_yaxes(type="log"), rows, note)
+    return Chart(figure.update_yaxes(type="log", dtick=1), rows, note)
 
 
 def peaks(project: Project) -> Chart:
     if not (videos := derived.fresh_videos(project, "posture")):
         raise UserError("The posture analysis is missing or out of date. Run it again.")
     rows = pd.concat(Selection(project, video).query(_PEAKS, "posture_measures") for video in videos)
-    figure, names = styled(go.Figure(), "", "Peak frequency (Hz)", 330), rows.individual + ", " + rows.video
-    style = {"boxpoints": "all", "pointpos": 0, "marker_color": "#0b7285", "width": 0.3}
-    figure.add_box(y=rows.peak_hz, name="Animals", text=names.map(text), **style).update_yaxes(rangemode="tozero")
-    median = f", with a median of {rows.peak_hz.median():.2f} Hz" if rows.peak_hz.count() else ""
-    return Chart(figure, rows, f"Animals with a peak: {rows.peak_hz.count()} of {len(rows)}{median}.")
+    figure, notes = styled(go.Figure(), "", "Peak frequency (Hz)", 330).update_yaxes(rangemode="tozero"), []
+    style = {"boxpoints": "all", "pointpos": 0, "marker_color": "#0b7285", "width": 0.3, "showlegend": False}
+    for measure, own in rows.groupby("measure", sort=False):
+        figure.add_box(
+            y=own.peak_hz, name=RHYTHMS[measure], text=(own.individual + ", " + own.video).map(text), **style
+        )
+        median = f", median {own.peak_hz.median():.2f} Hz" if own.peak_hz.count() else ""
+        notes.append(f"{RHYTHMS[measure]}: a clear peak in {own.peak_hz.count()} of {len(own)}{median}.")
+    return Chart(figure, rows, " ".join(notes))

@@ -36,7 +36,7 @@ def shape_extremes(project: Project, component: Component) -> Chart:
 
 def shape_and_speed(project: Project, component: Component) -> Chart:
     fit = against_speed(project, component)
-    figure = styled(go.Figure(), f"Speed ({fit.unit})", f"PC{component}", 330).update_xaxes(type="log")
+    figure = styled(go.Figure(), f"Speed ({fit.unit})", f"PC{component}", 330).update_xaxes(type="log", dtick="D2")
     for number, (video, own) in enumerate(fit.sample.groupby("video")):
         figure.add_scatter(
             x=own.speed,
@@ -53,7 +53,7 @@ def shape_and_speed(project: Project, component: Component) -> Chart:
     figure.add_scatter(
         x=ends, y=fit.intercept + fit.slope * np.log10(ends), mode="lines", line_color="#111", name="Fit"
     )
-    line = f"PC{component} = {fit.intercept:.3g} {fit.slope:+.3g} × log₁₀ speed"
+    line = f"PC{component} = {fit.intercept:.3g} {'−' if fit.slope < 0 else '+'} {abs(fit.slope):.3g} × log₁₀ speed"
     return Chart(
         figure,
         fit.sample,

@@ -40,7 +40,7 @@ def _heatmap(
     table[["x", "y"]] *= setup.scale
     table = table.rename(columns={axis: f"{axis}_{setup.unit}" for axis in "xy"})
     pooled = f" {len(videos)} videos are aligned to {videos[0].name}." if len(videos) > 1 else ""
-    return Chart(figure, table, f"{note} Blank bins were not visited.{pooled}")
+    return Chart(figure, table, f"{note}{pooled}")
 
 
 def occupancy(
@@ -66,7 +66,10 @@ def occupancy(
             raise UserError(f"None of these videos has {column} {value}.")
     grid, seconds = maps.time_maps([Selection(project, video, individuals, start_s, stop_s) for video in found], bins)
     total = seconds.get(0, np.zeros((grid.rows, grid.columns)))
-    values, note = maps.smoothed(total, sigma, method), f"{total.sum():.5g} s of animals' time in all."
+    values, note = (
+        maps.smoothed(total, sigma, method),
+        f"{total.sum():.5g} s of animals' time in all. Blank bins were not visited.",
+    )
     return _heatmap(project, found, grid, values, "seconds", np.nan_to_num(values).max(), note)
 
 
@@ -79,7 +82,7 @@ def tuning(
         raise UserError(f"No skin class is called {skin} now. Name the clusters on the Skin pattern page.")
     nothing = np.zeros((grid.rows, grid.columns))
     values = maps.tuning(seconds.get(skin, nothing), sum(seconds.values(), nothing), sigma, method)
-    note = f"Share of the classified time in each bin spent as {skin}."
+    note = f"Share of the classified time in each bin spent as {skin}. Blank bins have no classified time."
     return _heatmap(project, found, grid, values, "share", 1, note)
 
 

@@ -113,7 +113,7 @@ def _shades(figure: go.Figure, rows: pd.DataFrame, colour_by: str, unit: str) ->
         "speed": ("Plasma", 0, top, f"{unit}/s"),
         "heading": ("Phase", 0, 360, "°"),
         "curvature": ("RdYlBu", -top, top, "rad/body"),
-        "bend": ("RdYlBu", -top, top, "bend"),
+        "bend": ("RdYlBu", -top, top, "curvature"),
     }[colour_by]
     colour_bar(figure, scale, low, high, title)
     palette = dict(enumerate(sample_colorscale(scale, (np.arange(SHADES) + 0.5) / SHADES)))

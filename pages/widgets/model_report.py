@@ -38,7 +38,7 @@ def model_report(project: Project, models: Sequence[Model]) -> None:
     for column, figure in zip(st.columns(3), filter(shown.get, shown), strict=False):
         with column:
             figures.show(project, figure, model=model.id)
-    if report.frames:
+    if report.frames and model.picture(0).is_file():
         st.subheader("Worst held-out predictions", anchor=False)
         st.caption("The annotation is on the left and the prediction on the right, enlarged where they differ most.")
         names = {video.id: video.name for video in list_videos(project)}

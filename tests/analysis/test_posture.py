@@ -123,3 +123,11 @@ def test_elongation_with_speed_is_a_leading_shape_component(project, parts):
     fast, slow = (basis.highest, basis.lowest) if fit.r > 0 else (basis.lowest, basis.highest)
     assert abs(fit.r) > 0.8
     assert (fast[component - 1] > 0.5).any(axis=1).sum() > (slow[component - 1] > 0.5).any(axis=1).sum()
+
+
+def test_a_slow_body_wave_is_found_in_broken_stretches_and_noise_is_not():
+    rng = np.random.default_rng(1)
+    noise = [rng.normal(0, 10, count) for count in (50, 200, 450, 80)]
+    waves = [40 * np.sin(2 * np.pi * 0.35 * np.arange(len(own)) / 15) + own for own in noise]
+    assert undulation.wave_frequency(waves, 15, 40) == pytest.approx(0.35, abs=0.03)
+    assert np.isnan(undulation.wave_frequency([np.cumsum(own) for own in noise], 15, 40))
