@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from octron_engine import shapes
 from octron_engine.analysis.registry import prepare_for
 from octron_engine.share.bundle import open_project_or_bundle
 from storage import results, sql
@@ -43,10 +44,11 @@ class Masks:
         frames = np.arange(len(self))[first]
         pixels = np.zeros((frames.size, *self.shape[1:]), bool)
         for frame, mask in self.crops(frames.ravel()):
-            pixels[frames.ravel() == frame, mask.y0 : mask.y0 + mask.height, mask.x0 : mask.x0 + mask.width] |= (
-                mask.pixels
-            )
-        return pixels.reshape(*frames.shape, *self.shape[1:])[(*[slice(None)] * frames.ndim, *rest)]
+            for at in np.flatnonzero(frames == frame):
+                shapes.paint(pixels[at], mask, True)
+        if first is not Ellipsis:  # From here on it counts among the frames that were read.
+            first = slice(None) if isinstance(first, slice) else np.arange(frames.size).reshape(frames.shape)
+        return pixels[(first, *rest)]
 
 
 class Results:

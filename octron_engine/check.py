@@ -1,17 +1,23 @@
 """Use case: read everything in a project, say what is damaged, and mend what can be worked out again."""
 
 import json
+import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from safetensors import SafetensorError, safe_open
 
 from octron_engine.progress import Progress, silent
+from octron_engine.video.absent import absent_video
+from octron_engine.video.add import add_video
 from storage import lake, results
 from storage.annotations import Annotations
+from storage.cameras import read_group
 from storage.errors import UserError
 from storage.files import atomic, new_id
 from storage.models import list_models
@@ -79,9 +85,6 @@ def _drop_job(project: Project, path: Path, job: str) -> None:
 
 
 def _reindex(project: Project, video: Video) -> None:
-    from octron_engine.video.absent import absent_video
-    from octron_engine.video.add import add_video
-
     if video.location:
         add_video(project, locate(project, video), video.fps_override)
     else:
@@ -94,44 +97,42 @@ def _video(project: Project, video: Video, deep: bool) -> Iterator[Problem]:
             yield Problem(f"The content of {video.name} has changed.", "Put the original back.")
     except UserError as error:
         yield Problem(str(error), "Its results are whole.")
-    if not lake.part(project, "frames", video).is_file():
+    if lake.part(project, "frames", video).is_file():
+        yield from _results(project, video)
+    elif read_group(project, video):
+        yield Problem(f"{video.name} has no frame index.", "Make its 3D again.")
+    else:
         yield Problem(f"{video.name} has no frame index.", "It can be made again.", partial(_reindex, project, video))
+    yield from _masks(Annotations(project, video))
+
+
+def _results(project: Project, video: Video) -> Iterator[Problem]:
+    if (segmentation := results.current_segmentation(project, video)) is None:
         return
-    if segmentation := results.current_segmentation(project, video):
-        published = ["tracks", *["keypoints"] * bool(segmentation.run.keypoints)]
-        if missing := segmentation.missing_parts():
-            what = f"{video.name} lacks the masks of {len(missing)} of its {segmentation.part_count} parts."
-            imported = segmentation.run.model.startswith("imported")
-            yield Problem(
-                what, "Import it again." if imported else "Track it again: only those parts are redone, and edits stay."
-            )
-        elif not all(lake.part(project, table, video).is_file() for table in published) and not _withdrawn(
-            project, video
-        ):
-            yield Problem(
-                f"{video.name} lacks its tracks.", "They can be made again.", partial(results.republish, project, video)
-            )
-    annotations = Annotations(project, video)
+    published = ["tracks", "keypoints"] if segmentation.run.keypoints else ["tracks"]
+    if missing := segmentation.missing_parts():
+        what = f"{video.name} lacks the masks of {len(missing)} of its {segmentation.part_count} parts."
+        if segmentation.run.model.startswith("imported"):
+            yield Problem(what, "Import it again.")
+        else:
+            yield Problem(what, "Track it again: only those parts are redone, and edits stay.")
+    elif read_group(project, video):  # A 3D result is withdrawn on purpose when its views change.
+        return
+    elif not all(lake.part(project, table, video).is_file() for table in published):
+        republish = partial(results.republish, project, video)
+        yield Problem(f"{video.name} lacks its tracks.", "They can be made again.", republish)
+
+
+def _masks(annotations: Annotations) -> Iterator[Problem]:
     for entry in annotations.entries():
         try:
             annotations.mask(entry)
         except UserError:
-            yield Problem(
-                f"The mask of {entry.key} in frame {entry.frame} of {video.name} is damaged.", "Annotate it again."
-            )
-
-
-def _withdrawn(project: Project, video: Video) -> bool:
-    from storage.cameras import read_group
-
-    return read_group(project, video) is not None
+            what = f"The mask of {entry.key} in frame {entry.frame} of {annotations.video.name} is damaged."
+            yield Problem(what, "Annotate it again.")
 
 
 def _models(project: Project) -> Iterator[Problem]:
-    import zipfile
-
-    from safetensors import SafetensorError, safe_open
-
     for model in (model for model in list_models(project) if model.done):
         for path in sorted(model.folder.glob("[!.]*")):
             try:
@@ -146,15 +147,22 @@ def _models(project: Project) -> Iterator[Problem]:
 def find_problems(project: Project, deep: bool = False, progress: Progress = silent) -> list[Problem]:
     """With `deep`, each video is read through and compared with its hash."""
     problems = list(_files(project, progress))
+    files_are_whole = not problems
 
-    def look(search: Callable[[], Iterator[Problem]]) -> None:
+    @contextmanager
+    def going_on() -> Iterator[None]:
         try:
-            problems.extend(search())
+            yield
         except UserError as error:
-            problems.extend([] if problems else [Problem(str(error), "")])
+            if files_are_whole:  # Otherwise this is only a damaged file again.
+                problems.append(Problem(str(error), ""))
 
-    look(lambda: (problem for video in stored_videos(project) for problem in _video(project, video, deep)))
-    look(partial(_models, project))
+    with going_on():
+        for video in stored_videos(project):
+            with going_on():
+                problems.extend(_video(project, video, deep))
+    with going_on():
+        problems.extend(_models(project))
     return problems
 
 

@@ -44,8 +44,14 @@ def inputs(project: Project, video: Video) -> str:
     return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
+def _outside(scored: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Which scored times are not within their frames. A player may run on for a second past the last."""
+    ends = np.append(times[1:-1], times[-1] + 1)
+    return (scored < times[frames] - 0.001) | (scored > ends[frames] + 0.001)
+
+
 def read_events(project: Project, video: Video) -> pa.Table:
-    """Times that were not scored come from the frames, so they follow a corrected frame rate."""
+    """Times come from the frames if they were not scored, or were scored before the frame rate was corrected."""
     paths = set_paths(project, video)
     current = (None, inputs(project, video)) if paths else ()
     tables = [lake.read(path) for path in paths if lake.note(path, "inputs") in current]
@@ -54,6 +60,10 @@ def read_events(project: Project, video: Video) -> pa.Table:
     events = pa.concat_tables(tables).to_pandas()
     times = np.append(lake.read(lake.part(project, "frames", video), ["time_s"])["time_s"], video.duration_s)
     start, stop = (np.minimum(events[end].to_numpy(), len(times) - 2) for end in ("start_frame", "stop_frame"))
+    if video.fps_override or video.location is None:
+        outdated = _outside(events.start_s.to_numpy(), start, times) | _outside(events.stop_s.to_numpy(), stop, times)
+        events.loc[outdated, ["start_s", "stop_s"]] = np.nan
+        events.loc[outdated & (events.duration_s != 0), "duration_s"] = np.nan
     for name, values in (
         ("start_s", times[start]),
         ("stop_s", times[stop]),

@@ -36,6 +36,11 @@ def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
+def file_name(path: str) -> str:
+    """The last part of a path from any system."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def make_folder(path: Path) -> None:
     """Make a folder to write in. Someone else's project must not be able to send writes elsewhere through a link."""
     if (real := path.resolve()) != path.absolute():

@@ -22,7 +22,7 @@ class Mask:
     @classmethod
     def trimmed(cls, pixels: np.ndarray, x0: int = 0, y0: int = 0) -> "Mask | None":
         """The tight mask of the set pixels of an array placed at (x0, y0); None if none is set."""
-        rows, columns = pixels.any(axis=1).nonzero()[0], pixels.any(axis=0).nonzero()[0]
+        rows, columns = np.asarray(pixels.any(axis=1)).nonzero()[0], np.asarray(pixels.any(axis=0)).nonzero()[0]
         if not len(rows):
             return None
         crop = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

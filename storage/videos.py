@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from storage.errors import UserError
-from storage.files import Id, Record
+from storage.files import Id, Record, file_name
 from storage.project import Project
 
 PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp"}
@@ -141,7 +141,7 @@ def locate(project: Project, video: Video) -> Path:
     """The file that has this video's content: where it was, or under the same name in or beside the project."""
     if (seen := video.location) is None:
         raise UserError(f"{video.name} was imported without its video. Add a video file of that name to see it.")
-    name = seen.absolute.replace("\\", "/").rpartition("/")[2]
+    name = file_name(seen.absolute)
     last_places = [project.root / seen.relative] if seen.relative else []
     last_places.append(Path(seen.absolute))
     nearby = [folder / name for folder in (project.videos, project.root, project.root.parent)]

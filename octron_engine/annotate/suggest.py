@@ -3,13 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
-
 from octron_engine.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.diverse import diverse_frames
-from octron_engine.video.reader import VideoReader
+from octron_engine.video.reader import VideoReader, evenly_spaced
 from storage.annotations import Annotations
 from storage.evaluation import evaluation_frames
 from storage.files import Record
@@ -38,7 +36,7 @@ def suggest_frames(project: Project, video: Video, count: int = COUNT, progress:
     have, reserved = set(annotations.frames()), evaluation_frames(project).get(video.id, set())
     if usable_models(project):
         choice = ModelChoice(project, SegmentSettings())
-        spread = np.unique(np.linspace(0, video.frame_count - 1, LOOKED_AT).astype(int)).tolist()
+        spread = evenly_spaced(video.frame_count, LOOKED_AT)
         frames = _least_sure(choice, annotations, [n for n in spread if n not in have | reserved], count, progress)
         suggestions = Suggestions(frames=frames, reason=f"Frames where {choice.model.id} is least sure, worst first.")
     else:

@@ -7,14 +7,11 @@ import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table
+from octron_engine.exchange.registry import FORMATS
 from storage.project import Project
 from storage.videos import find_video
 
 commands = typer.Typer()
-FORMAT_NAMES = (
-    "csv, parquet, mot, deeplabcut, sleap, nwb, netcdf, boris, octron, octron-annotations, coco, yolo, overlay, gif, "
-    "clips, event-clips or bundle."
-)
 
 
 @commands.command("import")
@@ -45,7 +42,7 @@ def import_(
 @commands.command()
 def export(
     project: ProjectPath,
-    format: Annotated[str, Option(metavar="NAME", help=FORMAT_NAMES)],
+    format: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(FORMATS)}.")],
     out: Annotated[Path, Option(metavar="PATH", help="A file, or a new folder for several.")],
     video: Annotated[list[str] | None, Option(help="Only this video; may be repeated.")] = None,
     option: Annotated[
@@ -59,7 +56,10 @@ def export(
 
     opened, settings = open_project_or_bundle(project), ExportSettings(**pairs(option or [], "--set"))
     videos = [find_video(opened, name) for name in video or ()]
-    print(f"Wrote {export(opened, format, out, videos, settings, ConsoleProgress())}")
+    omissions: list[str] = []
+    print(f"Wrote {export(opened, format, out, videos, settings, ConsoleProgress(), omissions.append)}")
+    for omission in omissions:
+        typer.echo(f"Warning: {omission}", err=True)
 
 
 @commands.command()

@@ -7,6 +7,8 @@ from pathlib import Path
 from octron_engine.exchange import from_octron
 from octron_engine.exchange.events import import_boris
 from octron_engine.exchange.labels import import_dataset
+from octron_engine.exchange.models import import_model
+from octron_engine.exchange.octron_tracks import import_tracks
 from octron_engine.exchange.poses import import_poses
 from octron_engine.exchange.request import Purpose, Request
 from octron_engine.formats import anipose, boris, coco, deeplabcut, long_table, octron, sleap, yolo
@@ -70,8 +72,8 @@ def _archive(request: Request) -> str:
 
 IMPORTERS = {
     "an OCTRON folder": Importer(from_octron.is_octron_folder, from_octron.import_folder),
-    "an OCTRON track table": Importer(_table(octron.header), _results_only(from_octron.import_tracks)),
-    "an OCTRON or Ultralytics model": Importer(_named(".pt"), from_octron.import_model),
+    "an OCTRON track table": Importer(_table(octron.header), _results_only(import_tracks)),
+    "an OCTRON or Ultralytics model": Importer(_named(".pt"), import_model),
     "COCO": Importer(_named(".json"), lambda r: import_dataset(r, coco.read_coco(r.path))),
     "YOLO": Importer(_named(".yaml", ".yml"), lambda r: import_dataset(r, yolo.read_yolo(r.path))),
     "the folder of a dataset": Importer(_dataset_file, lambda r: _import(replace(r, path=_dataset_file(r.path)[0]))),

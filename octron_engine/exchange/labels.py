@@ -4,8 +4,8 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from PIL import ExifTags
 from PIL import Image as Pillow
 
 from octron_engine.annotate.objects import declarations
@@ -19,6 +19,7 @@ from storage.labels import Label, ObjectKey
 from storage.masks import Mask
 from storage.videos import Video, content_hash, list_videos
 
+FRAMES_A_WRITE = 50  # Each write looks through the log so far.
 Masks = Mapping[int, Mapping[ObjectKey, Mask | None]]  # None for an object that is known to be absent.
 
 
@@ -29,9 +30,14 @@ def store_masks(request: Request, video: Video, masks: Masks) -> str:
     if not all(0 < len(text) <= 200 for key in keys for text in key):
         raise UserError(f"{request.path.name}: labels and individuals need names of 1 to 200 characters.")
     annotations.write([], declarations(annotations, [(Label(name=key.label), key.individual) for key in keys]), step)
-    for done, (frame, own) in enumerate(sorted(masks.items())):
-        request.progress(f"Storing masks of {video.name}", done, len(masks))
-        changes = [Change(key, frame, "mask" if mask else "absent", "propagated", mask) for key, mask in own.items()]
+    frames = sorted(masks)
+    for done in range(0, len(frames), FRAMES_A_WRITE):
+        request.progress(f"Storing masks of {video.name}", done, len(frames))
+        changes = [
+            Change(key, frame, "mask" if mask else "absent", "propagated", mask)
+            for frame in frames[done : done + FRAMES_A_WRITE]
+            for key, mask in masks[frame].items()
+        ]
         annotations.write(changes, step=step)
     count = sum(mask is not None for own in masks.values() for mask in own.values())
     return f"{video.name}: {count} masks of {len(keys)} objects in {len(masks)} frames."
@@ -39,13 +45,9 @@ def store_masks(request: Request, video: Video, masks: Masks) -> str:
 
 def import_dataset(request: Request, pictures: Sequence[Labelled]) -> str:
     """The pictures are copied in, as one recording of stills for each size."""
-    groups: dict[tuple[Any, str], list[Labelled]] = {}
+    groups: dict[tuple[tuple[int, int], bool], list[Labelled]] = {}
     for picture in pictures:
-        with Pillow.open(picture.path) as opened:
-            turned = opened.getexif().get(0x0112, 1) > 4
-            groups.setdefault(
-                (opened.size[:: -1 if turned else 1], "" if opened.mode[0] not in "IF" else "deep"), []
-            ).append(picture)
+        groups.setdefault(_kind(picture.path), []).append(picture)
     if not groups:
         raise UserError(f"{request.path.name} lists no pictures.")
     planned = [(size, own, [dict(_named(picture, size)) for picture in own]) for (size, _), own in groups.items()]
@@ -57,6 +59,17 @@ def import_dataset(request: Request, pictures: Sequence[Labelled]) -> str:
         masks = {frame: {key: here.get(key) for key in keys} for frame, here in enumerate(found)}
         lines.append(store_masks(request, _stills(request, name, [picture.path for picture in own]), masks))
     return "\n".join(lines)
+
+
+def _kind(path: Path) -> tuple[tuple[int, int], bool]:
+    """A picture's upright width and height, and whether it has more than 8 bits."""
+    try:
+        with Pillow.open(path) as picture:
+            width, height = picture.size
+            on_its_side = picture.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (height, width) if on_its_side else (width, height), picture.mode[0] in "IF"
+    except (OSError, Pillow.DecompressionBombError) as error:
+        raise UserError(f"{path} cannot be read as a picture.") from error
 
 
 def _named(picture: Labelled, size: tuple[int, int]) -> Iterator[tuple[ObjectKey, Mask]]:

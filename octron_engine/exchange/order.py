@@ -1,12 +1,13 @@
 """What an export is asked to write."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field
 
+from octron_engine.formats.poses import MOST_POINTS
 from octron_engine.progress import Progress
 from octron_engine.settings import Settings
 from storage import results
@@ -40,6 +41,7 @@ class Order:
     videos: list[Video]
     settings: ExportSettings
     progress: Progress
+    warn: Callable[[str], None]
 
     def tracks(self, video: Video) -> pd.DataFrame:
         """What was seen. Filled gaps are left out, since other tools' files cannot flag them."""
@@ -60,7 +62,10 @@ class Order:
 
         if poses := read_poses(self.project, video, filled=False):
             return poses
-        for who, rows in self.tracks(video).groupby("individual"):
+        individuals = self.tracks(video).groupby("individual")
+        if individuals.ngroups * video.frame_count > MOST_POINTS:
+            raise UserError(f"{video.name} has {individuals.ngroups} individuals, too many for this format. Use csv.")
+        for who, rows in individuals:
             labels = pd.Index(sorted(rows.label.unique()))
             values = np.full((video.frame_count, len(labels), 4), np.nan)
             values[rows.frame, labels.get_indexer(rows.label)] = rows[["x", "y", "z", "confidence"]]

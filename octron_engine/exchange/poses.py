@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from octron_engine.exchange.request import Request, matching_video
-from octron_engine.formats.poses import PoseFile, file_name
+from octron_engine.formats.poses import PoseFile
 from octron_engine.keypoints.store import store_poses
 from octron_engine.video.absent import absent_video
 from storage import results
 from storage.errors import UserError
+from storage.files import file_name
 from storage.videos import Video
+
+REPLACED = "They take the place of its earlier tracks."
 
 
 def recording_for(
@@ -41,8 +44,9 @@ def recording_for(
 
 
 def import_poses(request: Request, file: PoseFile) -> str:
-    for pose in file.poses.values() if request.min_confidence else ():
-        pose.points[pose.confidence < request.min_confidence] = np.nan
+    if request.min_confidence:
+        for pose in file.poses.values():
+            pose.points[pose.confidence < request.min_confidence] = np.nan
     poses = {who: pose for who, pose in file.poses.items() if pose.seen.any()}
     if not poses:
         raise UserError(f"{request.path.name} holds no keypoints.")
@@ -65,4 +69,4 @@ def import_poses(request: Request, file: PoseFile) -> str:
     message = (
         f"{video.name}: {len(poses)} individual{'s' * (len(poses) > 1)} and {keypoints} keypoints in {frames} frames."
     )
-    return " ".join(filter(None, (message, file.note, "They take the place of its earlier tracks." * bool(earlier))))
+    return " ".join(filter(None, (message, file.note, REPLACED if earlier else "")))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Literal
 
-from octron_engine.formats.poses import file_name
 from octron_engine.progress import Progress, silent
 from octron_engine.video.add import add_video
 from storage.errors import UserError
+from storage.files import file_name
 from storage.project import Project
 from storage.videos import Video, list_videos
 
@@ -26,6 +26,10 @@ class Request:
     split: bool | None = None
     progress: Progress = silent
     copy: bool = False  # Videos that come with the file are copied in, since it is only unpacked for now.
+
+    def add_video(self, path: Path) -> Video:
+        """Add a video that came with the file."""
+        return add_video(self.project, path, self.fps, self.copy, self.progress)
 
     def named_video(self) -> Video | None:
         """The video that the user named, if the project has it or it is a file that can be added."""

@@ -19,8 +19,9 @@ from storage.errors import UserError
 def _complete(order: Order) -> tuple[Dataset, dict[str, list[Sample]]]:
     """Neither format can mark an animal as unknown, so a frame that lacks one would teach it as background."""
     dataset = build_dataset(order.project, TrainSettings(), gaps=False)
+    chosen = {video.id for video in order.videos}
     parts: dict[str, list[Sample]] = {
-        part: [sample for sample in samples if sample.video in order.videos and not dataset.lacks_animals(sample)]
+        part: [sample for sample in samples if sample.video.id in chosen and not dataset.lacks_animals(sample)]
         for part, samples in dataset.parts.items()
     }
     if not any(parts.values()):
@@ -32,7 +33,8 @@ def _saved(order: Order, samples: list[Sample], folder: Path) -> Iterator[tuple[
     folder.mkdir(parents=True, exist_ok=True)
     for done, (sample, image) in enumerate(with_images(order.project, samples)):
         order.progress("Writing pictures", done, len(samples))
-        Pillow.fromarray(image).save(folder / f"{(name := f'{sample.video.id}_{sample.frame}')}.png", compress_level=1)
+        name = f"{sample.video.id}_{sample.frame}"
+        Pillow.fromarray(image).save(folder / f"{name}.png", compress_level=1)
         yield sample, name
 
 

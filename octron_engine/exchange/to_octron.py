@@ -1,6 +1,7 @@
 """Predictions and annotations in OCTRON's layout, for scripts that were built on it."""
 
 import json
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -33,14 +34,12 @@ def _columns(rows: pd.DataFrame, number: int, stride: int) -> pd.DataFrame:
 
 
 def predictions(order: Order, root: Path) -> None:
-    stems = file_names(video.name for video in order.videos)
+    """OCTRON's readers find the video from the folder's name, so its extension stays only where needed."""
+    names = file_names(video.name for video in order.videos)
+    stems = Counter(Path(name).stem.casefold() for name in names.values())
     for video in order.videos:
-        name = stems[video.name]
-        _predictions(order, video, root / f"{name if _shares_stem(order, video) else Path(name).stem}_octronlab")
-
-
-def _shares_stem(order: Order, video: Video) -> bool:
-    return sum(Path(other.name).stem.casefold() == Path(video.name).stem.casefold() for other in order.videos) > 1
+        name = Path(names[video.name])
+        _predictions(order, video, root / f"{name if stems[name.stem.casefold()] > 1 else name.stem}_octronlab")
 
 
 def _predictions(order: Order, video: Video, folder: Path) -> None:
@@ -53,8 +52,10 @@ def _predictions(order: Order, video: Video, folder: Path) -> None:
         "video_name": video.name,
         "frame_count": video.frame_count,
         "frame_count_analyzed": len(segmentation.frames),
+        "video_height": video.height,
+        "video_width": video.width,
+        "created_at": f"{made:%Y-%m-%d %H:%M:%S.%f}",
     }
-    about |= {"video_height": video.height, "video_width": video.width, "created_at": f"{made:%Y-%m-%d %H:%M:%S.%f}"}
     places = {name: place for place, name in enumerate(in_order(rows.individual))}
     keys = sorted(objects.groups, key=lambda key: (places[key[0]], key[1]))
     for number, key in enumerate(keys, 1):
@@ -65,11 +66,14 @@ def _predictions(order: Order, video: Video, folder: Path) -> None:
         )
         if run.masks:
             octron.write_masks(
-                folder / "predictions.zarr" / f"{number}_masks",
+                octron.mask_array(folder, number),
                 (video.frame_count, video.height, video.width),
                 zip(own.frame.tolist(), order.masks(video, own), strict=True),
                 "int8",
-                **{"created_at": str(made), "video_hash": "", "label": key[1], "classes": classes},
+                created_at=str(made),
+                video_hash="",
+                label=key[1],
+                classes=classes,
             )
     metadata = {
         "octron_version": f"octron-lab {__version__}",
@@ -95,31 +99,30 @@ def annotations(order: Order, root: Path) -> None:
     if not logs:
         raise UserError("No video has masks to export.")
     for log in logs:
-        video, short, made = log.video, log.video.hash[-8:], datetime.now()
-        shape, entries, everything = (video.frame_count, video.height, video.width), dict[int, Any](), log.entries()
-        layers, labels = (
-            file_names(f"{k.label} {k.individual}" for k in log.objects),
-            sorted({k.label for k in log.objects}),
-        )
-        for key, item in log.objects.items():
-            order.progress(f"Writing {video.name}", len(entries), len(log.objects))
-            own = [entry for entry in everything if entry.key == key and entry.state in ("mask", "absent")]
-            store = f"{short}/{(name := layers[f'{key.label} {key.individual}'])} masks.zarr"
-            masks = ((entry.frame, log.mask(entry)) for entry in own)
-            octron.write_masks(root / store / "masks", shape, masks, "int16", created_at=str(made), video_hash=short)
-            entries[len(entries)] = {
-                **{"label": key.label, "suffix": key.individual, "label_id": labels.index(key.label)},
-                "color": [value / 255 for value in bytes.fromhex(item.colour[1:])] + [1.0],
-                "prediction_layer_metadata": {
-                    **{
-                        "name": f"{name} masks",
-                        "type": "Labels",
-                        "num_predicted_indices": len(own),
-                        "data_shape": shape,
-                    },
-                    **{"ndim": 3, "visible": True, "opacity": 0.4, "zarr_path": store, "colormap_name": "custom"},
-                    **{"video_file_path": locate(order.project, video).resolve().as_posix(), "video_hash": short},
-                },
-            }
-        organizer = {"entries": entries, "settings": {"model_name": None}, "time_last_changed": made.isoformat()}
-        (root / short / octron.ORGANIZER).write_text(json.dumps(organizer, indent=4), encoding="utf-8")
+        _annotations(order, log, root)
+
+
+def _annotations(order: Order, log: Annotations, root: Path) -> None:
+    video, short, made = log.video, log.video.hash[-8:], datetime.now()
+    shape, file = (video.frame_count, video.height, video.width), locate(order.project, video).resolve()
+    known = [entry for entry in log.entries() if entry.state in ("mask", "absent")]
+    layers = file_names(f"{key.label} {key.individual}" for key in log.objects)
+    labels, entries = sorted({key.label for key in log.objects}), dict[int, Any]()
+    for number, (key, item) in enumerate(log.objects.items()):
+        order.progress(f"Writing {video.name}", number, len(log.objects))
+        own, layer = [entry for entry in known if entry.key == key], layers[f"{key.label} {key.individual}"] + " masks"
+        store, masks = f"{short}/{layer}.zarr", ((entry.frame, log.mask(entry)) for entry in own)
+        octron.write_masks(root / store / "masks", shape, masks, "int16", created_at=str(made), video_hash=short)
+        entries[number] = {
+            "label": key.label,
+            "suffix": key.individual,
+            "label_id": labels.index(key.label),
+            "color": [value / 255 for value in bytes.fromhex(item.colour[1:])] + [1.0],
+            "prediction_layer_metadata": {
+                **{"name": layer, "type": "Labels", "num_predicted_indices": len(own), "data_shape": shape},
+                **{"ndim": 3, "visible": True, "opacity": 0.4, "zarr_path": store, "colormap_name": "custom"},
+                **{"video_file_path": file.as_posix(), "video_hash": short},
+            },
+        }
+    organizer = {"entries": entries, "settings": {"model_name": None}, "time_last_changed": made.isoformat()}
+    (root / short / octron.ORGANIZER).write_text(json.dumps(organizer, indent=4), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Tracks as tables, and in the files of other tracking tools."""
+"""Results in the files of other tools, and as a bundle."""
 
 import re
 import warnings
@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from octron_engine import __version__
 from octron_engine.analysis.registry import prepare_for
@@ -20,44 +18,9 @@ from octron_engine.formats.names import file_names
 from octron_engine.palette import in_order
 from octron_engine.share.bundle import write_bundle
 from octron_engine.video.reader import frame_times
-from storage import sql
 from storage.errors import UserError
 from storage.keypoints import Pose
-from storage.videos import Video
-from storage.views import VIEWS
-
-
-def table(order: Order, path: Path, view: str, suffix: str) -> int:
-    """Write one view, and say how many rows it has."""
-    if view not in VIEWS:
-        raise UserError(f"There is no table {view}. Choose from: {', '.join(VIEWS)}.")
-    prepare_for(order.project, view)
-    query, names, count = f"select * from {view}", [], 0
-    if "video" in VIEWS[view](order.project).schema.names:
-        query, names = f"{query} where list_contains(?, video)", [[video.name for video in order.videos]]
-    with sql.stream(order.project, query, names, time_limit_s=0) as reader:
-
-        def counted() -> Any:
-            nonlocal count
-            for batch in reader:
-                order.progress(f"Writing {view}")
-                count += len(batch)
-                yield batch
-
-        if suffix == ".csv":
-            with path.open("w", encoding="utf-8", newline="") as file:
-                write_csv(reader.schema.names, counted(), file)
-        else:
-            with pq.ParquetWriter(path, reader.schema, compression="zstd") as out:
-                for batch in counted():
-                    out.write_batch(batch)
-    return count
-
-
-def tables(order: Order, folder: Path, suffix: str) -> None:
-    for view in [order.settings.table] if order.settings.table else VIEWS:
-        if not table(order, path := folder / f"{view}{suffix}", view, suffix) and not order.settings.table:
-            path.unlink()
+from storage.videos import Video, list_videos
 
 
 def mot(order: Order, video: Video, path: Path) -> None:
@@ -67,10 +30,9 @@ def mot(order: Order, video: Video, path: Path) -> None:
     boxes = rows.groupby(["frame", "id"], as_index=False).agg(
         {"x0": "min", "y0": "min", "x1": "max", "y1": "max", "confidence": "mean"}
     )
-    boxes = boxes.assign(
-        frame=boxes.frame + 1, x1=boxes.x1 - boxes.x0 + 1, y1=boxes.y1 - boxes.y0 + 1, x=-1, y=-1, z=-1
-    )
-    boxes.fillna(1).to_csv(path, header=False, index=False, lineterminator="\n")
+    width, height = boxes.x1 - boxes.x0 + 1, boxes.y1 - boxes.y0 + 1
+    lines = boxes.assign(frame=boxes.frame + 1, x1=width, y1=height, x=-1, y=-1, z=-1)
+    lines.fillna({"confidence": 1}).to_csv(path, header=False, index=False, lineterminator="\n")
 
 
 def _stacked(poses: dict[str, Pose]) -> tuple[list[str], np.ndarray]:
@@ -84,22 +46,20 @@ def _stacked(poses: dict[str, Pose]) -> tuple[list[str], np.ndarray]:
 
 
 def deeplabcut(order: Order, video: Video, path: Path) -> None:
-    poses, columns = order.poses(video), list[Any]()
-    third = "z" if any(pose.is_3d for pose in poses.values()) else "likelihood"
+    poses = order.poses(video)
+    solid = any(pose.is_3d for pose in poses.values())
+    titles, columns = [("scorer", "individuals", "bodyparts", "coords")], [pa.array(np.arange(video.frame_count))]
     for who, pose in poses.items():
-        last = pose.points[..., 2] if third == "z" else pose.confidence
         for at, name in enumerate(pose.names):
-            columns += zip(
-                *([text] * 3 for text in ("octron-lab", who, name)),
-                ("x", "y", third),
-                (*pose.points[:, at, :2].T, last[:, at]),
-                strict=True,
-            )
-    levels = zip(("scorer", "individuals", "bodyparts", "coords"), zip(*columns, strict=True), strict=False)
-    arrays = [pa.array(np.arange(video.frame_count)), *(pa.array(column[4], from_pandas=True) for column in columns)]
+            x, y, z = pose.points[:, at].T
+            coords = {"x": x, "y": y, "z": z} if solid else {"x": x, "y": y, "likelihood": pose.confidence[:, at]}
+            titles += [("octron-lab", who, name, coord) for coord in coords]
+            columns += [pa.array(values, from_pandas=True) for values in coords.values()]
+    *upper, lowest = map(list, zip(*titles, strict=True))
     with path.open("w", encoding="utf-8", newline="") as file:
-        for title, cells in levels:
-            write_csv([title, *cells], [pa.record_batch(arrays, [""] * len(arrays))] * (title == "coords"), file)
+        for line in upper:
+            write_csv(line, [], file)
+        write_csv(lowest, pa.table(columns, lowest).to_batches(max_chunksize=4096), file)
 
 
 def netcdf(order: Order, video: Video, path: Path) -> None:
@@ -122,38 +82,34 @@ def _labels(order: Order, video: Video, for_nwb: bool) -> Any:
     import sleap_io as sio
 
     poses = order.poses(video)
-    if any(pose.is_3d for pose in poses.values()):
-        raise UserError(f"{video.name} is in 3D, and this format holds only 2D keypoints. Use netcdf or deeplabcut.")
-    (names, values), tracks = _stacked(poses), list(poses)
+    (names, values), individuals = _stacked(poses), list(poses)
     source = video.location.absolute if video.location else video.name
     if for_nwb:  # There, names are paths within the file.
-        names, tracks = (list(file_names(own).values()) for own in (names, tracks))
+        names, individuals = list(file_names(names).values()), list(file_names(individuals).values())
         source = re.sub(r"[:\\]", "_", video.name)
-    skeleton, film, tracks = (
-        sio.Skeleton(names, name="skeleton"),
-        sio.Video(source, open_backend=False),
-        [sio.Track(n) for n in tracks],
-    )
+    skeleton, film = sio.Skeleton(names, name="skeleton"), sio.Video(source, open_backend=False)
+    tracks = [sio.Track(name) for name in individuals]
+
+    def instance(frame: int, at: int) -> Any:
+        xy, scores = values[frame, :2, :, at].T, values[frame, 3, :, at]
+        score = np.nan if np.isnan(scores).all() else float(np.nanmean(scores))
+        return sio.PredictedInstance.from_numpy(xy, skeleton, point_scores=scores, score=score, track=tracks[at])
+
     frames, seen = [], ~np.isnan(values[:, 0]).all(axis=1)
     for frame in np.flatnonzero(seen.any(axis=1)).tolist():
         order.progress(f"Writing {video.name}", frame, video.frame_count)
-        instances = [
-            sio.PredictedInstance.from_numpy(
-                own[:2].T, skeleton, point_scores=own[3], score=float(pd.Series(own[3]).mean()), track=tracks[at]
-            )
-            for at in np.flatnonzero(seen[frame])
-            for own in [values[frame, ..., at]]
-        ]
-        frames.append(sio.LabeledFrame(film, frame, instances))
+        frames.append(
+            sio.LabeledFrame(film, frame, [instance(frame, at) for at in np.flatnonzero(seen[frame]).tolist()])
+        )
     return sio.Labels(frames, [film], [skeleton], tracks, provenance={"source": f"octron-lab {__version__}"})
 
 
 def sleap(order: Order, video: Video, path: Path) -> None:
-    _labels(order, video, False).save(str(path), format="slp", verbose=False)
+    _labels(order, video, for_nwb=False).save(str(path), format="slp", verbose=False)
 
 
 def nwb(order: Order, video: Video, path: Path) -> None:
-    labels = _labels(order, video, True)
+    labels = _labels(order, video, for_nwb=True)
     from sleap_io.io.nwb_predictions import write_nwb
 
     with warnings.catch_warnings(action="ignore"):  # About its own deprecations, and our temporary name.
@@ -166,4 +122,6 @@ def boris(order: Order, path: Path) -> None:
 
 
 def bundle(order: Order, path: Path) -> None:
+    if len(order.videos) < len(list_videos(order.project)):
+        raise UserError("A bundle holds every video's results, so it cannot be limited to some (--video).")
     write_bundle(order.project, path, order.progress)

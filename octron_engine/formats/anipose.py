@@ -12,7 +12,7 @@ from storage.errors import UserError
 
 
 def header(path: Path) -> Head | None:
-    return find_header(path, lambda cells: "fnum" in cells and any(cell.endswith("_z") for cell in cells))
+    return find_header(path, lambda cells: "fnum" in cells and {"_x", "_z"} <= {cell[-2:] for cell in cells})
 
 
 def read_anipose(path: Path) -> PoseFile:

@@ -3,6 +3,7 @@
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,8 +28,10 @@ def unpack(path: Path, folder: Path) -> None:
             with tarfile.open(path) as tar:
                 check([member.size for member in tar])
                 tar.extractall(folder, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
         raise UserError(f"{path.name} is not an intact archive ({str(error).splitlines()[0]}).") from error
+    except RuntimeError as error:  # A password, or a way of packing that Python lacks.
+        raise UserError(f"{path.name} cannot be unpacked here. Unpack it, and give the folder instead.") from error
 
 
 @contextmanager

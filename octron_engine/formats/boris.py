@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,109 +100,153 @@ def _stored(name: str, observation: dict[str, Any], states: set[str]) -> Observa
 
 def _paired(observation: Observation, marks: Iterable[tuple[Event, str]]) -> Observation:
     """Join each start with its stop. A mark that says only `state` is whichever is due."""
-    events, running = [], dict[tuple[str | None, str, str], Event]()
+    events: list[Event] = []
+    running: dict[tuple[str | None, str, str], Event] = {}
+
+    def unpaired(mark: Event) -> Observation:
+        return replace(observation, problem=f"{mark.behavior} at {mark.start:g} s is unpaired; fix that in BORIS")
+
     for mark, kind in sorted(marks, key=lambda pair: (pair[0].start, pair[1] == "start")):
-        begun = running.pop(mark[:3], None) if kind != "point" else None
+        key = mark.subject, mark.behavior, mark.modifier
         if kind == "point":
             events.append(mark)
-        elif begun and kind != "start":
+        elif key not in running:
+            if kind == "stop":
+                return unpaired(mark)
+            running[key] = mark
+        elif kind == "start":
+            return unpaired(running[key])
+        else:
+            begun = running.pop(key)
             comment = "; ".join(dict.fromkeys(filter(None, (begun.comment, mark.comment))))
             events.append(begun._replace(stop=mark.start, comment=comment))
-        elif begun or kind == "stop":
-            running[mark[:3]] = begun or mark
-            break
-        else:
-            running[mark[:3]] = mark
-    for lone in running.values():
-        return replace(observation, problem=f"{lone.behavior} at {lone.start:g} s is unpaired; fix that in BORIS")
-    return replace(observation, events=events)
+    return unpaired(next(iter(running.values()))) if running else replace(observation, events=events)
+
+
+def _stated_columns(names: list[str]) -> list[str]:
+    """Of two columns with one name the later counts, since a variable may be named like one of BORIS's own.
+
+    Exports of 2018 name one column too few, so that the status is in the one that is here called `unnamed`.
+    """
+    while not names[-1]:
+        names = names[:-1]
+    return ["" if name in names[at + 1 :] else name for at, name in enumerate(names)] + ["unnamed"]
+
+
+def _unstated_columns(cells: list[str]) -> list[str]:
+    """Old aggregated exports have no header. Some have a description before the file, and any have variables."""
+    numeric = [bool(re.fullmatch(r"[\d.,]+|NA", cell)) for cell in cells]
+    file_at = 3 if numeric[5] and not numeric[3] else 2
+    names = ["observation_id", *[""] * (file_at - 1), "media_file", "total_length", "fps"]
+    variables = (_type_at(cells) or 0) - _AGGREGATED_END.index("behavior_type") - len(names)
+    return [*names, *[""] * variables, *_AGGREGATED_END, "", "comment_start", "comment_stop"]
 
 
 def _export(path: Path) -> list[Observation]:
     head = header(path)
     assert head
-    cells, names = head.lines[head.at], ["behavior" if name == "behaviour" else name for name in head.names]
-    if _is_header(names):
-        head = replace(head, at=head.at + 1)
-        names = [name for at, name in enumerate(names) if any(names[at:])]
-        names = [name if name not in names[at + 1 :] else "" for at, name in enumerate(names)] + ["unnamed"]
+    if _is_header(head.names):
+        names = _stated_columns(["behavior" if name == "behaviour" else name for name in head.names])
+        rows = rows_under(replace(head, at=head.at + 1), names)
     else:
-        kind = _type_at(cells) or 0
-        media = 3 if re.fullmatch(r"[\d.,]+|NA", cells[5]) and not re.fullmatch(r"[\d.,]+|NA", cells[3]) else 2
-        names = ["observation_id", *[""] * (media - 1), "media_file", "total_length", "fps"]
-        names += [""] * (kind - 4 - len(names)) + _AGGREGATED_END + ["", "comment_start", "comment_stop"]
+        rows = rows_under(head, _unstated_columns(head.lines[head.at]))
     preamble = {line[0].lower(): line[1] for line in head.lines[: head.at] if len(line) > 1}
     groups: dict[str, list[Row]] = {}
-    for row in rows_under(head, names):
-        if row.cells.get("behavior", "").lower() not in ("behavior", "behaviour") or row.has("unnamed"):
-            groups.setdefault(row.cells.get("observation_id") or preamble.get("observation id", path.stem), []).append(
-                row
-            )
-    return [_exported(name, rows, preamble) for name, rows in groups.items()]
+    for row in rows:
+        header_again = row.cells.get("behavior", "").lower() in ("behavior", "behaviour") and not row.has("unnamed")
+        if not header_again:
+            name = row.cells.get("observation_id") or preamble.get("observation id", path.stem)
+            groups.setdefault(name, []).append(row)
+    return [_exported(name, own, preamble) for name, own in groups.items()]
 
 
 def _seconds(row: Row, column: str) -> float:
-    *larger, seconds = row.text(column).split(":")
-    parts = [replace(row, cells={column: part}).number(column) for part in (*larger, seconds)]
-    return sum(part * 60**power for power, part in enumerate(reversed(parts)))
+    """From seconds, or hours:minutes:seconds."""
+    cell = row.text(column)
+    parts = [abs(row.with_cell(column, part).number(column)) for part in reversed(cell.split(":"))]
+    sign = -1 if cell.startswith(("-", "\N{MINUS SIGN}")) else 1
+    return sign * sum(part * 60**power for power, part in enumerate(parts))
 
 
 def _listed(row: Row, *columns: str) -> list[list[float | None]]:
-    """Numbers joined by `;` for files and `|` for players."""
-    text = next((row.cells[column] for column in columns if column in row.cells), "")
-    cells = [
-        [replace(row, cells={"fps": part.replace(",", ".")}) for part in own.split(";")] for own in text.split("|")
-    ]
-    return [[cell.number("fps") or None if cell.has("fps") else None for cell in own] for own in cells]
+    """The numbers in the first of these columns that there is: `|` is between players and `;` between their files."""
+    column = next((name for name in columns if name in row.cells), columns[0])
+
+    def number(text: str) -> float | None:
+        cell = row.with_cell(column, text.replace(",", "."))
+        return (cell.number(column) or None) if cell.has(column) else None
+
+    return [[number(text) for text in own.split(";")] for own in row.cells.get(column, "").split("|")]
 
 
-def _players(rows: list[Row], start: str) -> list[Player]:
-    first = rows[0]
-    if "source" in first.cells:
-        sources = [re.sub(r"(?i)^\s*player #\d+: *", "", own).split(";") for own in first.cells["source"].split("|")]
-        lengths, rates = _listed(first, "media_duration_(s)"), _listed(first, "fps", "fps_(frame/s)")
-        return [
-            Player([Media(*media) for media in zip(*own, strict=False)], None if number else 0)
-            for number, own in enumerate(zip(sources, lengths, rates, strict=False))
-            if own[0] not in ([""], ["NA"])
-        ]
-    column = "media_file" if "media_file" in first.cells else "media_file_path"
+def _listed_players(row: Row) -> list[Player]:
+    """New exports list every player and file in each row."""
+    lengths, rates = _listed(row, "media_duration_(s)"), _listed(row, "fps", "fps_(frame/s)")
+    players = []
+    for number, source in enumerate(row.cells["source"].split("|")):
+        paths = re.sub(r"(?i)^\s*player #\d+: *", "", source).split(";")
+        if paths not in ([""], ["NA"]):
+            stated = [values[number][: len(paths)] if number < len(values) else [] for values in (lengths, rates)]
+            files = [Media(path, length, fps) for path, length, fps in zip_longest(paths, stated[0], stated[1])]
+            players.append(Player(files, None if number else 0))
+    return players
+
+
+def _named_players(rows: list[Row], start: str) -> list[Player]:
+    """Old exports name only the file that each event is in."""
+    column = "media_file" if "media_file" in rows[0].cells else "media_file_path"
     files: dict[str, Media] = {}
-    for row in (row for row in rows if row.has(column)):
-        files.setdefault(
-            row.text(column), Media(row.text(column), None, _listed(row, "fps")[0][0], _seconds(row, start))
-        )
-    total = _seconds(first, "total_length") if first.has("total_length") else None
+    for row in rows:
+        if row.has(column) and (path := row.text(column)) not in files:
+            files[path] = Media(path, fps=_listed(row, "fps")[0][0], first_event=_seconds(row, start))
+    total = _seconds(rows[0], "total_length") if rows[0].has("total_length") else None
     return [Player(list(files.values()), 0, total)] if files else []
+
+
+def _event(row: Row, start: str) -> tuple[Event, str]:
+    """The row as a point event, and what kind it says that it is."""
+    subject = row.cells.get("subject", "")
+    event = Event(
+        None if subject.lower() in ("", "no focal subject") else subject,
+        row.text("behavior"),
+        "|".join(cell for column, cell in row.cells.items() if column.startswith("modifier") and cell),
+        "; ".join(cell for column, cell in row.cells.items() if column.startswith("comment") and cell),
+        _seconds(row, start),
+    )
+    kind = row.cells.get("behavior_type") or row.cells.get("status") or row.cells.get("unnamed", "")
+    return event, kind.lower()
 
 
 def _exported(name: str, rows: list[Row], preamble: dict[str, str]) -> Observation:
     start = "time" if "time" in rows[0].cells else "start_(s)"
     rows = sorted(rows, key=lambda row: _seconds(row, start))
-    offset = replace(
-        rows[0], cells={"offset": rows[0].cells.get("time_offset_(s)", preamble.get("time offset (s)", ""))}
-    )
-    found = Observation(name, _seconds(offset, "offset") if offset.has("offset") else 0, _players(rows, start))
-    marks, whole = [], []
-    for row in rows:
-        subject = row.cells.get("subject", "")
-        event = Event(
-            None if subject.lower() in ("", "no focal subject") else subject,
-            row.text("behavior"),
-            "|".join(cell for column, cell in row.cells.items() if column.startswith("modifier") and cell),
-            "; ".join(cell for column, cell in row.cells.items() if column.startswith("comment") and cell),
-            _seconds(row, start),
-        )
-        # Exports of 2018 name one column too few, so that the status is in one with no name.
-        kind = next((row.cells[c] for c in ("behavior_type", "status", "unnamed") if row.cells.get(c)), "").lower()
-        if start != "time":
-            if kind != "point" and not row.has("stop_(s)"):
-                return replace(found, problem=f"{event.behavior} at {event.start:g} s has no stop; fix that in BORIS")
-            whole.append(event if kind == "point" else event._replace(stop=_seconds(row, "stop_(s)")))
-            if (whole[-1].stop or event.start) < event.start:
-                raise row.error("the event stops before it starts")
-        elif kind in ("start", "stop", "point"):
-            marks.append((event, kind))
-        else:
+    first = rows[0]
+    offset = first.with_cell("offset", first.cells.get("time_offset_(s)", preamble.get("time offset (s)", "")))
+    players = _listed_players(first) if "source" in first.cells else _named_players(rows, start)
+    observation = Observation(name, _seconds(offset, "offset") if offset.has("offset") else 0, players)
+    return _tabular(observation, rows) if start == "time" else _aggregated(observation, rows)
+
+
+def _tabular(observation: Observation, rows: list[Row]) -> Observation:
+    """A row for each start, stop and point."""
+    marks = [_event(row, "time") for row in rows]
+    for row, (_, kind) in zip(rows, marks, strict=True):
+        if kind not in ("start", "stop", "point"):
             raise row.error(f"the status should be START, STOP or POINT, got {kind[:40]!r}")
-    return _paired(found, marks) if marks else replace(found, events=whole)
+    return _paired(observation, marks)
+
+
+def _aggregated(observation: Observation, rows: list[Row]) -> Observation:
+    """A row for each event."""
+    events = []
+    for row in rows:
+        event, kind = _event(row, "start_(s)")
+        if kind != "point":
+            if not row.has("stop_(s)"):
+                problem = f"{event.behavior} at {event.start:g} s has no stop; fix that in BORIS"
+                return replace(observation, problem=problem)
+            if (stop := _seconds(row, "stop_(s)")) < event.start:
+                raise row.error("the event stops before it starts")
+            event = event._replace(stop=stop)
+        events.append(event)
+    return replace(observation, events=events)

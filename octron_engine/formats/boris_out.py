@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from octron_engine.video import pictures
 from octron_engine.video.index import build_index
 from storage.errors import UserError
 from storage.events import read_events
@@ -33,12 +34,13 @@ def _marks(events: list[dict[str, Any]], states: set[str], clock: float = 1) -> 
             own[-1][1] = max(own[-1][1], stop)
         else:
             own.append([start, stop, event["comment"] or ""])
-    return sorted(
-        [time, *key, note]
-        for key, own in bouts.items()
-        for start, stop, comment in own
-        for time, note in [(start, comment), (stop, "")][: 1 + (key[1] in states)]
-    )
+    marks = []
+    for (subject, behavior, modifier), own in bouts.items():
+        for start, stop, comment in own:
+            marks.append([start, subject, behavior, modifier, comment])
+            if behavior in states:
+                marks.append([stop, subject, behavior, modifier, ""])
+    return sorted(marks)
 
 
 def boris_project(project: Project, videos: Sequence[Video], sources: Collection[str] | None = None) -> bytes:
@@ -83,7 +85,7 @@ def _observation(project: Project, video: Video, events: list[dict[str, Any]], s
     path, fps = video.name, video.fps
     with suppress(UserError):  # BORIS looks for a file that is only named beside the project.
         path = str(locate(project, video))
-    if video.fps_override and video.location:  # BORIS keeps the file's own clock.
+    if video.fps_override and video.codec != pictures.CODEC:  # BORIS keeps the file's own clock.
         fps = build_index(locate(project, video)).fps
     info = {"length": video.duration_s * video.fps / fps, "fps": fps, "hasVideo": True, "hasAudio": False}
     return {

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from octron_engine.formats.datasets import Labelled, Outlined
-from octron_engine.formats.poses import file_name
 from storage.errors import UserError
+from storage.files import file_name
 from storage.masks import Mask
 
 MAX_BYTES = 2_000_000_000

@@ -72,9 +72,8 @@ def read_deeplabcut(path: Path) -> DeepLabCut:
 
 def read_predictions(path: Path) -> PoseFile:
     table = read_deeplabcut(path)
-    frames = pd.to_numeric(pd.Series(table.rows).str.replace(r",0{1,2}$", "", regex=True), errors="coerce").to_numpy(
-        float
-    )
+    whole = pd.Series(table.rows, dtype=str).str.replace(r",0{1,2}$", "", regex=True)  # A spreadsheet may write 7,00.
+    frames = pd.to_numeric(whole, errors="coerce").to_numpy(float)
     if np.isnan(frames).any():
         raise UserError(
             f"{path.name} has a row called {table.rows[np.isnan(frames).argmax()][:60]!r}, which is no frame number. "

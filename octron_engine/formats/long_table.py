@@ -10,7 +10,7 @@ from octron_engine.formats.poses import PoseFile, Values, frame_numbers, labelle
 from octron_engine.formats.table import Head, find_header
 from storage.errors import UserError
 
-_ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence"}
+_ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence", "interpolated": "filled"}
 _AXES = ("x", "y", "z", "confidence")
 
 

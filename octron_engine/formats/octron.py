@@ -1,12 +1,13 @@
 """OCTRON's files: its track tables, its mask arrays and what its project folders say about them."""
 
-import csv
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import StatisticsError, fmean
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from storage.masks import Mask
 
 METADATA, ORGANIZER = "prediction_metadata.json", "object_organizer.json"
 BOX = ["bbox_x_min", "bbox_x_max", "bbox_y_min", "bbox_y_max"]
+_COLUMNS = ["frame", "track", "label", "confidence", "x", "y", "area", "x0", "y0", "x1", "y1"]
 _PLAIN = {"frame", "frame_counter", "frame_idx", "track_id", "label", "confidence", "pos_x", "pos_y"}
 
 
@@ -39,6 +41,10 @@ def track_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*.csv") if re.search(r"track_\d+\.csv$", path.name))
 
 
+def mask_array(folder: Path, track: object) -> Path:
+    return folder / "predictions.zarr" / f"{track}_masks"
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
@@ -46,42 +52,50 @@ def read_json(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is damaged ({error}).") from None
 
 
-def _values(row: Row, column: str) -> np.ndarray:
+def _values(row: Row, column: str) -> list[float]:
     """One number, or for a mask in several pieces one for each: "(10.5, 80.2)"."""
     if not row.has(column):
-        return np.array([np.nan])
+        return [math.nan]
     if not row.cells[column].startswith("("):
-        return np.array([row.number(column)])
+        return [row.number(column)]
     parts = re.findall(r"[^\s(),]+", row.cells[column].replace("np.float64", ""))
-    return np.array([replace(row, cells={column: part}).number(column) for part in parts])
+    return [row.with_cell(column, part).number(column) for part in parts] or [math.nan]
+
+
+def _track_row(row: Row, label: str, shift: float) -> tuple[Any, ...]:
+    """The values of `_COLUMNS`, with the box still by its outer edges."""
+    xs, ys, areas = (_values(row, column) for column in ("pos_x", "pos_y", "area"))
+    weights = areas if len(areas) == len(xs) > 1 else None
+    try:
+        x, y = fmean(xs, weights) - shift, fmean(ys, weights) - shift
+    except StatisticsError:
+        raise row.error("pos_x, pos_y and area do not describe the same pieces") from None
+    left, right, top, bottom = [row.number(name) for name in BOX] if row.has(*BOX) else [x, x + 1, y, y + 1]
+    frame = row.integer("frame_idx" if "frame_idx" in row.cells else "frame")
+    label, confidence = row.cells.get("label") or label, _values(row, "confidence")[0]
+    if len(label) > 200:
+        raise row.error("label is longer than 200 characters")
+    return frame, row.integer("track_id"), label, confidence, x, y, sum(areas), left, top, right, bottom
+
+
+def _about(head: Head) -> dict[str, str]:
+    """The "name: value" lines above the header. They are not cells, so a video's name may hold the separator."""
+    with head.path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = [line.strip(f'"\n {head.separator}').partition(": ") for line in islice(file, head.at)]
+    return {key: value for key, _, value in lines}
 
 
 def read_track_table(path: Path) -> TrackTable:
     if (head := header(path)) is None:
         raise UserError(f"{path.name} has no line that names track_id, pos_x and pos_y.")
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = [line.strip(f'"\n {head.separator}').partition(": ") for line in islice(file, head.at)]
     # Without region properties the position is the box's centre, counted from the first pixel's corner.
     centroids = any(name not in _PLAIN and not name.startswith("bbox") for name in head.names if name)
-    rows = []
-    for row in rows_under(head):
-        xs, ys, areas = (_values(row, column) for column in ("pos_x", "pos_y", "area"))
-        weights = areas if len(areas) == len(xs) > 1 else None
-        x, y = (np.average(values, weights=weights) - 0.5 * (not centroids) for values in (xs, ys))
-        left, right, top, bottom = (row.number(name) for name in BOX) if row.has(*BOX) else (x, x + 1, y, y + 1)
-        frame, confidence = (
-            row.integer("frame_idx" if "frame_idx" in row.cells else "frame"),
-            _values(row, "confidence"),
-        )
-        label = row.cells.get("label") or path.stem.rpartition("_track_")[0] or "animal"
-        rows.append((frame, row.integer("track_id"), label, confidence[0], x, y, areas.sum(), left, top, right, bottom))
-    table = pd.DataFrame(
-        rows, columns=["frame", "track", "label", "confidence", "x", "y", "area", "x0", "y0", "x1", "y1"]
-    )
+    label, shift = path.stem.rpartition("_track_")[0] or "animal", 0 if centroids else 0.5
+    table = pd.DataFrame([_track_row(row, label, shift) for row in rows_under(head)], columns=_COLUMNS)
     if (table[["x", "y", "x0", "y0", "x1", "y1"]].abs() > 2 * MAX_SIDE).any(axis=None):
         raise UserError(f"{path.name} has positions far outside any picture. Did a spreadsheet drop its decimal marks?")
     table[["x0", "y0"]], table[["x1", "y1"]] = np.floor(table[["x0", "y0"]]), np.ceil(table[["x1", "y1"]]) - 1
-    return TrackTable({key: value for key, _, value in lines}, table.dropna(subset=["x", "y"]))
+    return TrackTable(_about(head), table.dropna(subset=["x", "y"]))
 
 
 def stored_frames(path: Path, size: tuple[int, int], frames: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -103,7 +117,7 @@ def stored_objects(folder: Path) -> dict[Path, tuple[str, str]]:
     if not (folder / ORGANIZER).is_file():
         return {path: (name.removesuffix(" masks.zarr"), "") for name, path in stores.items()}
     # A store that is no longer listed is that of a deleted layer.
-    entries = read_json(folder / ORGANIZER).get("entries", {}).values()
+    entries = _entries(folder)
     listed = {f"{e['label']} {e.get('suffix') or ''}".strip() + " masks.zarr": e for e in entries}
     listed |= {name: e for e in entries if (name := Path(_layer(e).get("zarr_path") or "").name)}
     return {
@@ -113,14 +127,19 @@ def stored_objects(folder: Path) -> dict[Path, tuple[str, str]]:
     }
 
 
+def _entries(folder: Path) -> list[dict[str, Any]]:
+    entries = read_json(folder / ORGANIZER).get("entries", {})
+    if not isinstance(entries, dict) or not all(isinstance(own, dict) and "label" in own for own in entries.values()):
+        raise UserError(f"{folder / ORGANIZER} is damaged: each of its entries needs a label.")
+    return list(entries.values())
+
+
 def _layer(entry: Mapping[str, Any]) -> dict[str, Any]:
     return dict(entry.get("prediction_layer_metadata") or {})
 
 
 def stated_video_paths(folder: Path) -> list[str]:
-    paths = [
-        _layer(entry).get("video_file_path") for entry in read_json(folder / ORGANIZER).get("entries", {}).values()
-    ]
+    paths = [_layer(entry).get("video_file_path") for entry in _entries(folder)]
     if (info := folder / "video_info.txt").is_file():
         paths += re.findall(r"Video path: *(.+)", info.read_text(encoding="utf-8", errors="replace"))
     return [path.strip().replace("\\", "/") for path in paths if path]
@@ -146,4 +165,4 @@ def write_masks(
 def write_track_table(path: Path, about: Mapping[str, object], rows: pd.DataFrame) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines([*(f"{key}: {value}\n" for key, value in about.items()), "\n"])
-        rows.to_csv(file, index=False, na_rep="NaN", lineterminator="\n", quoting=csv.QUOTE_MINIMAL)
+        rows.to_csv(file, index=False, na_rep="NaN", lineterminator="\n")

@@ -24,11 +24,6 @@ class PoseFile:
     note: str = ""
 
 
-def file_name(path: str) -> str:
-    """The last part of a path from any system."""
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
 def labelled(individuals: Mapping[str, Values], name: str) -> dict[str, Pose]:
     """Individuals with the same keypoints are one kind of animal. Where kinds differ, each has its first's name."""
     kinds: dict[tuple[str, ...], str] = {}

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.formats.deeplabcut import LONE
-from octron_engine.formats.poses import PoseFile, Values, file_name, frame_numbers, labelled
+from octron_engine.formats.poses import PoseFile, Values, frame_numbers, labelled
 from storage.errors import UserError
+from storage.files import file_name
 
 PREDICTED = 1
 
@@ -81,9 +82,8 @@ def _project(file: h5py.File, name: str, video: str | None) -> PoseFile:
         nodes = skeletons[own.skeleton.iloc[0]]
         values = np.full((count, len(nodes), 4), np.nan)
         for kind, some in own.groupby("instance_type"):
-            values[some.frame_idx] = points[kind][
-                some.point_id_start.to_numpy(np.int64)[:, None] + np.arange(len(nodes))
-            ]
+            starts = some.point_id_start.to_numpy(np.int64)
+            values[some.frame_idx] = points[kind][starts[:, None] + np.arange(len(nodes))]
         who = tracks[track] if track >= 0 else LONE
         individuals[f"{who} ({track})" if who in individuals else who] = nodes, values
     return PoseFile("SLEAP", labelled(individuals, name), videos[used[0]] or None, note)

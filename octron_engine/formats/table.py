@@ -34,6 +34,10 @@ class Row:
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.place}: {problem}.")
 
+    def with_cell(self, column: str, cell: str) -> "Row":
+        """For reading a piece of a cell, or a value from above the table, by the same rules."""
+        return Row(self.place, {column: cell}, self.decimal_commas)
+
     def has(self, *columns: str) -> bool:
         """Whether any of these holds a number, as opposed to nothing or a mark for a missing one."""
         return any(self.cells.get(column, "").lower() not in MISSING for column in columns)

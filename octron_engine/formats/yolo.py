@@ -48,6 +48,8 @@ def read_yolo(path: Path) -> list[Labelled]:
         ]
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise UserError(f"{path.name} cannot be read as a YOLO dataset ({type(error).__name__}: {error}).") from None
+    if "kpt_shape" in about:
+        raise UserError(f"{path.name} is a dataset of keypoints. Only YOLO's segmentation datasets can be imported.")
     pictures: list[Path] = []
     for part in parts:
         places = [
@@ -57,7 +59,8 @@ def read_yolo(path: Path) -> list[Labelled]:
         ]
         if (folder := next((place for place in places if place.is_dir()), None)) is None:
             raise UserError(f"{path.name} names the folder {part}, which was not found.")
-        pictures += files_of(folder.resolve())
+        for inside in sorted(folder.resolve().glob("**/")):
+            pictures += files_of(inside)
     return [Labelled(picture, partial(_masks, _label_file(picture), names)) for picture in dict.fromkeys(pictures)]
 
 
@@ -68,7 +71,7 @@ def _label_file(picture: Path) -> Path:
 
 def _masks(path: Path, names: dict[int, str], width: int, height: int) -> Iterator[Outlined]:
     """A picture with no label file is all background."""
-    lines = path.read_text(encoding="utf-8-sig").splitlines() if path.is_file() else []
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
     for number, line in ((number, line.split()) for number, line in enumerate(lines, 1) if line.strip()):
         try:
             label, corners = str(names[int(line[0])]), np.array(line[1:], float).reshape(-1, 2)
@@ -78,9 +81,6 @@ def _masks(path: Path, names: dict[int, str], width: int, height: int) -> Iterat
             raise UserError(
                 f"{path.name}, line {number}, is not a known class and an outline. Boxes cannot be used."
             ) from None
-        corners = np.round(np.clip(corners * (width, height) - 0.5, 0, (width - 1, height - 1))).astype(np.int32)
-        pixels = np.zeros(np.ptp(corners, axis=0)[::-1] + 1, np.uint8)
-        if mask := Mask.trimmed(
-            cv2.fillPoly(pixels, [corners - corners.min(axis=0)], (1,)), *corners.min(axis=0).tolist()
-        ):
+        corners = np.round(np.clip(corners * (width, height) - 0.5, 0, (width - 1, height - 1)))
+        if mask := shapes.polygon(corners, width, height):
             yield label, None, mask

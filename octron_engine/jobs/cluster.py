@@ -41,7 +41,8 @@ class Cluster:
         try:
             self._client = Client(address, timeout=CONNECT_S, set_as_default=False)
         except (OSError, ValueError, RuntimeError, TypeError) as error:
-            raise UserError(f"No Dask scheduler answers at {address} ({str(error).splitlines()[0]}).") from error
+            cause = str(error).partition("\n")[0]
+            raise UserError(f"No Dask scheduler answers at {address} ({cause}).") from error
         self._choice, self._futures = choice, dict[str, list[Any]]()
         for worker, problem in self._client.run(
             _ready, str(choice.project.root), __version__, on_error="return"

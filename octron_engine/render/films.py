@@ -74,8 +74,10 @@ def animal_clips(order: Order, video: Video, folder: Path) -> None:
     drawn = Overlay(order, video)
     frames, headings = drawn.span(), postures(order, video) if order.settings.derotate else None
     animals = list(drawn.places[drawn.places.frame.between(frames.start, frames.stop - 1)].groupby("individual"))
+    if not animals:
+        raise UserError(f"{video.name} has no animal in that range of time.")
     names = file_names(who for who, _ in animals)
-    for first in range(0, len(animals) or 1, OPEN_CLIPS):
+    for first in range(0, len(animals), OPEN_CLIPS):
         with ExitStack() as stack:
             clips = []
             for who, rows in animals[first : first + OPEN_CLIPS]:
@@ -92,13 +94,14 @@ def animal_clips(order: Order, video: Video, folder: Path) -> None:
 def event_clips(order: Order, video: Video, folder: Path) -> None:
     prepare_for(order.project, "events")
     drawn, settings = Overlay(order, video), order.settings
-    spans = {
-        f"{event['start_frame']:07d} {event['behavior']} {event['subject'] or ''} ({event['source']})": frames
-        for event in read_events(order.project, video).to_pylist()
-        if settings.behavior in (None, event["behavior"])
-        and len(
-            frames := drawn.span(event["start_s"] - settings.padding_s, event["stop_s"] + settings.padding_s + 1e-6)
-        )
-    }
+    spans = {}
+    for event in read_events(order.project, video).to_pylist():
+        frames = drawn.span(event["start_s"] - settings.padding_s, event["stop_s"] + settings.padding_s + 1e-6)
+        if frames and settings.behavior in (None, event["behavior"]):
+            words = filter(None, (event[column] for column in ("behavior", "subject", "partner", "modifier")))
+            spans[f"{event['start_frame']:07d} {' '.join(words)} ({event['source']})"] = frames
+    if spans and video.location is None and drawn.places.empty:
+        order.warn(f"{video.name} has neither a video nor tracks, so its events have no clips.")
+        return
     for title, name in file_names(spans).items():
         write_timed_video(folder / f"{name}.mp4", drawn.frames(spans[title]), video.fps / drawn.stride, 20, "superfast")

@@ -16,6 +16,7 @@ from octron_engine.analysis.registry import ensure
 from octron_engine.exchange.order import Order
 from octron_engine.palette import video_colours
 from octron_engine.video.container import Image
+from octron_engine.video.index import MAX_SIDE
 from octron_engine.video.reader import VideoReader, frame_times
 from storage import derived, results
 from storage.detections import masks_of
@@ -24,6 +25,7 @@ from storage.masks import Mask
 from storage.videos import Video
 
 Colour = tuple[int, ...]
+Shapes = dict[int, list[tuple[Colour, Mask | None, np.ndarray]]]  # By frame: colour, mask and keypoints.
 CHUNK = 256
 SUBPIXEL = 4  # OpenCV takes coordinates in sixteenths of a pixel.
 
@@ -97,6 +99,8 @@ class Overlay:
         """The bare frames, or blank ones for a recording without its video."""
         if not len(frames):
             raise UserError(f"{self.video.name} lasts {self.video.duration_s:.4g} s, and has no frames in that range.")
+        if max(self.video.width, self.video.height) > MAX_SIDE:
+            raise UserError(f"The coordinates of {self.video.name} reach past {MAX_SIDE}, too far to be drawn.")
         with ExitStack() as stack:
             if self.video.location:
                 pictures = stack.enter_context(VideoReader(self.order.project, self.video)).frames(frames)
@@ -108,7 +112,7 @@ class Overlay:
 
     def frames(self, frames: range) -> Iterator[tuple[float, Image]]:
         """(seconds from the first, picture)."""
-        shapes, loaded = dict[int, list[tuple[Colour, Mask | None, np.ndarray]]](), -1
+        shapes, loaded = Shapes(), -1
         for frame, bare in self.pictures(frames):
             if frame > loaded and self.order.settings.masks:
                 shapes = self._shapes(frame, loaded := frame + CHUNK)
@@ -121,13 +125,10 @@ class Overlay:
             self._lines_and_names(image, frame)
             yield self.times[frame] - self.times[frames.start], image
 
-    def _shapes(self, first: int, last: int) -> dict[int, list[tuple[Colour, Mask | None, np.ndarray]]]:
+    def _shapes(self, first: int, last: int) -> Shapes:
         if self._segmentation is None:
             return {}
-        rows, shapes = (
-            self._segmentation.between(first, last),
-            dict[int, list[tuple[Colour, Mask | None, np.ndarray]]](),
-        )
+        rows, shapes = self._segmentation.between(first, last), Shapes()
         owners = self._owners.reindex(rows["detection"].to_numpy()).dropna()
         rows = rows.filter(np.isin(rows["detection"].to_numpy(), owners.index))
         masks = masks_of(rows) if self._segmentation.run.masks else [None] * len(rows)
@@ -138,10 +139,8 @@ class Overlay:
         return shapes
 
     def _lines_and_names(self, image: Image, frame: int) -> None:
-        settings, since = (
-            self.order.settings,
-            np.searchsorted(self.times, self.times[frame] - self.order.settings.trail_s),
-        )
+        settings = self.order.settings
+        since = np.searchsorted(self.times, self.times[frame] - settings.trail_s)
         if self._midlines is not None and frame in self._midlines.indices:
             for line in (_fine(values.reshape(-1, 2)) for values in self._midlines.get_group(frame).midline):
                 cv2.polylines(image, [line], False, (255, 255, 255), self._weight, cv2.LINE_AA, SUBPIXEL)

@@ -12,7 +12,7 @@ import numpy as np
 from octron_engine import shapes
 from octron_engine.segment.dataset import Dataset, Sample
 from octron_engine.video.container import Image
-from octron_engine.video.reader import VideoReader
+from octron_engine.video.reader import VideoReader, evenly_spaced
 from storage.masks import Mask
 from storage.videos import Video
 
@@ -42,13 +42,8 @@ class Unknowns:
 
     def backdrop(self, video: Video) -> Backdrop:
         if video.id not in self._backdrops:
-            scale = min(1.0, LONGEST_SIDE / max(video.width, video.height))
-            numbers = np.unique(np.linspace(0, video.frame_count - 1, MEDIAN_FRAMES).astype(int))
             with VideoReader(self._dataset.project, video) as reader:
-                frames = [
-                    cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-                    for _, image in reader.frames(numbers)
-                ]
+                frames = reader.reduced(evenly_spaced(video.frame_count, MEDIAN_FRAMES), LONGEST_SIDE)
             self._backdrops[video.id] = Backdrop(np.sort(frames, axis=0)[len(frames) // 2].copy())
         return self._backdrops[video.id]
 

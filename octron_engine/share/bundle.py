@@ -42,7 +42,8 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
                 continue
             if file.name in ("model.json", "_run.json") or file.name.endswith(".video.json"):
                 record = without_folders(json.loads(file.read_bytes()))
-                (record.get("location") or {})["relative"] = None
+                if location := record.get("location"):
+                    location["relative"] = None
                 bundle.writestr(name.as_posix(), json.dumps(record))
             else:
                 bundle.write(file, name)

@@ -20,7 +20,7 @@ from storage import derived, results
 from storage.dashboards import Pin
 from storage.edits import in_force
 from storage.errors import UserError
-from storage.files import now
+from storage.files import file_name, now
 from storage.models import list_models
 from storage.project import Project
 from storage.setups import read_setup
@@ -74,9 +74,7 @@ def without_folders(value: Any) -> Any:
         return value
     paths = ("weights", "osnet", "folder", "absolute")
     return {
-        key: item.replace("\\", "/").rpartition("/")[2]
-        if key in paths and isinstance(item, str)
-        else without_folders(item)
+        key: file_name(item) if key in paths and isinstance(item, str) else without_folders(item)
         for key, item in value.items()
     }
 

@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from octron_engine.video.reader import VideoReader
+from octron_engine.video.reader import VideoReader, evenly_spaced
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
@@ -20,14 +20,10 @@ def backdrop(project: Project, video: Video, kind: Background, frame: int = 0) -
     """A JPEG of one frame, or of the mean of 50 from across the video; None if it cannot be had."""
     path = project.cache / "backdrops" / f"{video.id}-{frame if kind == 'frame' else kind}.jpg"
     if kind != "none" and not path.is_file():
-        scale = min(1.0, SIDE / max(video.width, video.height))
-        numbers = [frame] if kind == "frame" else np.unique(np.linspace(0, video.frame_count - 1, MEAN_OF).astype(int))
+        numbers = [frame] if kind == "frame" else evenly_spaced(video.frame_count, MEAN_OF)
         try:
             with VideoReader(project, video) as reader:
-                small = [
-                    cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-                    for _, image in reader.frames(numbers)
-                ]
+                small = reader.reduced(numbers, SIDE)
         except UserError:
             return None
         if small:

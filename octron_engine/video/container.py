@@ -18,12 +18,11 @@ NO_RATE = Fraction(7, 11)  # Stands in for the 25 frames/s that FFmpeg makes up 
 
 
 def open_video(path: Path, by_index: bool = True) -> tuple[InputContainer, VideoStream]:
+    by_index = by_index and path.suffix.lower() == ".avi"
     try:
         # The whitelist stops a playlist posing as a video from making FFmpeg fetch a URL.
         options = {"protocol_whitelist": "file", "framerate": str(NO_RATE)}
-        if (
-            by_index := by_index and path.suffix.lower() == ".avi"
-        ):  # Go by its index, since counting chunks loses step at a damaged one.
+        if by_index:  # Counting an AVI file's chunks loses step at a damaged one.
             options["fflags"] = "+sortdts"
         container = av.open(f"file:{path}", options=options, metadata_errors="replace")
     except av.FFmpegError as error:

@@ -5,14 +5,14 @@ from collections.abc import Collection
 import cv2
 import numpy as np
 
-from octron_engine.video.reader import VideoReader
+from octron_engine.video.reader import VideoReader, evenly_spaced
 
 
 def diverse_frames(
     reader: VideoReader, count: int, have: Collection[int] = (), barred: Collection[int] = ()
 ) -> list[int]:
     """Up to `count` frames, each as unlike the earlier picks, and the frames in `have`, as can be found."""
-    spread = np.unique(np.linspace(0, reader.video.frame_count - 1, 4 * count).astype(int)).tolist()
+    spread = evenly_spaced(reader.video.frame_count, 4 * count)
     known = sorted(have)[:: max(1, len(have) // 8)]
     numbers, thumbnails = [], []
     for number, image in reader.frames(sorted({*known, *(n for n in spread if n not in barred and n not in have)})):

@@ -15,6 +15,7 @@ from octron_engine.video import pictures
 from octron_engine.video.container import NO_RATE, decoded, has_timestamps, open_video, stamped_packets
 from octron_engine.video.decoder import Decoder
 from octron_engine.video.pixels import SAMPLED, Levels, deep_pixels, is_deep, levels_of, upright_size
+from octron_engine.video.reader import evenly_spaced
 from storage import schemas
 from storage.errors import UserError
 
@@ -62,15 +63,11 @@ def _even_times(path: Path, count: int, fps: float | None) -> tuple[np.ndarray, 
     return np.arange(count) / fps, fps
 
 
-def _spread(count: int) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, min(SAMPLED, count)).astype(int)).tolist()
-
-
 def _index_pictures(path: Path, fps: float | None) -> FrameIndex:
     with closing(pictures.Pictures(path)) as source:
         times, rate = _even_times(path, source.count, fps or source.fps)
         kinds, sampled = dict[tuple[int, int, bool], int](), []
-        for number in _spread(source.count):
+        for number in evenly_spaced(source.count, SAMPLED):
             if (picture := source.read(number)) is not None:
                 _check_size(path, *picture.shape[1::-1])
                 kinds.setdefault((picture.shape[1], picture.shape[0], picture.dtype != np.uint8), number)
@@ -140,7 +137,9 @@ def _index_video(path: Path, fps: float | None, progress: Progress) -> FrameInde
     if not deep:
         return index
     with closing(Decoder(path, index.table(""))) as decoder:
-        sampled = (deep_pixels(frame) for number in _spread(len(stamps)) if (frame := decoder.read(number)))
+        sampled = (
+            deep_pixels(frame) for number in evenly_spaced(len(stamps), SAMPLED) if (frame := decoder.read(number))
+        )
         return replace(index, levels=levels_of(sampled))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
 from octron_engine.video import pictures
@@ -17,6 +18,11 @@ from storage.videos import Video, locate
 
 def frame_times(project: Project, video: Video) -> np.ndarray:
     return lake.read(lake.part(project, "frames", video), ["time_s"])["time_s"].to_numpy()
+
+
+def evenly_spaced(frame_count: int, wanted: int) -> list[int]:
+    """Up to `wanted` frame numbers from the first to the last."""
+    return list(np.unique(np.linspace(0, frame_count - 1, wanted).astype(int)).tolist())
 
 
 class VideoReader:
@@ -37,9 +43,8 @@ class VideoReader:
     def _pixels(self, number: int, frame: Any, colours: str) -> Image:
         if isinstance(self._source, Decoder):
             return self._upright(frame, colours)
-        if frame.shape[:2] != (self.video.height, self.video.width) or (frame.dtype != np.uint8) != bool(
-            self.video.levels
-        ):
+        deep = frame.dtype != np.uint8
+        if frame.shape[:2] != (self.video.height, self.video.width) or deep != bool(self.video.levels):
             raise UserError(
                 f"In {self.video.name}, {self._source.name(number)} differs from the rest in size or depth."
             )
@@ -56,6 +61,14 @@ class VideoReader:
         for number in range(self.video.frame_count) if numbers is None else map(int, numbers):
             if (frame := self.decode(number)) is not None:
                 yield number, self._pixels(number, frame, "rgb24")
+
+    def reduced(self, numbers: Iterable[int], side: int) -> list[np.ndarray]:
+        """These frames, with neither side longer than `side`."""
+        scale = min(1.0, side / max(self.video.width, self.video.height))
+        return [
+            cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            for _, image in self.frames(numbers)
+        ]
 
     def planes(self, numbers: Iterable[int]) -> Iterator[tuple[int, Planes | Image]]:
         """Like `frames`, but unconverted where the video allows, for a GPU to convert."""

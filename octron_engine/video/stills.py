@@ -36,9 +36,8 @@ class Stills:
             return self._images[frame]
 
     def jpeg(self, frame: int) -> bytes:
-        return cv2.imencode(".jpg", cv2.cvtColor(self.image(frame), cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 95])[
-            1
-        ].tobytes()
+        pixels = cv2.cvtColor(self.image(frame), cv2.COLOR_RGB2BGR)
+        return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
 
 
 @lru_cache(maxsize=3)

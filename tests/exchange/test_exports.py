@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from octron_engine.api import Results
-from octron_engine.cli.exchange import FORMAT_NAMES
-from octron_engine.exchange.exports import FORMATS, export
+from octron_engine.exchange.exports import export
+from octron_engine.exchange.imports import import_path
 from octron_engine.exchange.order import ExportSettings
 from octron_engine.formats.names import file_names
 from octron_engine.settings import LinkSettings
@@ -19,6 +19,7 @@ from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from storage.errors import UserError
 from storage.events import save_events
+from storage.videos import find_video
 from tests.exchange.conftest import ODD, bar, ring
 from tests.helpers import cli, simulated
 
@@ -30,8 +31,19 @@ def decoded(path):
         return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in file.decode(video=0)]
 
 
-def test_the_help_lists_every_format():
-    assert FORMAT_NAMES.replace(" or ", ", ").rstrip(".").split(", ") == list(FORMATS)
+def test_what_an_export_leaves_out_is_said(known, tmp_path):
+    (project, video), said = known, []
+    (tmp_path / "solid.csv").write_text("frame,individual,x,y,z\n0,a,-1,2,3\n1,a,-2,2,3")
+    import_path(project, tmp_path / "solid.csv", fps=10)
+    assert [path.name for path in export(project, "mot", tmp_path / "mot", warn=said.append).iterdir()] == [
+        "pair.mp4.txt"
+    ]
+    export(project, "csv", tmp_path / "p.csv", settings=ExportSettings(table="postures"), warn=said.append)
+    assert "3D coordinates of solid" in said[0] and "postures lacks pair.mp4" in said[1]
+    with pytest.raises(UserError, match="3D coordinates"):
+        export(project, "overlay", tmp_path / "a.mp4", [find_video(project, "solid")])
+    with pytest.raises(UserError, match="every video"):
+        export(project, "bundle", tmp_path / "a.zip", [video])
 
 
 def test_tidy_tables(known, tmp_path):
@@ -143,6 +155,9 @@ def test_python_gets_tables_and_masks(known):
     masks = results.masks("pair.mp4", ODD[0])
     assert masks.shape == (60, 256, 256) and (masks[-1] == ring(59).window(0, 0, 256, 256)).all()
     assert (masks[2:8:3, 30:44, 24:54][0] == ring(2).pixels).all()
+    whole = np.array([ring(n).window(0, 0, 256, 256) for n in range(60)])
+    for key in (np.s_[..., 40], np.s_[[5, 1, 5], [31, 32, 33]], np.s_[::-7, 35], np.s_[3, :, [30, 50]]):
+        np.testing.assert_array_equal(masks[key], whole[key], strict=True)
     assert results.masks("pair.mp4", "NA")[9:14].any(axis=(1, 2)).tolist() == [True, False, False, False, True]
 
 

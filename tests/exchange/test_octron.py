@@ -10,6 +10,7 @@ from octron_engine.annotate.objects import declarations
 from octron_engine.api import Results
 from octron_engine.exchange.exports import export
 from octron_engine.exchange.imports import import_path
+from octron_engine.video.writer import write_video
 from storage.annotations import Annotations, Change
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey
@@ -70,6 +71,17 @@ def test_each_layout_of_table_in_an_archive(project, tmp_path, lines, expected):
     import_path(project, shutil.make_archive(tmp_path / "sent", "zip", tmp_path, "predictions"), fps=10)
     (row,) = Results(project.root).tracks().itertuples()
     assert (row.video, row.frame, row.individual, (row.x, row.y)) == ("a, b.mp4", 4, "fish_7", expected)
+
+
+def test_two_days_with_one_file_name_stay_two_videos(project, tmp_path):
+    for day in (1, 2):
+        (folder := tmp_path / f"days/{day}/a_ByteTrack").mkdir(parents=True)
+        write_video(folder.parent / "a.mp4", [np.full((32, 32, 3), 50 * day, np.uint8)] * 2, 10)
+        about = "video_name: a.mp4\nvideo_height: 32\nvideo_width: 32\nframe,track_id,pos_x,pos_y,area\n"
+        (folder / "fish_track_1.csv").write_text(f"{about}0,1,{day},5,9")
+        (folder / "fish_track_2.csv").write_text(about)
+    import_path(project, tmp_path / "days")
+    assert Results(project.root).tracks().set_index("video").x.to_dict() == {"a.mp4": 1, "a (2).mp4": 2}
 
 
 def test_exported_predictions_keep_octron_s_rules_and_come_back(known, project, pair_file, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from octron_engine.exchange.imports import import_path
 from octron_engine.formats.boris_out import boris_project, boris_sheet
 from octron_engine.video.absent import absent_video
+from octron_engine.video.add import add_video
 from storage import sql
 from storage.errors import UserError
 from storage.events import read_events, save_events
@@ -84,3 +85,28 @@ def test_exported_events_come_back_on_their_frames(project, tmp_path):
     assert events(other, "start_frame, stop_frame", "modifier = 'b' and behavior = '=clean'") == spans
     sheet = openpyxl.load_workbook(io.BytesIO(boris_sheet(read_events(project, video)))).active
     assert [cell.value for cell in sheet[5]][:4] == [0.234, "a", "=clean", "b"] and sheet["C2"].data_type == "s"
+
+
+def test_scored_times_follow_a_rate_that_is_corrected_later(project, video, pair_file, tmp_path):
+    start, stop = 10.5 / video.fps, 30.5 / video.fps
+    (tmp_path / "e.csv").write_text(
+        f"Behavior,Behavior type,Start (s),Stop (s)\na,STATE,{start},{stop}\nb,POINT,{stop},"
+    )
+    import_path(project, tmp_path / "e.csv", video.name)
+    assert events(project, "start_s")[0] == pytest.approx((start,), abs=1e-6)
+    add_video(project, pair_file, fps=1000)
+    assert events(project, "start_s, stop_s, duration_s") == [
+        pytest.approx(row) for row in ((0.01, 0.03, 0.021), (0.03, 0.03, 0))
+    ]
+
+
+def test_a_negative_offset_as_a_clock_time_and_files_of_unstated_length(project, tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        absent_video(project, name, 100, 10)
+    header = "Source,Time offset (s),Behavior,Behavior type,Time\n"
+    (tmp_path / "e.csv").write_text(f"{header}a.mp4,-00:00:02.000,on,POINT,1")
+    import_path(project, tmp_path / "e.csv")
+    assert events(project, "start_s") == [(3,)]
+    (tmp_path / "e.csv").write_text(f"{header}a.mp4;b.mp4,0,on,POINT,15")
+    with pytest.raises(UserError, match=r"does not say when b\.mp4"):
+        import_path(project, tmp_path / "e.csv")

@@ -149,9 +149,8 @@ class Crops:
                 share = cv2.resize(cover, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
                 mine = share > np.maximum(voting[layer, 0], 0.2)
                 voting[layer, 0][mine] = share[mine]
-                votes[layer, :2][:, mine] = ((move @ (*body.centre, 1))[:, None] - self._cells[:, mine]) / self._units[
-                    layer
-                ]
+                centre = move @ (*body.centre, 1)
+                votes[layer, :2][:, mine] = (centre[:, None] - self._cells[:, mine]) / self._units[layer]
                 (xx, xy), (_, yy) = move[:, :2] @ body.spread @ move[:, :2].T
                 votes[layer, 2:][:, mine] = np.array([[xx - yy], [2 * xy]]) / (xx + yy) / 2
         weights = np.repeat(known[None], len(masks), axis=0)

@@ -7,7 +7,6 @@ obstacle all come out right.
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import reduce
 
 import cv2
 import numpy as np
@@ -31,14 +30,11 @@ Found = tuple[int, np.ndarray, int, int, float]  # Label, logits of working pixe
 def likely(maps: np.ndarray, design: Design) -> np.ndarray:
     """Bytes that are 1 in the cells where some body may be."""
     fours = (maps > -1).view(np.uint32)  # A label's four logits, as one number.
-    return np.asarray(
-        reduce(
-            np.bitwise_or,
-            (fours[..., n] for layer in design.layers for n in layer),
-            np.zeros(maps.shape[:2], np.uint32),
-        )
-        > 0
-    ).view(np.uint8)
+    found = np.zeros(maps.shape[:2], np.uint32)
+    for layer in design.layers:
+        for label in layer:
+            found |= fours[..., label]
+    return (found > 0).view(np.uint8)
 
 
 def find(maps: np.ndarray, cells: np.ndarray, design: Design, width: int, height: int) -> Iterator[Found]:

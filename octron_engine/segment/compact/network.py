@@ -95,6 +95,7 @@ class Pictures(nn.Module):
 
         @torch.inference_mode()
         def run(pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
-            return list(self(torch.from_numpy(np.stack(pictures)).to(device)).cpu().numpy())
+            maps = self(torch.from_numpy(np.stack(pictures)).to(device))
+            return list(maps.contiguous().cpu().numpy())  # Not every device keeps the channels last in memory.
 
         return run

@@ -60,6 +60,10 @@ class Working:
         return shapes.resample(self._image, (0, 0), self._scale, (left, top), (width, height))
 
 
+def _grown(blocks: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    return cv2.dilate(blocks, shape)
+
+
 def _around(outline: np.ndarray) -> Box:
     """On the network's own grid, where its answers are closest to those for the whole picture."""
     left, top, width, height = cv2.boundingRect(outline)
@@ -93,7 +97,9 @@ class Windows:
 
     def __init__(self, design: Design, network: Callable[[Image], np.ndarray]) -> None:
         self._design, self._network, self._age = design, network, 0
-        self.maps = self.cells = self._seen = np.empty(0, np.uint8)
+        self.maps: np.ndarray = np.empty(0)
+        self.cells: np.ndarray = np.empty(0)
+        self._seen: np.ndarray = np.empty(0)  # Each block's contrast when the network last saw it.
 
     def __call__(self, picture: Working) -> None:
         if self._age % WHOLE_EVERY == 0 or picture.contrast.shape != self._seen.shape or not self._update(picture):
@@ -109,13 +115,14 @@ class Windows:
     def _update(self, picture: Working) -> bool:
         """False if it would be no quicker than the whole picture."""
         same = cv2.inRange(cv2.absdiff(picture.contrast, self._seen), (0,) * 3, (CHANGE,) * 3)
-        wanted, done = (same == 0) | self._found(), np.zeros_like(same)
+        wanted, done = (same == 0) | self._found(), np.zeros(same.shape, np.uint8)
         for _ in range(3):  # An animal may turn out to reach beyond the part of it that changed.
-            if not self._run(picture, wanted := cv2.dilate(wanted, _MARGIN)):
+            wanted = _grown(wanted, _MARGIN)
+            if not self._run(picture, wanted):
                 return False
             done |= wanted
             found = self._found()
-            if not cv2.countNonZero(beyond := cv2.dilate(found, _TOUCHING) & (done ^ 1)):
+            if not cv2.countNonZero(beyond := _grown(found, _TOUCHING) & (done ^ 1)):
                 return True
             _, pieces = cv2.connectedComponents(found | beyond)
             wanted = np.isin(pieces, pieces[beyond > 0]).view(np.uint8)

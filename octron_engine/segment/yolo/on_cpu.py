@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,38 +53,41 @@ def _span(first: int, end: int, cells: int) -> slice:
 
 class CpuYolo(YoloSegmenter):
     def __init__(self, path: Path, known: Sequence[Label], settings: SegmentSettings, folder: Path) -> None:
-        self._folder = folder / content_hash(path)[:16]
-
-        @cache
-        def network() -> tuple[Any, Any]:
-            from octron_engine.segment.yolo.on_torch import Pictures, Prototypes
-
-            whole = Pictures(path)
-            return whole, Prototypes(whole) if whole.about.local_masks else None
-
-        self._network, self._runners = network, dict[tuple[Any, ...], compiled.Runner]()
+        self._path, self._folder = path, folder / content_hash(path)[:16]
+        self._runners: dict[tuple[Any, ...], compiled.Runner] = {}
         self._calibrated_on: str | None = None
         if not (self._folder / "about.json").is_file():
-            network()[0].about.write(self._folder / "about.json")
+            self._in_torch[0].about.write(self._folder / "about.json")
         super().__init__(About.read(self._folder / "about.json"), known, settings)
+        self._masks: compiled.Runner | None = None
+        if self.about.local_masks:
+            self._masks = compiled.Runner(compiled.cached(self._folder / "masks", self._mask_branch))
 
-        def branch() -> Any:
-            return compiled.converted(
-                network()[1], np.zeros((1, 8, 8, network()[1].channels), np.float32), any_size=True
-            )
+    @cached_property
+    def _in_torch(self) -> tuple[Any, Any]:
+        """The network, and its mask branch if that can be run apart. Needed only until they have been compiled."""
+        from octron_engine.segment.yolo.on_torch import Pictures, Prototypes
 
-        self._masks = (
-            compiled.Runner(compiled.cached(self._folder / "masks", branch)) if self.about.local_masks else None
-        )
+        whole = Pictures(self._path)
+        return whole, Prototypes(whole) if whole.about.local_masks else None
+
+    def _mask_branch(self) -> Any:
+        _, branch = self._in_torch
+        return compiled.converted(branch, np.zeros((1, 8, 8, branch.channels), np.float32), any_size=True)
 
     def _float(self, pixels: np.ndarray) -> Any:
         return compiled.cached(
             self._folder / "{}x{}-float".format(*pixels.shape),
-            lambda: compiled.converted(self._network()[0], pixels[None], any_size=False),
+            lambda: compiled.converted(self._in_torch[0], pixels[None], any_size=False),
         )
 
     def _eight_bit(self, shape: tuple[int, ...], video: str) -> Path:
         return self._folder / f"{shape[0]}x{shape[1]}-int8-{video}"
+
+    def _calibrations(self, shape: tuple[int, ...]) -> list[str]:
+        """The videos on which an 8-bit model for this size of input has been made."""
+        pattern = f"{self._eight_bit(shape, '*').name}-{compiled.VERSION}"
+        return sorted(path.name.split("-")[2] for path in self._folder.glob(pattern))
 
     def _calibrated(self, video: str | None) -> Self:
         other = copy.copy(self)
@@ -113,11 +116,7 @@ class CpuYolo(YoloSegmenter):
         if not (images and examples):
             return Verdict(calibrated_on=None, iou=0, gain=WORTH_IT)
         (plain, seconds), shape = _timed(self, images), examples[0].shape[1:]
-        made = [
-            path.name.split("-")[2]
-            for path in sorted(self._folder.glob(f"{self._eight_bit(shape, '*').name}-{compiled.VERSION}"))
-        ]
-        for source in dict.fromkeys([*made[:1], video.id]):
+        for source in dict.fromkeys([*self._calibrations(shape)[:1], video.id]):  # Another video's may do.
             compiled.cached(
                 self._eight_bit(shape, source),
                 lambda: compiled.quantised(self._float(examples[0][0]), examples, KEPT_AS_FLOAT),
@@ -128,38 +127,37 @@ class CpuYolo(YoloSegmenter):
                 break
         return Verdict(calibrated_on=source if result.holds and gain >= WORTH_IT else None, iou=result.iou, gain=gain)
 
+    def _runner(self, pixels: np.ndarray) -> compiled.Runner:
+        source = self._calibrated_on
+        if (pixels.shape, source) not in self._runners:
+            model = compiled.stored(self._eight_bit(pixels.shape, source)) if source else self._float(pixels)
+            self._runners[pixels.shape, source] = compiled.Runner(model)
+        return self._runners[pixels.shape, source]
+
     def infer(self, inputs: Sequence[tuple[np.ndarray, Letterbox]]) -> list[Raw]:
-        ((pixels, box),), source = inputs, self._calibrated_on
-        if (key := (pixels.shape, source)) not in self._runners:
-            self._runners[key] = compiled.Runner(
-                compiled.stored(self._eight_bit(pixels.shape, source)) if source else self._float(pixels)
-            )
-        predictions, *prototypes = self._runners[key](pixels)
+        ((pixels, box),) = inputs
+        predictions, *prototypes = self._runner(pixels)(pixels)
         rows = self._suppressed(predictions)
         if not prototypes:
             return [Raw(box, rows, [], 1)]
-        height, width = np.array(prototypes[0].shape[1:]) * (2 if self._masks else 1)
-        cuts = cells_of(rows, cell := pixels.shape[1] / width, width, height)
+        height, width = (side * (2 if self._masks else 1) for side in prototypes[0].shape[1:])
+        cell = pixels.shape[1] / width
+        cuts = cells_of(rows, cell, width, height)
         crops = [
-            (np.einsum("c,chw->hw", row[6:], basis), *cut[:2])
-            for row, cut, basis in zip(rows, cuts, self._bases(prototypes[0], cuts), strict=True)
+            (np.einsum("c,chw->hw", row[6:], basis), left, top)
+            for row, (left, top, _, _), basis in zip(rows, cuts, self._bases(prototypes[0], cuts), strict=True)
         ]
         return [Raw(box, rows, crops, cell)]
 
     def _bases(self, given: np.ndarray, cuts: list[list[int]]) -> Iterator[np.ndarray]:
         """The prototypes in each cut. The mask branch is a quarter of the network, so it is run only where needed."""
         if self._masks:
-            spans = [
-                (_span(top, bottom, given.shape[1]), _span(left, right, given.shape[2]))
-                for left, top, right, bottom in cuts
-            ]
-            features = given.transpose(1, 2, 0)
+            features, (_, height, width) = given.transpose(1, 2, 0), given.shape
+            spans = [(_span(top, bottom, height), _span(left, right, width)) for left, top, right, bottom in cuts]
             if sum(features[span].size for span in spans) < features.size:
-                for (left, top, right, bottom), span in zip(cuts, spans, strict=True):
-                    basis, (y, x) = (
-                        self._masks(np.ascontiguousarray(features[span]))[0],
-                        (2 * side.start for side in span),
-                    )
+                for (left, top, right, bottom), (rows, columns) in zip(cuts, spans, strict=True):
+                    basis = self._masks(np.ascontiguousarray(features[rows, columns]))[0]
+                    x, y = 2 * columns.start, 2 * rows.start
                     yield basis[:, top - y : bottom - y, left - x : right - x]
                 return
             given = self._masks(np.ascontiguousarray(features))[0]
@@ -171,13 +169,9 @@ class CpuYolo(YoloSegmenter):
         if self.about.end2end:
             return np.array(predictions[predictions[:, 4] > least])
         found = predictions[:, predictions[classes].max(axis=0) > least].T
-        corners, scores, kinds = (
-            found[:, :2] - found[:, 2:4] / 2,
-            found[:, classes].max(axis=1),
-            found[:, classes].argmax(axis=1),
-        )
-        kept = cv2.dnn.NMSBoxesBatched(
-            np.hstack([corners, found[:, 2:4]]).tolist(), scores.tolist(), kinds.tolist(), least, self.settings.nms_iou
-        )
-        rows = np.column_stack([corners, corners + found[:, 2:4], scores, kinds, found[:, classes.stop :]])
+        centres, sizes = found[:, :2], found[:, 2:4]
+        corners, scores, kinds = centres - sizes / 2, found[:, classes].max(axis=1), found[:, classes].argmax(axis=1)
+        boxes = np.hstack([corners, sizes]).tolist()
+        kept = cv2.dnn.NMSBoxesBatched(boxes, scores.tolist(), kinds.tolist(), least, self.settings.nms_iou)
+        rows = np.column_stack([corners, corners + sizes, scores, kinds, found[:, classes.stop :]])
         return rows[list(kept[:MOST_DETECTIONS])].astype(np.float32)

@@ -70,12 +70,12 @@ class TorchYolo(YoloSegmenter):
         return super().prepare(image)
 
     def _pixels(self, items: Sequence[Any], box: Letterbox) -> Tensor:
+        if len({isinstance(item, Planes) for item in items}) > 1:  # The stream changes its format within the batch.
+            return torch.cat([self._pixels([item], box).float() for item in items])
         if not isinstance(items[0], Planes):
             return torch.from_numpy(np.stack(items)).to(self._device)
-        (width, height), planes = (
-            items[0].size,
-            torch.stack([torch.from_numpy(i.bytes).to(self._device) for i in items]),
-        )
+        width, height = items[0].size
+        planes = torch.stack([torch.from_numpy(item.bytes).to(self._device) for item in items])
         luma, chroma = planes.flatten(1).split([width * height, width * height // 2], dim=1)
         parts = luma.reshape(-1, 1, height, width), chroma.reshape(-1, 2, height // 2, width // 2)
         yuv = torch.cat(

@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import matplotlib
 import torch
+from PIL import Image
 from platformdirs import user_cache_path
 
 from storage.errors import UserError
@@ -18,6 +19,7 @@ from storage.errors import UserError
 HOME = user_cache_path("octron-lab") / "ultralytics"
 HOME.mkdir(parents=True, exist_ok=True)
 THREADS, _OPENCV_THREADS = torch.get_num_threads(), cv2.getNumThreads()
+_open_picture = Image.open
 
 os.environ.pop("ULTRALYTICS_API_KEY", None)
 os.environ.setdefault("OMP_NUM_THREADS", str(THREADS))
@@ -37,6 +39,7 @@ from ultralytics.utils.nms import non_max_suppression  # noqa: E402
 __all__ = ["HOME", "YOLO", "keypoint_shape", "load_network", "non_max_suppression"]
 
 cv2.setNumThreads(_OPENCV_THREADS)
+Image.open = _open_picture  # It puts in its own, which meets a damaged picture by asking for another package.
 os.environ.pop("NUMEXPR_MAX_THREADS", None)
 torch_utils.NUM_THREADS = THREADS  # It would leave one core idle.
 _OFF = dict.fromkeys(("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb"), False)

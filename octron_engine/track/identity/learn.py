@@ -86,10 +86,8 @@ def learn_looks(
 
     progress(STAGE, 0, FIRST_STEPS + SECOND_STEPS)
     crops = np.array(list(body_crops(reader, seen, np.flatnonzero(trained_on), framing)))
-    embedder, vectors = (
-        Embedder(crops, device, strangers=not all(group.count for group in groups)),
-        np.zeros((len(seen), 1), np.float32),
-    )
+    embedder = Embedder(crops, device, strangers=not all(group.count for group in groups))
+    vectors = np.zeros((len(seen), 1), np.float32)
 
     def tested() -> Reliability:
         nonlocal vectors

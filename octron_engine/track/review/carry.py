@@ -57,10 +57,8 @@ def carry_over(new: Segmentation) -> Carried:
         tracks = results.read_tracks(project, video, ["detection", "individual"]).drop_null().sort_by("detection")
     if not edits:
         return Carried(version)
-    present, translate = (
-        tracks["detection"].to_numpy(),
-        _Translator(Segmentation.load(project, video, run.segmentation), new),
-    )
+    present = tracks["detection"].to_numpy()
+    translate = _Translator(Segmentation.load(project, video, run.segmentation), new)
 
     def named(rows: np.ndarray) -> dict[int, str]:
         pairs = zip(translate(present[rows]).tolist(), tracks["individual"].take(rows).to_pylist(), strict=True)

@@ -40,17 +40,12 @@ def refresh_queue(project: Project, video: Video) -> None:
         results.settle(project, video)
         run = results.current_run(project, video)
         assert run
-        segmentation, edits = (
-            Segmentation.load(project, video, run.segmentation),
-            in_force(results.edit_log(project, video, run)),
-        )
+        segmentation = Segmentation.load(project, video, run.segmentation)
+        edits = in_force(results.edit_log(project, video, run))
         links = results.read_links(project, video, run).select(["detection", "link_doubt"]).to_pandas()
-        tracks = (
-            results.read_tracks(project, video, ["detection", "individual", "arena"])
-            .to_pandas()
-            .dropna(subset="detection")
-        )
-        known = links.merge(tracks.astype({"detection": "int64"}), how="left").set_index("detection")
+        current = results.read_tracks(project, video, ["detection", "individual", "arena"]).to_pandas()
+        observed = current.dropna(subset="detection").astype({"detection": "int64"})
+        known = links.merge(observed, how="left").set_index("detection")
         rows, found, accuracies = list[dict[str, Any]](), list[moments.Track](), list[float]()
         for kind, (seen, *_) in observations_by_kind(segmentation, segmentation.measures()).items():
             if seen.label.role == "scenery":
@@ -60,18 +55,16 @@ def refresh_queue(project: Project, video: Video) -> None:
             if not len(seen := seen.take(np.flatnonzero(~np.isin(seen.column("detection"), gone)))):
                 continue
             own = known.reindex(seen.column("detection"))
-            looks = (
-                Looks.load(segmentation.looks_path(run.appearance[kind]), own.index.to_numpy())
-                if kind in run.appearance
-                else None
-            )
+            key = run.appearance.get(kind)
+            looks = Looks.load(segmentation.looks_path(key), own.index.to_numpy()) if key else None
             accuracies += [looks.reliability.accuracy] if looks and looks.reliability.tests else []
             groups = own.reset_index().groupby("individual").indices
-            found += [
+            tracks = [
                 moments.Track(name, own.arena.iloc[at[0]], at, seen.step[at], seen.xy[at])
                 for name, at in groups.items()
             ]
-            rows += _rows(seen, found[len(found) - len(groups) :], own, looks, edits)
+            found += tracks
+            rows += _rows(seen, tracks, own, looks, edits)
         rows.sort(key=lambda row: -row["score"])
         summary = {
             "tracker": run.tracker,

@@ -1,0 +1,65 @@
+"""The SQL views as tidy files: one view in a file, or in a folder every view that has rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from octron_engine.analysis.registry import prepare_for
+from octron_engine.exchange.order import Order
+from octron_engine.formats.csv_out import write_csv
+from storage import sql
+from storage.errors import UserError
+from storage.views import VIEWS
+
+Save = Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]
+
+
+def csv(order: Order, target: Path) -> None:
+    def save(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            write_csv(schema.names, batches, file)
+
+    _tables(order, target, ".csv", save)
+
+
+def parquet(order: Order, target: Path) -> None:
+    def save(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        with pq.ParquetWriter(path, schema, compression="zstd") as out:
+            for batch in batches:
+                out.write_batch(batch)
+
+    _tables(order, target, ".parquet", save)
+
+
+def _tables(order: Order, target: Path, suffix: str, save: Save) -> None:
+    named, in_folder = order.settings.table, target.is_dir()
+    if named and named not in VIEWS:
+        raise UserError(f"There is no table {named}. Choose from: {', '.join(VIEWS)}.")
+    everything, omissions = in_folder and not named, list[str]()
+    for view in VIEWS if everything else [named or "tracks"]:
+        path, lacking = target / f"{view}{suffix}" if in_folder else target, prepare_for(order.project, view)
+        if _write(order, view, path, save) == 0 and everything:
+            path.unlink()
+        else:
+            omissions += lacking
+    for omission in dict.fromkeys(omissions):
+        order.warn(omission)
+
+
+def _write(order: Order, view: str, path: Path, save: Save) -> int:
+    """Returns the number of rows."""
+    query, parameters, sizes = f"select * from {view}", [], []
+    if "video" in VIEWS[view](order.project).schema.names:
+        query, parameters = f"{query} where list_contains(?, video)", [[video.name for video in order.videos]]
+
+    def counted(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        for batch in reader:
+            order.progress(f"Writing {view}")
+            sizes.append(len(batch))
+            yield batch
+
+    with sql.stream(order.project, query, parameters, time_limit_s=0) as reader:
+        save(path, reader.schema, counted(reader))
+    return sum(sizes)
