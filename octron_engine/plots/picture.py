@@ -67,7 +67,7 @@ def close_up_axes(project: Project, video: Video, frame: int, points: np.ndarray
     """Axes around (n, 2) points, over that part of the frame with `heading` up. Without the video it is blank."""
     setup, centre = read_setup(project, video), middle(points)
     side = 2.5 * float(np.nanmax(np.hypot(*(points - centre).T))) + 4
-    box = Box(*(centre - side / 2), side, side)
+    box = Box(centre[0] - side / 2, centre[1] - side / 2, side, side)
     figure = _axes(box, setup.scale, setup.unit, 360)
     with suppress(UserError), VideoReader(project, video) as reader:
         crop = upright(reader.read(frame), centre, heading, np.full(2, side / CLOSE_UP_PIXELS), (CLOSE_UP_PIXELS,) * 2)
