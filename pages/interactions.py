@@ -43,7 +43,9 @@ def by_rule() -> None:
         st.session_state[f"rule-{video.id}"] = st.session_state.get(f"typed-{video.id}", start)
     start = st.session_state.setdefault(f"rule-{video.id}", start)
     rule = Rule(
-        max_distance=columns[0].number_input("Nearer than (px)", 0.0, value=start.max_distance, step=5.0, format="%g"),
+        max_distance=columns[0].number_input(
+            f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g"
+        ),
         min_frames=columns[1].number_input("For at least (frames)", 1, value=start.min_frames),
         margin=columns[2].number_input("Merge within (frames)", 0, value=start.margin),
     )
@@ -69,7 +71,9 @@ def by_rule() -> None:
 def by_sweep() -> None:
     columns = st.columns(4)
     grid = Grid(
-        distances=columns[0].text_input("Distances (px)", placeholder="Automatic", help="Such as: 100 150").split(),
+        distances=columns[0]
+        .text_input(f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150")
+        .split(),
         min_frames=columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES))).split(),
         margins=columns[2].text_input("Margins", " ".join(map(str, MARGINS))).split(),
     )
@@ -110,6 +114,7 @@ with header:
         "View", list(VIEWS), default="Rule", required=True, key="interactions_view", label_visibility="collapsed"
     )
 animals = animals_of(project, video)
+unit = "units" if animals.axes == 3 else "px"
 if len(animals.names) < 2:
     st.info("An interaction needs two tracked animals, and this video has fewer.")
     st.stop()

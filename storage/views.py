@@ -21,7 +21,10 @@ Source: TypeAlias = pa.Table | ds.Dataset
 
 
 def _dataset(paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
-    return ds.dataset([str(path) for path in paths], schema=schema, format="parquet")
+    """Names stay encoded as they are stored, which is quicker to scan. Not `video`: filters on it must skip files."""
+    names, encoded = {"label", "individual", "keypoint"} & set(schema.names), pa.dictionary(pa.int32(), pa.string())
+    schema = pa.schema([field.with_type(encoded) if field.name in names else field for field in schema])
+    return ds.dataset([str(path) for path in paths], schema, ds.ParquetFileFormat(dictionary_columns=names))
 
 
 def _videos(project: Project) -> Source:

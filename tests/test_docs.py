@@ -77,7 +77,7 @@ def other_tools(project):
 
 
 def cleaning(project):
-    (poses, bouts), video = encounters(9000), absent_video(project, "tank.mp4", 9000, FPS, TANK)
+    (poses, bouts), video = encounters(9000, seed=1), absent_video(project, "tank.mp4", 9000, FPS, TANK)
     names = ("Cleaner_Mouth", "Cleaner_Spine1", "Cleaner_Spine2", "Cleaner_Tail")
     store_poses(project, video, {"single": replace(poses["cleaner"], names=names), "Client": poses["client"]}, "test")
     save_events(

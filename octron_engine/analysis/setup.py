@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from octron_engine.formats.table import read_table
+from storage.files import file_name
 from storage.project import Project
 from storage.setups import changed_setup, read_setup, update_setup
 from storage.videos import Video, list_videos
@@ -33,7 +34,7 @@ def import_setups(project: Project, path: str | Path) -> int:
     videos, changes = list_videos(project), dict[Video, dict[str, Any]]()
     rows = read_table(Path(path), ("video",))
     for row in rows:
-        name = row.text("video").replace("\\", "/").rpartition("/")[2]
+        name = file_name(row.text("video"))
         found = [v for v in videos if v.name == name] or [
             v for v in videos if name.lower() in (v.name.lower(), Path(v.name).stem.lower())
         ]

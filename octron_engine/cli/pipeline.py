@@ -129,7 +129,7 @@ def track(
         Option(metavar="N|KIND=N", help="How many animals (in each arena, if any); repeat for each kind."),
     ] = None,
     tracker: Annotated[
-        str, Option(help="identity, motion, single, bytetrack, ocsort, botsort, deepocsort, hybridsort or boosttrack.")
+        str, Option(help="Such as identity, motion or bytetrack. A wrong name lists them all.")
     ] = LINK.tracker,
     option: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the tracker.")] = None,
     appearance: Annotated[bool, _option(LINK, "appearance")] = LINK.appearance,

@@ -50,6 +50,13 @@ class Order:
             raise UserError(f"{video.name} has no tracks.")
         return rows
 
+    def animals(self, video: Video) -> pd.DataFrame:
+        """The same without scenery."""
+        rows, segmentation = self.tracks(video), results.current_segmentation(self.project, video)
+        assert segmentation
+        animals = rows.label.isin([label.name for label in segmentation.run.labels if label.role != "scenery"])
+        return rows[animals].copy() if animals.any() else rows
+
     def masks(self, video: Video, rows: pd.DataFrame) -> Iterator[Mask]:
         segmentation = results.current_segmentation(self.project, video)
         assert segmentation
@@ -62,7 +69,7 @@ class Order:
 
         if poses := read_poses(self.project, video, filled=False):
             return poses
-        individuals = self.tracks(video).groupby("individual")
+        individuals = self.animals(video).groupby("individual")
         if individuals.ngroups * video.frame_count > MOST_POINTS:
             raise UserError(f"{video.name} has {individuals.ngroups} individuals, too many for this format. Use csv.")
         for who, rows in individuals:

@@ -25,7 +25,7 @@ from storage.videos import Video, list_videos
 
 def mot(order: Order, video: Video, path: Path) -> None:
     """One box an individual, around all its parts. Frames and ids count from 1, ids in order of name."""
-    rows = order.tracks(video)
+    rows = order.animals(video)
     rows["id"] = rows.individual.map({name: number for number, name in enumerate(in_order(rows.individual), 1)})
     boxes = rows.groupby(["frame", "id"], as_index=False).agg(
         {"x0": "min", "y0": "min", "x1": "max", "y1": "max", "confidence": "mean"}

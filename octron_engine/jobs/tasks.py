@@ -105,8 +105,9 @@ def _analyse(name: str, project: Project, progress: Progress, videos: list[str],
 def _export(project: Project, progress: Progress, format: str, out: str, videos: list[str], settings: Json) -> str:
     from octron_engine.exchange.exports import ExportSettings, export
 
-    chosen = [find_video(project, video) for video in videos]
-    return f"Wrote {export(project, format, out, chosen, ExportSettings(**settings), progress)}"
+    chosen, notes = [find_video(project, video) for video in videos], list[str]()
+    path = export(project, format, out, chosen, ExportSettings(**settings), progress, notes.append)
+    return "\n".join([f"Wrote {path}", *notes])
 
 
 TASKS = {
