@@ -25,4 +25,5 @@ def field(settings: type[Settings], name: str, current: Settings | None = None) 
         )
     kind = int if schema["type"] == "integer" else float
     low, high = (kind(schema[end]) if end in schema else None for end in ("minimum", "maximum"))
+    value = None if value is None else kind(value)
     return st.number_input(min_value=low, max_value=high, value=value, placeholder="auto", **common)

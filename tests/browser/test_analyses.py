@@ -156,6 +156,17 @@ def test_pinned_figures_and_queries_make_a_report_that_works_offline(serve, page
     settled(page)
     assert list(read_saved(study).queries) == ["Rows"]
 
+    visit(page, "Export")
+    choose(page, "Format", "overlay: The video with results drawn on it")
+    fill(page, "Stop (s)", 0.2)
+    settled(page)
+    page.get_by_role("button", name="Export", exact=True).click()
+    expect(page.get_by_text("Wrote")).to_be_visible()
+    assert sorted(path.name for path in (study.root / "exports/overlay").iterdir()) == [
+        "day 0.mp4.mp4",
+        "day 1.mp4.mp4",
+    ]
+
     visit(page, "Dashboards")
     expect(page.get_by_text("Trajectories: day 0.mp4")).to_be_visible()
     with page.expect_download() as download:
