@@ -42,6 +42,8 @@ def install(for_tests: bool) -> None:
     pip("torch", "torchvision", "setuptools", "wheel")
     pip("--no-build-isolation", "sam2")
     pip("--editable", ".[dev]" if for_tests else ".")
+    # pip would compile on one core, and the libraries' own tests too.
+    python("-m", "compileall", "-qq", "-j0", "-x", r"site-packages.*[/\\]tests?[/\\]", str(VENV), quiet=True)
     if python("-c", "import cv2", quiet=True):  # A server with no desktop libraries.
         pip("--force-reinstall", "--no-deps", "opencv-python-headless")
     if for_tests and not (shutil.which("chromium") or shutil.which("chromium-browser")):
