@@ -72,15 +72,15 @@ def publish(segmentation: Segmentation, tracks: pa.Table) -> pa.Table:
     if not segmentation.run.keypoints:
         path.unlink(missing_ok=True)
         return tracks
-    linked, z = tracks["detection"].drop_null().to_numpy(), np.full(len(tracks), np.nan)
+    linked = np.append(tracks["detection"].drop_null().to_numpy(), np.iinfo(np.int64).max)  # No search passes its end.
+    z = np.full(len(tracks), np.nan)
     owners = tracks.select(["video", "frame", "time_s", "label", "individual"]).combine_chunks()
     with lake.writer(path, schemas.KEYPOINTS) as out:
         for part in segmentation.parts(["detection", "label", "points"]):
             for label, names in segmentation.run.keypoints.items():
                 own = part.filter((pc.field("label") == label) & pc.field("points").is_valid())
-                at = np.searchsorted(linked, own["detection"].to_numpy())
-                kept = np.append(linked[at[at < len(linked)]], np.full((at == len(linked)).sum(), -1))
-                kept = kept == own["detection"].to_numpy()
+                at = np.searchsorted(linked, numbers := own["detection"].to_numpy())
+                kept = linked[at] == numbers
                 points = pc.list_flatten(own["points"]).to_numpy().reshape(-1, len(names), 4)[kept]
                 z[at[kept]] = mean_where(points[..., 2], ~np.isnan(points[..., 2]))
                 row, keypoint = np.nonzero(~np.isnan(points[..., 0]))
