@@ -16,9 +16,9 @@ import pyarrow as pa
 from octron_engine.analysis.registry import analyse
 from octron_engine.plots.charts import draw
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import lake, results, schemas
 from storage.project import Project
 from storage.videos import Video, save_video

@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from octron_engine.behaviour.cameras import calibrated
+from octron_engine.multiview import calibrated
 from storage.errors import UserError
 from tests.cameras import rigs
 

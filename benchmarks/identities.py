@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.boxmot_trackers import DEFAULTS
 from octron_engine.track.evaluate import evaluate_tracks
 from octron_engine.track.link import link_video
 from octron_engine.track.review.queue import quality
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.project import Project
 from tests.helpers import simulated
 

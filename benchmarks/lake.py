@@ -17,16 +17,16 @@ import pyarrow as pa
 from benchmarks.analyses import lengthen, seconds
 from benchmarks.commands import timed
 from octron_engine.analysis.registry import analyse
-from octron_engine.check import find_problems
 from octron_engine.exchange.exports import FORMATS, export
 from octron_engine.exchange.imports import import_path
+from octron_engine.exchange.report import report_html
 from octron_engine.plots.charts import draw
 from octron_engine.settings import LinkSettings
-from octron_engine.share.report import report_html
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.workflows.check import find_problems
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import lake, results
 from storage.events import save_events
 from storage.project import Project

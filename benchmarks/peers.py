@@ -19,16 +19,16 @@ import numpy as np
 
 from benchmarks import main_job
 from benchmarks.commands import Timing, timed
-from octron_engine.annotate.objects import declarations
-from octron_engine.devices import is_cpu
-from octron_engine.segment.agreement import agreement
+from octron_engine.core.devices import is_cpu
+from octron_engine.core.objects import declarations
+from octron_engine.models.agreement import agreement
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import ModelChoice, segment_frames
-from octron_engine.segment.protocol import Detection
 from octron_engine.settings import SegmentSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.video.add import add_video
 from octron_engine.video.writer import write_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import results
 from storage.annotations import Annotations, Change
 from storage.detections import masks_of

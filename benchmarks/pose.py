@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.main_job import timed
-from octron_engine.keypoints.labels import import_keypoint_labels
+from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 from storage.project import Project
 
 BLOCK, MARGIN = 225, 25  # Frames. Every other block is labelled, and scoring keeps a margin from those.

@@ -17,7 +17,7 @@ def yolo(weights: str, video: str, batch: str) -> None:
     """Ultralytics' tracker with all the cores, or with half precision on a GPU. It stores nothing."""
     import torch
 
-    from octron_engine.segment.yolo.runtime import YOLO
+    from octron_engine.models.yolo.runtime import YOLO
 
     flags = {"half": True} if torch.cuda.is_available() else {}
     results = YOLO(weights).track(
@@ -34,10 +34,10 @@ def sam(video: str, prompts: str, frames: str, out: str) -> None:
     from sam2 import sam2_video_predictor
     from sam2.build_sam import build_sam2_video_predictor
 
-    from octron_engine.annotate.checkpoints import find_checkpoint, read_state
-    from octron_engine.devices import fast_math, pick_device
+    from octron_engine.core.devices import fast_math, pick_device
+    from octron_engine.core.progress import silent
     from octron_engine.formats.prompts import read_prompts
-    from octron_engine.progress import silent
+    from octron_engine.models.sam.checkpoints import find_checkpoint, read_state
 
     device = pick_device()
     predictor = build_sam2_video_predictor("configs/sam2.1/sam2.1_hiera_t.yaml", device=device)

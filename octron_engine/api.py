@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from octron_engine import shapes
 from octron_engine.analysis.registry import prepare_for
-from octron_engine.share.bundle import open_project_or_bundle
+from octron_engine.core import shapes
+from octron_engine.exchange.bundle import open_project_or_bundle
 from storage import results, sql
 from storage.detections import Segmentation
 from storage.errors import UserError

@@ -7,9 +7,9 @@ import streamlit as st
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
 from octron_engine.jobs.store import start_job
-from octron_engine.segment.metrics import Comparison
+from octron_engine.models.metrics import Comparison
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.pictures import side_by_side
-from octron_engine.segment.protocol import Detection
 from octron_engine.settings import SamSettings, SamSize
 from octron_engine.video.stills import stills_of
 from pages.widgets import jobs, layout, player, session, warm_up

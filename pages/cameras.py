@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from octron_engine.behaviour.cameras.reconstruct import summary
+from octron_engine.multiview.reconstruct import summary
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.camera_form import form

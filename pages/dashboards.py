@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from octron_engine.share.bundle import write_bundle
-from octron_engine.share.dashboards import dashboard_names, pins_of
-from octron_engine.share.report import report_html
+from octron_engine.exchange.bundle import write_bundle
+from octron_engine.exchange.report import report_html
+from octron_engine.plots.dashboards import dashboard_names, pins_of
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from storage.dashboards import read_saved

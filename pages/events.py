@@ -8,8 +8,8 @@ from octron_engine.behaviour.options import BEHAVIOR
 from octron_engine.behaviour.reel import PADDING_S
 from octron_engine.behaviour.summary import current_events
 from octron_engine.behaviour.truth import labelled_behaviors
+from octron_engine.core.palette import in_order
 from octron_engine.formats.csv_out import csv_bytes
-from octron_engine.palette import in_order
 from pages.widgets import figures, layout, player, session
 from pages.widgets.event_layer import EventLayer
 from pages.widgets.text import next_step, plain

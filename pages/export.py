@@ -7,12 +7,12 @@ import streamlit as st
 from octron_engine.exchange.exports import FORMATS
 from octron_engine.exchange.order import ExportSettings
 from octron_engine.jobs.store import list_jobs, start_job
+from octron_engine.tables.views import VIEWS
 from pages.widgets import browse, jobs, layout, session
 from pages.widgets.settings import field
 from pages.widgets.text import plain
 from storage.results import tracked_videos
 from storage.videos import unused_name
-from storage.views import VIEWS
 
 MOST_DOWNLOAD = 200e6
 

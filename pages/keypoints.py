@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from octron_engine.keypoints.checks import ALL, has_keypoints, likelihoods
-from octron_engine.keypoints.gaps import set_filling
+from octron_engine.tables.likelihoods import ALL, has_keypoints, likelihoods
+from octron_engine.trajectories.gaps import set_filling
 from pages.widgets import figures, jobs, layout, player, session
 from pages.widgets.layers import TrackLayer
 from pages.widgets.text import next_step

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from octron_engine.exchange.bundle import open_project_or_bundle
 from octron_engine.jobs.store import start_job
-from octron_engine.share.bundle import open_project_or_bundle
 from octron_engine.video.add import SUFFIXES, video_files
 from octron_engine.video.pictures import TIFF
 from pages.widgets import browse, importing, jobs, layout, session

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from octron_engine import geometry
 from octron_engine.analysis.alignment import boundary_from_label
-from octron_engine.analysis.setup import import_setups, update_setups
+from octron_engine.core import geometry
+from octron_engine.exchange.setups import import_setups, update_setups
 from pages.widgets import drawing, figures, layout, session
 from pages.widgets.browse import import_table
 from pages.widgets.text import plain

@@ -7,9 +7,9 @@ from typing import Any, get_args
 import pyarrow.parquet as pq
 import streamlit as st
 
-from octron_engine.analysis.examples import EXAMPLES
 from octron_engine.formats.csv_out import csv_bytes
 from octron_engine.plots.query import MOST_ROWS, Kind
+from octron_engine.tables.examples import EXAMPLES
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.text import plain

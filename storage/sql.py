@@ -12,10 +12,10 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
+from octron_engine.tables.views import VIEWS
 from storage import results
 from storage.errors import ADVICE, UserError
 from storage.project import Project
-from storage.views import VIEWS
 
 MEMORY_LIMIT = "2GB"
 TIME_LIMIT_S = 120

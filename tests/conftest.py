@@ -8,8 +8,8 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.project import Project
 from tests import helpers
 

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from scipy.optimize import linear_sum_assignment
 
-from octron_engine.annotate.objects import declarations
+from octron_engine.core.objects import declarations
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import detection_rows
-from octron_engine.segment.protocol import Detection
-from octron_engine.simulate.scene import Scene
 from octron_engine.video.add import add_video
 from octron_engine.video.writer import write_video
+from octron_engine.workflows.simulate.scene import Scene
 from storage import results, schemas
 from storage.annotations import Annotations, Change
 from storage.detections import Segmentation, SegmentationRun

@@ -49,7 +49,7 @@ open({log!r}, "a").close()
 
 
 def test_real_flies_from_two_boxes_to_tracks_contacting_nothing(data, tmp_path, monkeypatch):
-    from octron_engine.annotate.checkpoints import find_checkpoint
+    from octron_engine.models.sam.checkpoints import find_checkpoint
 
     project, flies, contacts = tmp_path / "flies", data / "flies", tmp_path / "contacts"
     find_checkpoint("tiny", None, lambda *_: None)

@@ -15,13 +15,13 @@ from typer.testing import CliRunner
 from octron_engine.api import Results
 from octron_engine.cli import app
 from octron_engine.exchange.exports import export
-from octron_engine.keypoints.store import store_poses
 from octron_engine.settings import LinkSettings, TrackSettings
-from octron_engine.simulate.encounters import FPS, TANK, encounters
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
+from octron_engine.trajectories.poses import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
+from octron_engine.workflows.simulate.encounters import FPS, TANK, encounters
 from storage.events import save_events
 from storage.project import Project
 from storage.setups import update_setup

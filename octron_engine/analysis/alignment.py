@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pyarrow.compute as pc
 
-from octron_engine import geometry, shapes
+from octron_engine.core import geometry, shapes
 from storage import results
 from storage.errors import UserError
 from storage.project import Project

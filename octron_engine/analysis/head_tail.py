@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from octron_engine.choices import odds_of_yes
+from octron_engine.core.viterbi import odds_of_yes
 
 CONTINUITY = 60.0  # Log-odds against turning end over end between two frames that clearly line up.
 EVIDENCE_A_SECOND = 4.0

@@ -1,14 +1,11 @@
 """Turning animals head-up, for comparing their shapes and skins."""
 
-import math
-
-import cv2
 import numpy as np
 import pandas as pd
 
 from octron_engine.analysis.registry import ensure
-from octron_engine.analysis.trial import Trial
-from octron_engine.progress import Progress
+from octron_engine.core.progress import Progress
+from octron_engine.trajectories.loader import Trial
 from storage import derived
 
 
@@ -25,15 +22,3 @@ def facing(trial: Trial, kind: str, progress: Progress) -> pd.DataFrame:
     return rows.assign(heading=np.arctan2(ends.head_y - ends.tail_y, ends.head_x - ends.tail_x).to_numpy()).dropna(
         subset="heading"
     )
-
-
-def upright(
-    picture: np.ndarray, centre: np.ndarray, heading: float, steps: np.ndarray, shape: tuple[int, int]
-) -> np.ndarray:
-    """A (rows, columns) view around `centre` with the heading up. `steps` is pixels to a cell, across and along."""
-    finer = max(1, round(float(steps.max())))  # Sampling finely and then averaging avoids aliasing.
-    c, s = math.cos(heading), math.sin(heading)
-    linear, size = np.array([[-s, -c], [c, -s]]) * steps / finer, np.array(shape[::-1]) * finer
-    matrix = np.column_stack([linear, centre - linear @ (size - 1) / 2])
-    fine = cv2.warpAffine(picture, matrix, size.tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return cv2.resize(fine, shape[::-1], interpolation=cv2.INTER_AREA)

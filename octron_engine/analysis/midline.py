@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from skimage.morphology import skeletonize
 
-from octron_engine import shapes
+from octron_engine.core import shapes
 from storage.analysis_schemas import MIDLINE_POINTS
 from storage.masks import Mask
 

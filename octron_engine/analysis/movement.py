@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis import kinematics
 from octron_engine.analysis.options import MovementSettings
-from octron_engine.analysis.trial import Trial
-from octron_engine.geometry import inside
-from octron_engine.progress import Progress
+from octron_engine.core.geometry import inside
+from octron_engine.core.progress import Progress
+from octron_engine.trajectories import kinematics
+from octron_engine.trajectories.loader import Trial
 from storage.project import Project
 from storage.videos import Video
 

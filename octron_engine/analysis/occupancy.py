@@ -12,7 +12,7 @@ from octron_engine import __version__
 from octron_engine.analysis.alignment import align
 from octron_engine.analysis.options import Method, OccupancySettings
 from octron_engine.analysis.selection import Selection
-from octron_engine.progress import Progress
+from octron_engine.core.progress import Progress
 from storage import derived
 from storage.bounds import Box, reach
 from storage.project import Project

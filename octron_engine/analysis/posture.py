@@ -7,14 +7,15 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis import head_tail, kinematics
+from octron_engine.analysis import head_tail
 from octron_engine.analysis.midline import midline
 from octron_engine.analysis.options import PostureSettings
 from octron_engine.analysis.posture_tables import KEPT, store
 from octron_engine.analysis.registry import ensure, last_settings
-from octron_engine.analysis.trial import Trial
-from octron_engine.progress import Progress
-from octron_engine.track.paths import split_by
+from octron_engine.core.intervals import split_by
+from octron_engine.core.progress import Progress
+from octron_engine.trajectories import kinematics
+from octron_engine.trajectories.loader import Trial
 from octron_engine.video.reader import VideoReader
 from storage import derived
 from storage.analysis_schemas import MIDLINE_POINTS

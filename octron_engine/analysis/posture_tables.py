@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from octron_engine.analysis import head_tail, kinematics, undulation
+from octron_engine.analysis import head_tail, undulation
 from octron_engine.analysis.options import PostureSettings
-from octron_engine.analysis.trial import Measure, Trial
-from octron_engine.track.paths import split_by
+from octron_engine.core.intervals import split_by
+from octron_engine.trajectories import kinematics
+from octron_engine.trajectories.loader import Measure, Trial
 from storage.analysis_schemas import MIDLINE_POINTS
 
 KEPT = ["neck", "thicker_end", "confidence", "thickness_confidence", "coiled", "filled"]

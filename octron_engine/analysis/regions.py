@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from skimage.measure import regionprops_table
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video.reader import VideoReader
 from storage import lake, results, schemas
 from storage.detections import masks_of

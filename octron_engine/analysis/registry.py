@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from octron_engine.analysis import options
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.settings import Settings
 from storage import derived, results
 from storage.analysis_schemas import TABLES
@@ -84,7 +84,7 @@ def prepare_for(project: Project, sql: str) -> list[str]:
     """Bring up to date the quick analyses that a query names. Returns a warning for each slow one that has gaps."""
     words, warnings = set(re.findall(r"\w+", sql.lower())), list[str]()
     if "keypoints" in words:
-        from octron_engine.keypoints.gaps import ensure_filled
+        from octron_engine.trajectories.gaps import ensure_filled
 
         ensure_filled(project, results.tracked_videos(project))
     if "events" in words:

@@ -8,9 +8,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.kinematics import local_line
 from octron_engine.analysis.registry import ANALYSES, ensure
-from octron_engine.palette import in_order
+from octron_engine.core.palette import in_order
+from octron_engine.trajectories.kinematics import local_line
 from storage import derived, results
 from storage.analysis_schemas import TABLES
 from storage.project import Project

@@ -9,12 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import linregress
 
-from octron_engine import shapes
-from octron_engine.analysis.head_up import facing, upright
+from octron_engine.analysis.head_up import facing
 from octron_engine.analysis.options import ShapeSettings
 from octron_engine.analysis.selection import Selection
-from octron_engine.analysis.trial import Measure, Trial, body_masks
-from octron_engine.progress import Progress
+from octron_engine.core import shapes
+from octron_engine.core.crops import rotated_crop
+from octron_engine.core.progress import Progress
+from octron_engine.trajectories.loader import Measure, Trial, body_masks
 from storage import derived, lake
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.detections import Segmentation
@@ -55,7 +56,9 @@ def _aligned(segmentation: Segmentation, rows: pd.DataFrame, step: float) -> Ite
     """Flat head-up masks, at `step` pixels to a cell."""
     for mask, heading in zip(body_masks(segmentation, rows), rows.heading, strict=True):
         centre = np.subtract(mask.centroid, (mask.x0, mask.y0))
-        yield upright(shapes.as_bytes(mask).astype(np.float32), centre, heading, np.full(2, step), CANVAS).ravel()
+        yield rotated_crop(
+            shapes.as_bytes(mask).astype(np.float32), centre, heading + np.pi / 2, step, CANVAS[::-1]
+        ).ravel()
 
 
 def _sample(

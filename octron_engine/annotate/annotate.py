@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from octron_engine.annotate.carry import carry_keypoints
-from octron_engine.annotate.objects import declarations
-from octron_engine.annotate.prompts import mask_from_prompt
 from octron_engine.annotate.propagate import Stop, Sweep
-from octron_engine.annotate.sam import load_sam
+from octron_engine.core.objects import declarations
+from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.prompts import PromptedObject
-from octron_engine.progress import Progress, silent
+from octron_engine.models.sam.prompts import mask_from_prompt
+from octron_engine.models.sam.sam import load_sam
 from octron_engine.settings import AnnotateSettings
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Change

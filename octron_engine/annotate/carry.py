@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from octron_engine import shapes
 from octron_engine.annotate.keypoints import in_picture
-from octron_engine.progress import Progress, silent
+from octron_engine.core import shapes
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Keypoint, Placement

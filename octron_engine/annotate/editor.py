@@ -7,8 +7,8 @@ from itertools import count
 import cv2
 import numpy as np
 
-from octron_engine import shapes
-from octron_engine.annotate.objects import declarations
+from octron_engine.core import shapes
+from octron_engine.core.objects import declarations
 from octron_engine.settings import SamSettings, SegmentSettings
 from octron_engine.video.stills import stills_of
 from storage.annotations import (
@@ -128,8 +128,8 @@ class Editor:
         return None
 
     def _prompt(self, key: ObjectKey, frame: int, prompt: Prompt, current: Mask | None = None) -> str | None:
-        from octron_engine.annotate.prompts import mask_from_prompt
-        from octron_engine.annotate.sam import load_sam
+        from octron_engine.models.sam.prompts import mask_from_prompt
+        from octron_engine.models.sam.sam import load_sam
 
         self._object(key, frame)
         annotations = self.annotations

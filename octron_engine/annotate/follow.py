@@ -8,9 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from octron_engine import shapes
-from octron_engine.annotate.sam import RECENT, Memory, Sam
-from octron_engine.annotate.windows import BODY_LENGTHS, Window
+from octron_engine.core import shapes
+from octron_engine.models.sam.sam import RECENT, Memory, Sam
+from octron_engine.models.sam.windows import BODY_LENGTHS, Window
 from octron_engine.video.container import Image
 from storage.labels import ObjectKey, Role
 from storage.masks import Mask

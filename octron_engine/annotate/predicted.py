@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from octron_engine.models.metrics import CONFIDENT
+from octron_engine.models.protocol import detect
 from octron_engine.segment.inference import ModelChoice
-from octron_engine.segment.metrics import CONFIDENT
-from octron_engine.segment.protocol import detect
 from octron_engine.video.stills import stills_of
 from storage import results
 from storage.annotations import Annotations

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from octron_engine.annotate.follow import LOST, Follower, Sighting, flag_confusions, look, remind, search_whole_frame
-from octron_engine.annotate.sam import Sam
+from octron_engine.models.sam.sam import Sam
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Change

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.diverse import diverse_frames

@@ -1,1 +1,1 @@
-"""What animals do together, and where they are in 3D."""
+"""What animals do together: distances, rules, the classifier and their scores."""

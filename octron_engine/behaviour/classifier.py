@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from octron_engine.behaviour.bouts import apply_rule, runs
+from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.detect import detect, recipes
 from octron_engine.behaviour.held_out import FOLDS, held_out_scores
 from octron_engine.behaviour.learning import DOUBTS, Footage, best_rule, examples_of, grow_trees
 from octron_engine.behaviour.options import Measure, Recipe, Rule
 from octron_engine.behaviour.scoring import Counts, score_table
 from octron_engine.behaviour.truth import Truth, watched_truths
-from octron_engine.progress import Progress, silent
+from octron_engine.core.intervals import runs
+from octron_engine.core.progress import Progress, silent
 from storage import lake
 from storage.errors import UserError
 from storage.files import Record, new_id

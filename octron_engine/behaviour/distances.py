@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.trial import Trial
 from octron_engine.behaviour.options import Measure, Who
-from octron_engine.keypoints.store import read_poses
-from octron_engine.palette import in_order
+from octron_engine.core.palette import in_order
+from octron_engine.trajectories.loader import Trial
+from octron_engine.trajectories.poses import read_poses
 from octron_engine.video.reader import frame_times
 from storage import events, results
 from storage.errors import UserError

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from octron_engine.behaviour.bouts import apply_rule, flags_of, runs
+from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.features import REACH_S
 from octron_engine.behaviour.learning import DOUBTS, Footage, best_rule, examples_of, grow_trees
 from octron_engine.behaviour.options import Rule
 from octron_engine.behaviour.scoring import Counts, count
 from octron_engine.behaviour.sweep import likely_distances
 from octron_engine.behaviour.truth import Truth
-from octron_engine.progress import Progress
+from octron_engine.core.intervals import flags_of, runs
+from octron_engine.core.progress import Progress
 
 FOLDS = 4
 

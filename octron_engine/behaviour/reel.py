@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from octron_engine.behaviour.bouts import flags_of, runs
 from octron_engine.behaviour.detect import current_bouts
 from octron_engine.behaviour.options import Recipe
 from octron_engine.behaviour.truth import reviewed_frames
+from octron_engine.core.intervals import flags_of, runs
 from storage.marks import read_marks
 from storage.project import Project
 from storage.videos import Video

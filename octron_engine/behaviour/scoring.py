@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.bouts import flags_of
 from octron_engine.behaviour.detect import current_bouts, recipes
 from octron_engine.behaviour.options import Recipe
 from octron_engine.behaviour.truth import UNWATCHED, Truth, read_truths
+from octron_engine.core.intervals import flags_of
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.bouts import Tally, flags_of
 from octron_engine.behaviour.detect import ensure_events
 from octron_engine.behaviour.distances import frame_seconds, in_trial
 from octron_engine.behaviour.truth import ENDS
+from octron_engine.core.intervals import Tally, flags_of
 from storage.events import read_events
 from storage.project import Project
 from storage.videos import Video

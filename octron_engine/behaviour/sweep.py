@@ -7,11 +7,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.bouts import flags_of, lasting, runs
+from octron_engine.behaviour.bouts import lasting
 from octron_engine.behaviour.distances import STRATEGIES, animals_of
 from octron_engine.behaviour.options import Grid, Measure, Rule
 from octron_engine.behaviour.scoring import Counts, count
 from octron_engine.behaviour.truth import Truth, watched_truths
+from octron_engine.core.intervals import flags_of, runs
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video

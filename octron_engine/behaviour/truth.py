@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.bouts import Tally, flags_of, merged, runs
 from octron_engine.behaviour.distances import animals_of, frame_seconds, in_trial
+from octron_engine.core.intervals import Tally, flags_of, merged, runs
 from storage.errors import UserError
 from storage.events import events_table, read_events
 from storage.marks import Mark, read_marks

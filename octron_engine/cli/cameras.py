@@ -18,7 +18,7 @@ commands = typer.Typer()
 
 
 def _make(project: Project, group: "CameraGroup") -> None:
-    from octron_engine.behaviour.cameras.reconstruct import reconstruct, summary
+    from octron_engine.multiview.reconstruct import reconstruct, summary
 
     report = reconstruct(project, group, ConsoleProgress())
     print(f"{group.name}: " + "\n".join(summary(report)))
@@ -48,8 +48,8 @@ def cameras(
     max_error: Annotated[float | None, Option(metavar="PX", help="The most median error that a view may have.")] = None,
 ) -> None:
     """Group the views of one trial and make them into 3D: match the animals, and leave out a faulty camera."""
-    from octron_engine.behaviour.cameras.reconstruct import camera_group
     from octron_engine.formats.calibration import read_calibration
+    from octron_engine.multiview.reconstruct import camera_group
 
     opened = Project.open(project)
     own: list[dict[str, Any]] = [{"video": find_video(opened, view).name, "keypoints": {}} for view in views]

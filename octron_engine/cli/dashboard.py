@@ -12,8 +12,8 @@ import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress
+from octron_engine.exchange.bundle import open_project_or_bundle
 from octron_engine.settings import Sample
-from octron_engine.share.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.project import MANIFEST, Project
 
@@ -41,7 +41,7 @@ def demo(
     folder = project or Path.home() / "octron-lab" / ("demo" if name == "simulated" else f"demo-{name}")
     opened = Project.open(folder) if (folder / MANIFEST).exists() else Project.create(folder)
     if not dashboard:
-        from octron_engine.demo import run_demo
+        from octron_engine.workflows.demo import run_demo
 
         print(run_demo(opened, name, ConsoleProgress()))
         return

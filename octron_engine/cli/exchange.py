@@ -51,8 +51,8 @@ def export(
     ] = None,
 ) -> None:
     """Write results, annotations or videos for use elsewhere."""
+    from octron_engine.exchange.bundle import open_project_or_bundle
     from octron_engine.exchange.exports import ExportSettings, export
-    from octron_engine.share.bundle import open_project_or_bundle
 
     opened, settings = open_project_or_bundle(project), ExportSettings(**pairs(option or [], "--set"))
     videos = [find_video(opened, name) for name in video or ()]
@@ -71,8 +71,8 @@ def keypoints(
     neighbours: Annotated[int, Option(help="knn: how many similar frames to average.")] = 5,
 ) -> None:
     """Check each keypoint's and video's mean likelihood, or fill gaps in keypoints."""
-    from octron_engine.keypoints.checks import likelihoods, posed_videos
-    from octron_engine.keypoints.gaps import set_filling
+    from octron_engine.tables.likelihoods import likelihoods, posed_videos
+    from octron_engine.trajectories.gaps import set_filling
 
     opened = Project.open(project)
     chosen = posed_videos(opened, [find_video(opened, name) for name in videos or ()])

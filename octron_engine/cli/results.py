@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from octron_engine.cli.behaviour import open_tracked
 from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table, report
-from octron_engine.outcome import attempt
-from octron_engine.share.bundle import open_project_or_bundle
+from octron_engine.core.outcome import attempt
+from octron_engine.exchange.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
@@ -38,7 +38,7 @@ def setup(
     table: Annotated[Path | None, Option(help="A CSV of video and its metadata, or of video,stimulus,time_s.")] = None,
 ) -> None:
     """Set videos' scale, arena, zones, trial window, stimuli and metadata."""
-    from octron_engine.analysis.setup import import_setups, update_setups
+    from octron_engine.exchange.setups import import_setups, update_setups
     from octron_engine.formats.arenas import read_zone_file
 
     opened = Project.open(project)
@@ -172,7 +172,7 @@ def write_report(
 ) -> None:
     """Write a dashboard as one interactive HTML file that works offline."""
     from octron_engine.exchange.exports import check_target
-    from octron_engine.share.report import report_html
+    from octron_engine.exchange.report import report_html
 
     check_target(out, ".html", ".htm")
     page, problems = report_html(open_project_or_bundle(project), dashboard, ConsoleProgress())

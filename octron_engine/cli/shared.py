@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from octron_engine.outcome import Outcome
+from octron_engine.core.outcome import Outcome
 from storage.errors import UserError
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]

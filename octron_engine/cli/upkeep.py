@@ -22,7 +22,7 @@ def check(
     deep: Annotated[bool, Option("--deep", help="Also compare each video with its hash.")] = False,
 ) -> None:
     """Verify a project, and say how to mend it."""
-    from octron_engine.check import check
+    from octron_engine.workflows.check import check
 
     mended, problems = check(Project.open(project), mend, deep, ConsoleProgress())
     for line in [*(f"Mended: {problem.what}" for problem in mended), *problems]:
@@ -39,7 +39,7 @@ def doctor(
     folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where projects will be kept.")] = Path(),
 ) -> None:
     """Check this machine: libraries, device, weights, codecs, memory and disk."""
-    from octron_engine.doctor import examine
+    from octron_engine.workflows.doctor import examine
 
     states = []
     for state, topic, text in examine(folder):
@@ -58,7 +58,7 @@ def fetch(
     to: Annotated[Path | None, Option(metavar="FOLDER", help="Also copy them here, for an offline machine.")] = None,
 ) -> None:
     """Download weights ahead of their first use."""
-    from octron_engine.doctor import fetch_weights
+    from octron_engine.workflows.doctor import fetch_weights
 
     print(*fetch_weights([sam], yolo or [], to, ConsoleProgress()), sep="\n")
     if to:

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange.order import ExportSettings, Order
 from octron_engine.exchange.registry import ALIASES, FORMATS, Format
 from octron_engine.formats.names import file_names
-from octron_engine.progress import Progress, silent
 from storage import results
 from storage.bounds import is_3d
 from storage.errors import UserError

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from octron_engine.core.outcome import attempt, summarised
 from octron_engine.exchange.models import import_model
 from octron_engine.exchange.octron_annotations import import_annotations
 from octron_engine.exchange.octron_tracks import import_tracks
 from octron_engine.exchange.request import Request
 from octron_engine.formats import octron
-from octron_engine.outcome import attempt, summarised
 from storage.errors import UserError
 from storage.files import file_name
 

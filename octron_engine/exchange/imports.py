@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange import from_octron
 from octron_engine.exchange.events import import_boris
 from octron_engine.exchange.labels import import_dataset
@@ -15,7 +16,6 @@ from octron_engine.formats import anipose, boris, coco, deeplabcut, long_table, 
 from octron_engine.formats.archives import unpacked
 from octron_engine.formats.poses import PoseFile
 from octron_engine.formats.table import SUFFIXES, Head
-from octron_engine.progress import Progress, silent
 from octron_engine.video.index import check_rate
 from storage.errors import UserError
 from storage.project import Project
@@ -37,7 +37,7 @@ def _keypoints(read: Callable[[Path], PoseFile]) -> Callable[[Request], str]:
     def run(request: Request) -> str:
         if request.purpose == "results":
             return import_poses(request, read(request.path))
-        from octron_engine.keypoints.labels import import_keypoint_labels
+        from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 
         if (video := request.named_video()) is None and request.video:
             raise UserError(f"Labels need their pictures, and the project has no video {request.video}. Add it first.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import ExifTags
 from PIL import Image as Pillow
 
-from octron_engine.annotate.objects import declarations
+from octron_engine.core.objects import declarations
 from octron_engine.exchange.request import Request
 from octron_engine.formats.datasets import Labelled
 from octron_engine.video.add import add_video

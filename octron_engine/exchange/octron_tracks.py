@@ -14,8 +14,8 @@ from octron_engine.exchange.poses import REPLACED, recording_for
 from octron_engine.exchange.request import Request
 from octron_engine.formats import octron
 from octron_engine.formats.poses import frame_numbers
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import detection_rows
-from octron_engine.segment.protocol import Detection
 from octron_engine.track.adopt import adopt
 from storage import results, schemas
 from storage.annotations import project_labels

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field
 
+from octron_engine.core.progress import Progress
 from octron_engine.formats.poses import MOST_POINTS
-from octron_engine.progress import Progress
 from octron_engine.settings import Settings
 from storage import results
 from storage.errors import UserError
@@ -65,7 +65,7 @@ class Order:
 
     def poses(self, video: Video) -> dict[str, Pose]:
         """Keypoints; or without them each animal's `centroid`, or the centroid of each of its parts."""
-        from octron_engine.keypoints.store import read_poses
+        from octron_engine.trajectories.poses import read_poses
 
         if poses := read_poses(self.project, video, filled=False):
             return poses

@@ -30,7 +30,7 @@ def _tidy(suffix: str, function: str) -> Format:
 def _film(
     about: str, suffix: str, function: str, *options: str, of: Literal["tracks", "anything"] = "tracks"
 ) -> Format:
-    return Format(about, suffix, f"render.films:{function}", per_video=True, flat=True, of=of, options=options)
+    return Format(about, suffix, f"exchange.films:{function}", per_video=True, flat=True, of=of, options=options)
 
 
 _DRAWN = ("start_s", "stop_s", "masks", "names", "trail_s", "midlines")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Literal
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video.add import add_video
 from storage.errors import UserError
 from storage.files import file_name

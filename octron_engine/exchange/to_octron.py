@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from octron_engine import __version__
+from octron_engine.core.palette import in_order
 from octron_engine.exchange.order import Order
 from octron_engine.formats import octron
 from octron_engine.formats.names import file_names
-from octron_engine.palette import in_order
 from storage import results
 from storage.annotations import Annotations
 from storage.errors import UserError

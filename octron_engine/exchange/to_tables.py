@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 from octron_engine.analysis.registry import prepare_for
 from octron_engine.exchange.order import Order
 from octron_engine.formats.csv_out import write_csv
+from octron_engine.tables.views import VIEWS
 from storage import sql
 from storage.errors import UserError
-from storage.views import VIEWS
 
 Save = Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]
 

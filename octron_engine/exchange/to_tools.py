@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from octron_engine import __version__
 from octron_engine.analysis.registry import prepare_for
+from octron_engine.core.palette import in_order
+from octron_engine.exchange.bundle import write_bundle
 from octron_engine.exchange.order import Order
 from octron_engine.formats.boris_out import boris_project
 from octron_engine.formats.csv_out import write_csv
 from octron_engine.formats.names import file_names
-from octron_engine.palette import in_order
-from octron_engine.share.bundle import write_bundle
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.keypoints import Pose

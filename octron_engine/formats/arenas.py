@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from octron_engine.core.geometry import Outline, circle, rectangle
 from octron_engine.formats.table import Row, read_table
-from octron_engine.geometry import Outline, circle, rectangle
 from storage.arenas import Arena
 from storage.files import first_problem
 

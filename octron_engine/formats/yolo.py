@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from scipy.spatial import KDTree
 
-from octron_engine import shapes
+from octron_engine.core import shapes
 from octron_engine.formats.datasets import Labelled, Outlined
 from storage.errors import UserError
 from storage.masks import Mask

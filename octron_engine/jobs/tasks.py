@@ -8,8 +8,8 @@ from typing import Any
 import psutil
 
 from octron_engine.analysis.registry import ANALYSES, analyse
-from octron_engine.outcome import summarised
-from octron_engine.progress import Progress
+from octron_engine.core.outcome import summarised
+from octron_engine.core.progress import Progress
 from octron_engine.settings import AnnotateSettings, Sample, TrackSettings, TrainSettings
 from storage.labels import ObjectKey
 from storage.models import list_models
@@ -26,7 +26,7 @@ class Task:
 
 
 def _demo(project: Project, progress: Progress, sample: Sample) -> str:
-    from octron_engine.demo import run_demo
+    from octron_engine.workflows.demo import run_demo
 
     return run_demo(project, sample, progress)
 

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import pyarrow.compute as pc
 
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import close_up_axes, outline
 from octron_engine.plots.style import ON_TOP, styled, text

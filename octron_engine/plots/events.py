@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from octron_engine.behaviour import summary
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart, Videos
 from octron_engine.plots.style import ON_TOP, styled, text
 from storage.errors import UserError

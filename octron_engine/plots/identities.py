@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from octron_engine.analysis.part_pairs import paired_against_others, part_correlations
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import matrix, styled, text
 from octron_engine.track.parts import PAPER_CORRELATION

@@ -9,12 +9,13 @@ from plotly.subplots import make_subplots
 from pydantic import Field
 
 from octron_engine.behaviour import scoring
-from octron_engine.behaviour.bouts import apply_rule, flags_of
+from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.distances import animals_of
 from octron_engine.behaviour.options import Grid, Measure, Rule
 from octron_engine.behaviour.sweep import best, sweep
 from octron_engine.behaviour.truth import read_truths
-from octron_engine.palette import colour
+from octron_engine.core.intervals import flags_of
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart, Videos
 from octron_engine.plots.style import ON_TOP, matrix, styled, text
 from octron_engine.video.reader import frame_times

@@ -2,9 +2,9 @@
 
 import plotly.graph_objects as go
 
-from octron_engine.keypoints.checks import ALL, KEYPOINT_LIKELIHOOD, VIDEO_LIKELIHOOD, likelihoods, posed_videos
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
+from octron_engine.tables.likelihoods import ALL, KEYPOINT_LIKELIHOOD, VIDEO_LIKELIHOOD, likelihoods, posed_videos
 from storage.project import Project
 from storage.videos import find_video
 

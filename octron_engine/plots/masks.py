@@ -11,7 +11,7 @@ from plotly.colors import sample_colorscale
 from pydantic import Field
 
 from octron_engine.analysis.selection import Selection
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import UP, add_arrow, close_up_axes, middle, outline, picture_axes
 from octron_engine.plots.style import colour_bar, text

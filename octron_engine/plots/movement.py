@@ -10,7 +10,7 @@ from pydantic import Field
 
 from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.analysis.stimuli import aligned_to_stimuli
-from octron_engine.palette import colour, in_order
+from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, with_breaks
 from storage.analysis_schemas import SHAPE_COMPONENTS

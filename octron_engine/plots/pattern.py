@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from octron_engine.analysis.pattern.crops import SHAPE
 from octron_engine.analysis.pattern.pattern import gallery
 from octron_engine.analysis.selection import Selection
-from octron_engine.palette import colour, in_order
+from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import jpeg_source
 from octron_engine.plots.style import styled, text

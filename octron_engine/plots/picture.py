@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import plotly.graph_objects as go
 
-from octron_engine import shapes
-from octron_engine.analysis.head_up import upright
+from octron_engine.core import shapes
+from octron_engine.core.crops import rotated_crop
 from octron_engine.plots.style import ON_TOP, styled, text
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import VideoReader
@@ -70,7 +70,7 @@ def close_up_axes(project: Project, video: Video, frame: int, points: np.ndarray
     box = Box(centre[0] - side / 2, centre[1] - side / 2, side, side)
     figure = _axes(box, setup.scale, setup.unit, 360)
     with suppress(UserError), VideoReader(project, video) as reader:
-        crop = upright(reader.read(frame), centre, heading, np.full(2, side / CLOSE_UP_PIXELS), (CLOSE_UP_PIXELS,) * 2)
+        crop = rotated_crop(reader.read(frame), centre, heading + np.pi / 2, side / CLOSE_UP_PIXELS, CLOSE_UP_PIXELS)
         _underlay(figure, cv2.imencode(".jpg", crop[..., ::-1])[1].tobytes(), box, setup.scale, 1)
     return figure.update_layout(showlegend=True, legend=ON_TOP)
 

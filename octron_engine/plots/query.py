@@ -5,7 +5,7 @@ from typing import Literal
 import plotly.graph_objects as go
 
 from octron_engine.analysis.registry import prepare_for
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
 from storage import sql as views

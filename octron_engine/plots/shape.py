@@ -9,7 +9,7 @@ from plotly.subplots import make_subplots
 from pydantic import Field
 
 from octron_engine.analysis.shape import EXTREMES, against_speed, read_basis
-from octron_engine.palette import colour
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
 from storage.analysis_schemas import SHAPE_COMPONENTS

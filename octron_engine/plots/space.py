@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from octron_engine import geometry
 from octron_engine.analysis import occupancy as maps
 from octron_engine.analysis.alignment import align
 from octron_engine.analysis.options import Method, OccupancySettings
 from octron_engine.analysis.selection import Selection
-from octron_engine.palette import colour
+from octron_engine.core import geometry
+from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart, Videos
 from octron_engine.plots.picture import picture_axes
 from octron_engine.plots.style import text

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from octron_engine.analysis.selection import animals
-from octron_engine.palette import video_colours
+from octron_engine.core.palette import video_colours
 from storage.project import Project
 from storage.videos import Video
 

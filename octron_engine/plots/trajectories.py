@@ -10,12 +10,12 @@ from plotly.colors import sample_colorscale
 from pydantic import Field
 
 from octron_engine.analysis.alignment import align
-from octron_engine.analysis.kinematics import bearing
 from octron_engine.analysis.selection import Selection, smoothed, thinned
-from octron_engine.palette import video_colours
+from octron_engine.core.palette import video_colours
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import picture_axes
 from octron_engine.plots.style import colour_bar, individual_colours, text, with_breaks
+from octron_engine.trajectories.kinematics import bearing
 from octron_engine.video.backdrops import Background
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError

@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 from scipy import stats
 
-from octron_engine.annotate.objects import declarations
-from octron_engine.progress import Progress, silent
+from octron_engine.core.objects import declarations
+from octron_engine.core.progress import Progress, silent
+from octron_engine.models.metrics import CONFIDENT
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
-from octron_engine.segment.metrics import CONFIDENT
-from octron_engine.segment.protocol import Detection
 from octron_engine.settings import SegmentSettings
 from storage import evaluation, lake, schemas
 from storage.annotations import Annotations, project_labels

@@ -12,7 +12,7 @@ from scipy import ndimage
 from skimage.morphology import h_maxima
 from skimage.segmentation import watershed
 
-from octron_engine import shapes
+from octron_engine.core import shapes
 from octron_engine.segment.poses import Marks, Poses, choose_poses
 from octron_engine.settings import TrainSettings
 from octron_engine.video.container import Image

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from octron_engine import __version__, shapes
-from octron_engine.pipeline import ahead
-from octron_engine.progress import Progress, silent
-from octron_engine.segment.protocol import Detection, Run, Segmenter
+from octron_engine import __version__
+from octron_engine.core import shapes
+from octron_engine.core.prefetch import prefetch
+from octron_engine.core.progress import Progress, silent
+from octron_engine.models.protocol import Detection, Run, Segmenter
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
 from storage import keypoints, schemas
@@ -65,7 +66,7 @@ class ModelChoice:
 
     @cached_property
     def segmenter(self) -> Segmenter:
-        from octron_engine.segment import families
+        from octron_engine.models import families
 
         cache = self.project.compiled if self.compile else None
         if self.settings.weights:
@@ -117,7 +118,7 @@ def segment_frames(
         pictures: Iterator[tuple[int, Any]] = reader.planes(frames) if segmenter.planar else reader.frames(frames)
         inputs = ((number, segmenter.prepare(image)) for number, image in pictures)
         depth = 2 * segmenter.batch + 2
-        with closing(ahead(inputs, depth)) as prepared, closing(ahead(inferred(prepared), depth)) as outputs:
+        with closing(prefetch(inputs, depth)) as prepared, closing(prefetch(inferred(prepared), depth)) as outputs:
             for number, output in outputs:
                 found = segmenter.finish(output)
                 if radius and choice.masks:

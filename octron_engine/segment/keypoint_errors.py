@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from octron_engine import shapes
+from octron_engine.core import shapes
+from octron_engine.models.metrics import CONFIDENT
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.dataset import Sample
-from octron_engine.segment.metrics import CONFIDENT
-from octron_engine.segment.protocol import Detection
 from storage.models import KeypointScore
 
 

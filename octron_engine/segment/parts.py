@@ -15,10 +15,10 @@ import cv2
 import psutil
 import pyarrow as pa
 
-from octron_engine.devices import free_bytes, is_cpu
-from octron_engine.progress import Progress, silent
+from octron_engine.core.devices import free_bytes, is_cpu
+from octron_engine.core.progress import Progress, silent
+from octron_engine.models.protocol import Run
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
-from octron_engine.segment.protocol import Run
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
 from storage.detections import Segmentation
@@ -27,7 +27,7 @@ from storage.project import Project
 from storage.videos import Video
 
 if TYPE_CHECKING:
-    from octron_engine.jobs.cluster import Cluster
+    from octron_engine.segment.cluster import Cluster
 
 PARTS_A_GPU_WORKER = 8  # Fewer would not repay starting it.
 WORKER_BYTES, GPU_WORKER_BYTES = 1e9, 8e9

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from octron_engine import shapes
-from octron_engine.palette import colour
-from octron_engine.segment.metrics import CONFIDENT, Comparison
+from octron_engine.core import shapes
+from octron_engine.core.palette import colour
+from octron_engine.models.metrics import CONFIDENT, Comparison
 from octron_engine.video.container import Image
 from storage.masks import Mask, union
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from octron_engine.segment.protocol import stand_in
+from octron_engine.models.protocol import stand_in
 from octron_engine.settings import TrainSettings
 from storage.annotations import Annotations, Keypoint, newest_keypoints
 from storage.errors import UserError

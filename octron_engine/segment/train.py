@@ -3,17 +3,17 @@
 import time
 
 from octron_engine import __version__
-from octron_engine.devices import pick_device
-from octron_engine.progress import Progress, prefixed, silent
-from octron_engine.segment import families
+from octron_engine.core.devices import pick_device
+from octron_engine.core.progress import Progress, prefixed, silent
+from octron_engine.models import families
+from octron_engine.models.metrics import Comparison, evaluate
+from octron_engine.models.protocol import detect
+from octron_engine.models.training import Training, compare
+from octron_engine.models.unknown import Unknowns
 from octron_engine.segment.accuracy import curve_sizes
 from octron_engine.segment.dataset import Dataset, build_dataset, with_images
 from octron_engine.segment.keypoint_errors import error_caption, error_table, score_keypoints
-from octron_engine.segment.metrics import Comparison, evaluate
 from octron_engine.segment.pictures import side_by_side
-from octron_engine.segment.protocol import detect
-from octron_engine.segment.training import Training, compare
-from octron_engine.segment.unknown import Unknowns
 from octron_engine.settings import KEYPOINT_CUTOFF, SegmentSettings, TrainSettings
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
@@ -31,7 +31,7 @@ def train(
     progress("Collecting annotations")
     dataset = build_dataset(project, settings)
     if settings.model != "compact":
-        from octron_engine.segment.yolo.weights import starting_point
+        from octron_engine.models.yolo.weights import starting_point
 
         starting_point(settings, progress)  # Fail before a model folder is made.
     elif settings.weights:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from octron_engine.geometry import inside
+from octron_engine.core.geometry import inside
 from octron_engine.track.observations import CONFIDENT, Observations
 from storage.arenas import Arena
 

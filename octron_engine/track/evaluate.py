@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from octron_engine.progress import Progress, prefixed, silent
+from octron_engine.core.progress import Progress, prefixed, silent
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import compute_links
 from octron_engine.track.observations import observations_by_kind

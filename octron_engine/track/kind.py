@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from octron_engine.progress import Progress
+from octron_engine.core.progress import Progress
 from octron_engine.settings import LinkSettings
 from octron_engine.track.arenas import divide
 from octron_engine.track.groups import Group

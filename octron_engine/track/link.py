@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from octron_engine import __version__
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.settings import LinkSettings
 from octron_engine.track.kind import KindLinker
 from octron_engine.track.names import name_tracks

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.intervals import split_by
+from octron_engine.core.progress import Progress, silent
 from octron_engine.track.identity.crops import Framing, body_crops
 from octron_engine.track.identity.looks import normalised
 from octron_engine.track.observations import Observations, observations_by_kind
-from octron_engine.track.paths import split_by
 from octron_engine.video.reader import VideoReader
 from storage import results
 from storage.errors import UserError

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from boxmot.reid.backbones.families.osnet import variants
 
-from octron_engine.devices import pick_device
-from octron_engine.progress import Progress
+from octron_engine.core.devices import pick_device
+from octron_engine.core.progress import Progress
 from octron_engine.track.identity.crops import with_frames
 from octron_engine.track.identity.looks import normalised
 from octron_engine.track.observations import Observations

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from octron_engine.core.intervals import split_by
 from octron_engine.track.observations import Identities, Observations
-from octron_engine.track.paths import split_by
 from octron_engine.track.pieces import cut_pieces
 
 PAPER_CORRELATION = 0.9

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from octron_engine.core.intervals import split_by
 from octron_engine.track.motion import CEILING, Motion
 from octron_engine.track.observations import CONFIDENT, Observations
 from octron_engine.track.pieces import Pieces
@@ -146,10 +147,3 @@ def fill_gaps(seen: Observations, number: np.ndarray) -> np.ndarray:
             if cost[a, b] < 1e3:
                 filled[rows[a]] = names[b]
     return filled
-
-
-def split_by(number: np.ndarray) -> list[np.ndarray]:
-    """The rows of each value that is 0 or more, in order of value."""
-    order = np.argsort(number, kind="stable")
-    order = order[number[order] >= 0]
-    return np.split(order, np.flatnonzero(np.diff(number[order])) + 1) if len(order) else []

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from octron_engine import shapes
+from octron_engine.core import shapes
 from octron_engine.track.observations import Observations
 from storage.masks import Mask
 

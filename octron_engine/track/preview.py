@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
 from octron_engine.settings import TrackSettings
 from octron_engine.track.link import compute_links

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
-from octron_engine.jobs.cluster import Cluster
-from octron_engine.outcome import Outcome, attempt
-from octron_engine.progress import Progress, silent
+from octron_engine.core.outcome import Outcome, attempt
+from octron_engine.core.progress import Progress, silent
+from octron_engine.segment.cluster import Cluster
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.parts import segment_video, started
 from octron_engine.settings import TrackSettings

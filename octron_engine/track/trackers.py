@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from octron_engine.core.intervals import split_by
 from octron_engine.track import boxmot_trackers
 from octron_engine.track.groups import Group
 from octron_engine.track.identity import solver
 from octron_engine.track.observations import Identities
-from octron_engine.track.paths import split_by
 from storage.errors import UserError
 
 

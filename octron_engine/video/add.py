@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from octron_engine.outcome import Outcome, attempt
-from octron_engine.progress import Progress, silent
+from octron_engine.core.outcome import Outcome, attempt
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video.index import build_index, check_rate
 from octron_engine.video.pictures import TIFF, is_stack
 from octron_engine.video.reader import frame_times

@@ -10,7 +10,7 @@ import av
 import numpy as np
 import pyarrow as pa
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video import pictures
 from octron_engine.video.container import NO_RATE, decoded, has_timestamps, open_video, stamped_packets
 from octron_engine.video.decoder import Decoder

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from octron_engine.progress import Progress, silent
+from octron_engine.core.progress import Progress, silent
 from octron_engine.video.container import Image, open_video
 from octron_engine.video.reader import VideoReader, frame_times
 from octron_engine.video.writer import write_timed_video

@@ -5,9 +5,9 @@ from typing import Any, get_args
 import numpy as np
 import streamlit as st
 
-from octron_engine import geometry
-from octron_engine.behaviour.cameras.reconstruct import camera_group, named_camera, reconstruct
+from octron_engine.core import geometry
 from octron_engine.formats.calibration import read_calibration
+from octron_engine.multiview.reconstruct import camera_group, named_camera, reconstruct
 from pages.widgets import drawing, jobs, layout
 from pages.widgets.browse import on_disk
 from pages.widgets.text import plain

@@ -9,7 +9,7 @@ import streamlit as st
 from PIL import Image
 from streamlit_drawable_canvas import st_canvas
 
-from octron_engine.geometry import Outline, circle, rectangle
+from octron_engine.core.geometry import Outline, circle, rectangle
 from octron_engine.video.stills import stills_of
 from storage.project import Project
 from storage.videos import Video

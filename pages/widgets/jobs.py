@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from octron_engine.core.progress import Progress
 from octron_engine.jobs.store import Job, Status, list_jobs
-from octron_engine.progress import Progress
 from pages.widgets.text import duration, plain
 from storage.project import Project
 

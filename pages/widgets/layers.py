@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from octron_engine.palette import video_colours
+from octron_engine.core.intervals import unbroken
+from octron_engine.core.palette import video_colours
 from octron_engine.track.review.queue import DOUBTFUL, review_queue
 from octron_engine.video.proxy import playable_file
 from storage import results
@@ -24,13 +25,8 @@ Overlay = dict[int, list[Json]]
 
 def spans(frames: Iterable[int]) -> list[list[int]]:
     """Frames as [first, last] runs."""
-    found: list[list[int]] = []
-    for frame in sorted(set(frames)):
-        if found and found[-1][1] == frame - 1:
-            found[-1][1] = frame
-        else:
-            found.append([frame, frame])
-    return found
+    ordered = np.unique(list(frames))
+    return [ordered[at[[0, -1]]].tolist() for at in unbroken(ordered)]
 
 
 @dataclass

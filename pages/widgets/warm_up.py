@@ -28,7 +28,7 @@ def pages() -> None:
 @lru_cache(maxsize=1)
 def sam(settings: SamSettings) -> None:
     def load() -> None:
-        from octron_engine.annotate.sam import load_sam
+        from octron_engine.models.sam.sam import load_sam
 
         with suppress(UserError):  # The first click will meet the same problem, and show it.
             load_sam(settings)

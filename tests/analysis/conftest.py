@@ -1,6 +1,6 @@
 import pytest
 
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from storage import sql

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from octron_engine.analysis.registry import analyse
 from octron_engine.analysis.selection import Selection, smoothed
 from octron_engine.cli import app
+from octron_engine.exchange.report import report_html
 from octron_engine.plots.charts import FIGURES, draw
-from octron_engine.share.report import report_html
 from storage import evaluation
 from storage.annotations import Change
 from storage.dashboards import Pin, pin

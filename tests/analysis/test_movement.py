@@ -3,21 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from octron_engine.analysis import kinematics
 from octron_engine.analysis.alignment import align, boundary_from_label
 from octron_engine.analysis.options import MovementSettings
 from octron_engine.analysis.registry import analyse
-from octron_engine.analysis.setup import import_setups
-from octron_engine.geometry import circle, rectangle
+from octron_engine.core.geometry import circle, rectangle
+from octron_engine.core.shapes import polygon
+from octron_engine.exchange.setups import import_setups
+from octron_engine.models.protocol import Detection
 from octron_engine.plots.charts import draw
-from octron_engine.segment.protocol import Detection
 from octron_engine.settings import LinkSettings
-from octron_engine.shapes import polygon
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.trajectories import kinematics
 from octron_engine.video.writer import write_timed_video, write_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.errors import UserError
 from storage.labels import Label
 from storage.setups import read_setup, update_setup

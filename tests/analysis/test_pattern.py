@@ -8,9 +8,9 @@ from octron_engine.analysis.pattern.pattern import gallery, name_clusters
 from octron_engine.analysis.registry import analyse, last_settings
 from octron_engine.plots.charts import draw
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import derived
 from storage.patterns import current_pattern_model
 from tests.analysis.test_posture import tapered, track_masks

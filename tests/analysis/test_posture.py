@@ -10,11 +10,11 @@ from octron_engine.analysis.options import PostureSettings
 from octron_engine.analysis.posture import flip
 from octron_engine.analysis.registry import analyse, prepare_for
 from octron_engine.analysis.shape import against_speed, read_basis
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.labels import Label
 from storage.masks import Mask
 from storage.setups import update_setup

@@ -2,9 +2,9 @@ import zipfile
 
 import pytest
 
-from octron_engine.analysis.examples import EXAMPLES
+from octron_engine.exchange.bundle import open_project_or_bundle
 from octron_engine.plots.charts import draw
-from octron_engine.share.bundle import open_project_or_bundle
+from octron_engine.tables.examples import EXAMPLES
 from storage import sql
 from storage.dashboards import Pin, pin
 from storage.errors import UserError

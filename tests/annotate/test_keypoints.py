@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from octron_engine.annotate import keypoints
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
-from octron_engine.keypoints.labels import import_keypoint_labels
+from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 from storage.annotations import Annotations, Keypoint, project_keypoints
 from storage.errors import UserError
 from storage.labels import ObjectKey

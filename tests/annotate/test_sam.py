@@ -5,17 +5,17 @@ import shutil
 import numpy as np
 import pytest
 
-from octron_engine import shapes
 from octron_engine.annotate.annotate import annotate
-from octron_engine.annotate.checkpoints import find_checkpoint
 from octron_engine.annotate.follow import Follower, Sighting, flag_confusions, look, remind
-from octron_engine.annotate.prompts import mask_from_prompt
-from octron_engine.annotate.sam import RECENT, load_sam
+from octron_engine.core import shapes
 from octron_engine.formats.prompts import PromptedObject
+from octron_engine.models.sam.checkpoints import find_checkpoint
+from octron_engine.models.sam.prompts import mask_from_prompt
+from octron_engine.models.sam.sam import RECENT, load_sam
 from octron_engine.settings import AnnotateSettings, SamSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.video.writer import write_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.annotations import Annotations, Prompt
 from storage.errors import UserError
 from storage.labels import ObjectKey

@@ -4,9 +4,9 @@ import numpy as np
 
 from octron_engine.behaviour.distances import presets
 from octron_engine.behaviour.options import Measure, Who
-from octron_engine.keypoints.store import store_poses
-from octron_engine.simulate.encounters import CLEANER, CLIENT, FPS, TANK, encounters
+from octron_engine.trajectories.poses import store_poses
 from octron_engine.video.absent import absent_video
+from octron_engine.workflows.simulate.encounters import CLEANER, CLIENT, FPS, TANK, encounters
 from storage.events import save_events
 from storage.keypoints import Pose
 from storage.marks import Mark, add_mark

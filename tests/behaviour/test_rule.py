@@ -14,10 +14,10 @@ from octron_engine.behaviour.detect import detect
 from octron_engine.behaviour.distances import animals_of, edge_distance, presets
 from octron_engine.behaviour.options import Measure, Recipe, Rule, Who
 from octron_engine.cli import app
-from octron_engine.keypoints.gaps import set_filling
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.trajectories.gaps import set_filling
 from octron_engine.video.absent import absent_video
 from storage import sql
 from storage.errors import UserError

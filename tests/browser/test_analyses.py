@@ -11,10 +11,10 @@ from playwright.sync_api import expect
 from octron_engine.analysis.options import PatternSettings
 from octron_engine.analysis.registry import analyse
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import derived
 from storage.dashboards import Pin, pin, read_saved
 from storage.project import Project

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from octron_engine.segment.train import train
 from octron_engine.settings import TrainSettings
-from octron_engine.simulate.recording import Recording
+from octron_engine.workflows.simulate.recording import Recording
 from storage.videos import list_videos
 from tests.browser.helpers import run_query, visit
 from tests.helpers import add_video, annotate_truth, idf1, tracks

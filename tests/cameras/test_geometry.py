@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from octron_engine.behaviour.cameras import calibrated, orthogonal
-from octron_engine.behaviour.cameras.reconstruct import camera_group, named_camera
-from octron_engine.behaviour.cameras.views import resampled
 from octron_engine.formats.calibration import read_calibration
+from octron_engine.multiview import calibrated, orthogonal
+from octron_engine.multiview.reconstruct import camera_group, named_camera
+from octron_engine.multiview.views import resampled
 from storage.errors import UserError
 from tests.cameras import rigs
 

@@ -4,13 +4,13 @@ import pyarrow as pa
 import pytest
 from typer.testing import CliRunner
 
-from octron_engine.behaviour.cameras.reconstruct import camera_group, reconstruct
 from octron_engine.cli import app
-from octron_engine.keypoints.store import read_poses
+from octron_engine.models.protocol import Detection
+from octron_engine.multiview.reconstruct import camera_group, reconstruct
 from octron_engine.plots.charts import draw
-from octron_engine.segment.protocol import Detection
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
+from octron_engine.trajectories.poses import read_poses
 from octron_engine.video.absent import absent_video
 from pages.widgets.layers import TrackLayer
 from pages.widgets.player.fitted import fitted

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader

@@ -14,9 +14,9 @@ from octron_engine.exchange.imports import import_path
 from octron_engine.exchange.order import ExportSettings
 from octron_engine.formats.names import file_names
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.errors import UserError
 from storage.events import save_events
 from storage.videos import find_video

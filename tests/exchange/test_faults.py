@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import kills
-from octron_engine.annotate.objects import declarations
-from octron_engine.check import check, find_problems
+from octron_engine.core.objects import declarations
 from octron_engine.settings import LinkSettings, TrackSettings
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
+from octron_engine.workflows.check import check, find_problems
 from storage import sql
 from storage.annotations import Annotations, Change
 from storage.errors import UserError

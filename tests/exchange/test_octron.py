@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import zarr
 
-from octron_engine.annotate.objects import declarations
 from octron_engine.api import Results
+from octron_engine.core.objects import declarations
 from octron_engine.exchange.exports import export
 from octron_engine.exchange.imports import import_path
 from octron_engine.video.writer import write_video
@@ -173,7 +173,6 @@ def test_annotations_go_out_and_come_back(project, video, tmp_path, format):
         coco = COCO(folder / "annotations.json")
         assert (coco.annToMask(coco.anns[1]) == whole(ring(0))).all() and coco.anns[1]["bbox"] == [20, 30, 30, 14]
     if format == "yolo":
-        from octron_engine.segment.yolo.runtime import YOLO  # noqa: F401, I001
         from ultralytics.data.utils import check_det_dataset
 
         assert check_det_dataset(str(folder / "dataset.yaml"), autodownload=False)["names"] == {0: "1"}

@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from octron_engine.api import Results
-from octron_engine.check import find_problems
+from octron_engine.exchange.report import report_html
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
-from octron_engine.share.report import report_html
 from octron_engine.track.track import track
+from octron_engine.workflows.check import find_problems
 from storage.annotations import annotated_videos
 from storage.project import Project
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from octron_engine.exchange.imports import import_path
 from octron_engine.formats.deeplabcut import read_predictions
-from octron_engine.keypoints.checks import likelihoods, posed_videos
-from octron_engine.keypoints.gaps import set_filling
+from octron_engine.tables.likelihoods import likelihoods, posed_videos
 from octron_engine.track.review import proofread
+from octron_engine.trajectories.gaps import set_filling
 from octron_engine.video.add import add_video
 from storage import sql
 from storage.errors import UserError

@@ -65,7 +65,7 @@ def test_one_annotator_gives_no_test():
 
 
 def test_learning_curve_models_have_their_sizes_and_never_become_the_default(trained, monkeypatch):
-    monkeypatch.setattr("octron_engine.segment.compact.descent.STEPS", 2)
+    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", 2)
     models = learning_curve(trained, TrainSettings(epochs=1))
     assert [len(model.record.split["train"]) for model in models] == [1, 3, 6, 12]
     assert find_model(trained).id == "001-compact"

@@ -4,15 +4,15 @@ import pyarrow as pa
 import pytest
 
 from octron_engine.annotate.editor import Editor
-from octron_engine.geometry import circle
-from octron_engine.segment.compact.design import Design
-from octron_engine.segment.compact.instances import find, likely, outlined
+from octron_engine.core.geometry import circle
+from octron_engine.core.shapes import polygon
+from octron_engine.models.compact.design import Design
+from octron_engine.models.compact.instances import find, likely, outlined
+from octron_engine.models.protocol import detect
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.parts import segment_video
-from octron_engine.segment.protocol import detect
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
-from octron_engine.shapes import polygon
 from storage import detections as stored
 from storage.labels import Label
 from storage.masks import Mask
@@ -97,7 +97,7 @@ def test_a_killed_segmentation_resumes_to_the_same_result(trained):
 
 
 def test_a_killed_training_resumes_to_the_same_weights_and_every_model_is_kept(project, video, pair, monkeypatch):
-    monkeypatch.setattr("octron_engine.segment.compact.descent.STEPS", 4)
+    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", 4)
     annotate_truth(project, video, pair, range(0, 60, 20))
     whole = train(project, TrainSettings(epochs=3, device="cpu"))
     with pytest.raises(Killed):

@@ -4,8 +4,8 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from octron_engine.segment.metrics import Comparison, evaluate
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.metrics import Comparison, evaluate
+from octron_engine.models.protocol import Detection
 from storage.models import FrameRef
 from tests.helpers import block
 

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from octron_engine.keypoints.labels import import_keypoint_labels
-from octron_engine.keypoints.store import read_poses
-from octron_engine.segment import families
-from octron_engine.segment.compact.keypoints import CELLS, peaks
+from octron_engine.exchange.keypoint_labels import import_keypoint_labels
+from octron_engine.models import families
+from octron_engine.models.compact.keypoints import CELLS, peaks
+from octron_engine.models.protocol import detect
 from octron_engine.segment.dataset import build_dataset
 from octron_engine.segment.keypoint_errors import error_table
-from octron_engine.segment.protocol import detect
 from octron_engine.segment.train import resume_training, summary, train
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings, TrainSettings
 from octron_engine.track.track import track
+from octron_engine.trajectories.poses import read_poses
 from storage.errors import UserError
 from storage.models import KeypointScore, find_model
 from storage.videos import list_videos
@@ -38,7 +38,7 @@ def label(project, pair, frames, animals=(0, 1), kind="squid", names=None):
 
 def train_head(project, finder, steps, monkeypatch):
     """To save time, the training is interrupted and resumed as if it had already learnt to find the animals."""
-    monkeypatch.setattr("octron_engine.segment.compact.descent.STEPS", steps)
+    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", steps)
     with pytest.raises(Killed):
         train(project, POSE, kill_at("Training", 0))
     shutil.copy(finder.folder / "checkpoint.pt", find_model(project, done=False).folder)
@@ -107,7 +107,7 @@ def test_errors_with_and_without_the_cut_off():
 
 
 def test_yolo_pose_trains_and_gives_the_keypoints_that_ultralytics_gives(project, video, pair):
-    from octron_engine.segment.yolo import runtime
+    from octron_engine.models.yolo import runtime
 
     label(project, pair, [0], [0], "cleaner")
     label(project, pair, [0], [1], "client", ["tip", "tail"])

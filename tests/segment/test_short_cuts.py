@@ -9,13 +9,13 @@ import pyarrow as pa
 import pytest
 import torch
 
-from octron_engine.segment import families
-from octron_engine.segment.agreement import agreement
+from octron_engine.models import families
+from octron_engine.models.agreement import agreement
+from octron_engine.models.protocol import Run, detect
+from octron_engine.models.yolo import on_cpu
+from octron_engine.models.yolo.on_torch import TorchYolo
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.segment.parts import segment_video
-from octron_engine.segment.protocol import Run, detect
-from octron_engine.segment.yolo import on_cpu
-from octron_engine.segment.yolo.on_torch import TorchYolo
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
 from octron_engine.track.track import track
 from octron_engine.video.reader import VideoReader
@@ -35,7 +35,7 @@ def both_ways(project, path, images):
 
 
 def test_an_animal_that_enters_reappears_or_darts_is_found_in_its_first_frame(trained, pair, tmp_path, monkeypatch):
-    from octron_engine import compiled
+    from octron_engine.models import compiled
 
     image, masks = pair.frame(0)
     mask, areas, run = next(iter(masks.values())), [], compiled.Runner.__call__
@@ -70,7 +70,7 @@ def test_yolo_compiled_in_8_bits_and_by_the_gpu_s_path(project, data, monkeypatc
         eight_bit = compiled.following(Run(project, reader, 508, lambda *_: None))
         (verdict,) = project.compiled.glob("*/check-*")
         verdict.unlink()
-        monkeypatch.setattr("octron_engine.segment.agreement.LEAST_IOU", 0.9999)
+        monkeypatch.setattr("octron_engine.models.agreement.LEAST_IOU", 0.9999)
         refused = compiled.following(Run(project, reader, 508, lambda *_: None))
     assert (eight_bit.precision, refused.precision) == ("int8", "float32")
     batched = TorchYolo(path, (), torch.device("cpu"), settings)
@@ -156,7 +156,7 @@ def test_a_cluster_gives_the_local_result_and_a_killed_worker_costs_only_its_par
 def test_a_scheduler_that_is_not_there(trained, monkeypatch):
     import socket
 
-    monkeypatch.setattr("octron_engine.jobs.cluster.CONNECT_S", 0.3)
+    monkeypatch.setattr("octron_engine.segment.cluster.CONNECT_S", 0.3)
     with socket.socket() as closed, pytest.raises(UserError, match="No Dask scheduler answers"):
         closed.bind(("127.0.0.1", 0))
         track(trained, None, TrackSettings(cluster=f"tcp://127.0.0.1:{closed.getsockname()[1]}"))

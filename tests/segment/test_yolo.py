@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from octron_engine.segment import families
-from octron_engine.segment.protocol import detect
+from octron_engine.models import families
+from octron_engine.models.protocol import detect
+from octron_engine.models.yolo import runtime, weights
 from octron_engine.segment.train import resume_training, train
-from octron_engine.segment.yolo import runtime, weights
 from octron_engine.settings import SegmentSettings, TrainSettings
 from octron_engine.video.reader import VideoReader
 from storage.errors import UserError

@@ -5,7 +5,7 @@ import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from octron_engine.annotate.objects import declarations
+from octron_engine.core.objects import declarations
 from storage.annotations import Annotations, Change
 from storage.files import new_id
 from storage.labels import Label, ObjectKey

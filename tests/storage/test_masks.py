@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from skimage.measure import regionprops
 
-from octron_engine import shapes
+from octron_engine.core import shapes
 from octron_engine.formats.yolo import outline
 from storage.masks import Mask, union
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
 from octron_engine.track.evaluate import score
 from octron_engine.track.link import link_video

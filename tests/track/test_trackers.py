@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-from octron_engine.segment.protocol import Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
-from octron_engine.simulate.recording import Recording
-from octron_engine.simulate.scene import Scene
 from octron_engine.track.link import link_video
 from octron_engine.track.trackers import TRACKERS
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage.errors import UserError
 from storage.labels import Label
 from storage.masks import Mask

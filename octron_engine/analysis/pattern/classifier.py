@@ -14,8 +14,8 @@ from sklearn.decomposition import PCA
 from octron_engine.analysis.options import PatternSettings
 from octron_engine.analysis.pattern.autoencoder import Autoencoder
 from octron_engine.analysis.pattern.crops import SHAPE
-from octron_engine.devices import pick_device
-from octron_engine.progress import Progress
+from octron_engine.core.devices import pick_device
+from octron_engine.core.progress import Progress
 from storage.files import atomic
 from storage.patterns import PatternFit, PatternModel
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from octron_engine import shapes
-from octron_engine.analysis.head_up import upright
 from octron_engine.analysis.options import Method
-from octron_engine.analysis.trial import Trial
+from octron_engine.core import shapes
+from octron_engine.core.crops import rotated_crop
+from octron_engine.trajectories.loader import Trial
 from octron_engine.video.reader import VideoReader
 
 SHAPE = (72, 48)
@@ -36,4 +36,6 @@ def lightness_crops(trial: Trial, rows: pd.DataFrame, method: Method) -> Iterato
                     steps = 4.6 * (np.array([along.imag.std(), along.real.std()]) + 0.3) / SHAPE[::-1]
                     rim = shapes.disk(max(1, round(shapes.thickness(mask) / 12)))
                     cover = cv2.erode(cover, rim, borderType=cv2.BORDER_CONSTANT, borderValue=0)
-                yield upright((lightness - BACKGROUND) * cover, centre, heading, steps, SHAPE) + BACKGROUND
+                yield BACKGROUND + rotated_crop(
+                    (lightness - BACKGROUND) * cover, centre, heading + np.pi / 2, steps, SHAPE[::-1]
+                )

@@ -11,8 +11,8 @@ from octron_engine.analysis.head_up import facing
 from octron_engine.analysis.options import PatternSettings
 from octron_engine.analysis.pattern.crops import SHAPE, lightness_crops
 from octron_engine.analysis.registry import last_settings
-from octron_engine.analysis.trial import Measure, Trial
-from octron_engine.progress import Progress
+from octron_engine.core.progress import Progress
+from octron_engine.trajectories.loader import Measure, Trial
 from storage import derived
 from storage.errors import UserError
 from storage.files import atomic, new_id

@@ -8,8 +8,8 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from octron_engine import shapes
-from octron_engine.pipeline import ahead
+from octron_engine.core import shapes
+from octron_engine.core.prefetch import prefetch
 from octron_engine.track.observations import Observations
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
@@ -60,7 +60,7 @@ class Framing:
 def with_frames(reader: VideoReader, seen: Observations, rows: np.ndarray) -> Iterator[tuple[Image, list[Mask]]]:
     """Each frame that some of these ascending rows are in, with their masks."""
     frames = seen.column("frame")[rows]
-    pictures = ahead((reader.read(frame) for frame in np.unique(frames).tolist()), 4)
+    pictures = prefetch((reader.read(frame) for frame in np.unique(frames).tolist()), 4)
     try:
         for _, group in groupby(zip(frames, seen.masks(rows), strict=True), lambda pair: pair[0]):
             yield next(pictures), [mask for _, mask in group]

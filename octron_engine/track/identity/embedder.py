@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from octron_engine.devices import pick_device
+from octron_engine.core.devices import pick_device
 
 DIMENSIONS = 24
 TEMPERATURE, OPEN_TEMPERATURE = 0.2, 0.03

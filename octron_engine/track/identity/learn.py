@@ -10,14 +10,14 @@ from itertools import islice
 
 import numpy as np
 
-from octron_engine.progress import Progress
+from octron_engine.core.intervals import split_by
+from octron_engine.core.progress import Progress
 from octron_engine.track.groups import Group
 from octron_engine.track.identity.crops import Framing, body_crops
 from octron_engine.track.identity.embedder import TEMPERATURE, Draw, Embedder
 from octron_engine.track.identity.looks import Looks, Reliability, numbered
 from octron_engine.track.identity.solver import AWAY_S
 from octron_engine.track.observations import Observations
-from octron_engine.track.paths import split_by
 from octron_engine.video.reader import VideoReader
 
 TRAINING_CROPS = 16_000

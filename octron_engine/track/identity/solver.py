@@ -4,11 +4,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
+from octron_engine.core.intervals import split_by
 from octron_engine.track.groups import Group
 from octron_engine.track.identity.looks import Looks, normalised, numbered
 from octron_engine.track.identity.swaps import Doubts, Swapper
 from octron_engine.track.observations import Identities
-from octron_engine.track.paths import fill_gaps, split_by
+from octron_engine.track.paths import fill_gaps
 
 ENOUGH = 6  # Clear detections that make one full piece of evidence.
 ROUNDS = 3

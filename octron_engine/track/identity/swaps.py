@@ -11,8 +11,9 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit
 
-from octron_engine.choices import soft_minimum, sweeps
-from octron_engine.track.paths import PathFinder, split_by
+from octron_engine.core.intervals import split_by
+from octron_engine.core.viterbi import soft_minimum, sweeps
+from octron_engine.track.paths import PathFinder
 
 TEMPERATURE = 2.5  # The motion model's cues are not independent, so its costs overstate the odds by about this much.
 ROUNDS = 12

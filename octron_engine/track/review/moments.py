@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import expit, logit
 
+from octron_engine.core.intervals import unbroken
 from octron_engine.track.identity.looks import Looks, normalised
 from octron_engine.track.observations import CONFIDENT, Observations
 
@@ -46,11 +47,6 @@ class Track:
         return np.stack([np.interp(steps, self.steps, side) for side in self.xy.T], axis=-1)
 
 
-def _runs(steps: np.ndarray, join: float) -> list[np.ndarray]:
-    """Positions in ascending `steps`, in groups with no break longer than `join`."""
-    return np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps) > max(join, 1)) + 1) if len(steps) else []
-
-
 def crossings(seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, looks: Looks | None) -> Iterator[Moment]:
     """`doubt` is the tracker's own, for each row's link to the one before; NaN if it has none."""
     for one, other in combinations(tracks, 2):
@@ -62,7 +58,7 @@ def crossings(seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, lo
         extra, steps = (moves[0] + moves[1] - moves[2] - moves[3]) / seen.length, steps[1:]
         unseen = ~np.isin(steps, one.steps) & ~np.isin(steps, other.steps)
         meeting = np.flatnonzero((extra < CLOSE) | unseen)
-        for run in _runs(steps[meeting], JOIN_S * seen.rate):
+        for run in unbroken(steps[meeting], max(JOIN_S * seen.rate, 1)):
             span = meeting[run]
             closest = span[extra[span].argmin()]
             first, step, last = int(steps[span[0]]) - 1, int(steps[closest]), int(steps[span[-1]])
@@ -119,7 +115,7 @@ def lone_faults(seen: Observations, track: Track) -> Iterator[Moment]:
     area = np.log(seen.area[track.rows])
     change = np.abs(area - median_filter(area, 2 * round(seen.rate) + 1, mode="reflect"))
     odd = np.flatnonzero(change > np.log(1.6))
-    for run in _runs(steps[odd], JOIN_S * seen.rate):
+    for run in unbroken(steps[odd], max(JOIN_S * seen.rate, 1)):
         worst = odd[run][change[odd[run]].argmax()]
         question = f"{name} suddenly changes size. Is its mask right?"
         score = min(0.03 * change[worst] * np.sqrt(len(run)), 0.2)
@@ -142,7 +138,7 @@ def comings_and_goings(seen: Observations, tracks: Sequence[Track], spare: np.nd
                 "missing", 0.35, (name,), last, last, last, track.xy[-1], f"{name} is never seen again. Did it leave?"
             )
     spare = spare[seen.confidence[spare] >= CONFIDENT]
-    for run in _runs(seen.step[spare], 1):
+    for run in unbroken(seen.step[spare]):
         rows = spare[run]
         if len(rows) > brief:
             first, last = int(seen.step[rows[0]]), int(seen.step[rows[-1]])

@@ -1,0 +1,1 @@
+"""What every layer may use: progress, devices, geometry, crops, intervals and registries."""

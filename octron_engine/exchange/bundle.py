@@ -1,0 +1,64 @@
+"""Use cases: results as one zip file that opens without the videos."""
+
+import json
+import zipfile
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from octron_engine.core.progress import Progress, silent
+from octron_engine.formats.archives import unpack
+from storage.errors import UserError
+from storage.files import atomic
+from storage.project import MANIFEST, Project
+from storage.videos import content_hash
+
+CONTENTS = (
+    *("*.json", "videos/*.json", "lake/**/*", "analyses/**/*", "models/*/model.json", "models/*/report.json"),
+    *("models/*/curves.json", "models/*/worst-*.jpg", "cache/backdrops/*-0.jpg", "cache/backdrops/*-mean.jpg"),
+)
+OURS = {MANIFEST, "individuals.json", "dashboards.json"}
+
+
+def write_bundle(project: Project, path: Path, progress: Progress = silent) -> None:
+    """Tracks, masks, analyses, dashboards and one picture of each video. No videos, weights or folder names."""
+    from octron_engine.analysis.registry import ANALYSES, ensure, prepare_for
+    from octron_engine.exchange.report import without_folders
+    from octron_engine.video.backdrops import backdrop
+    from storage import results
+
+    videos = results.tracked_videos(project)
+    for quick in (name for name, analysis in ANALYSES.items() if analysis.quick):
+        ensure(project, quick, videos, progress)
+    prepare_for(project, "events keypoints")
+    for video in videos:
+        backdrop(project, video, "frame")
+    files = [file for pattern in CONTENTS for file in sorted(project.root.glob(pattern)) if file.is_file()]
+    with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
+        for done, file in enumerate(files):
+            progress("Packing", done, len(files))
+            name = file.relative_to(project.root)
+            if any(part.startswith(".") for part in name.parts) or (len(name.parts) == 1 and file.name not in OURS):
+                continue
+            if file.name in ("model.json", "_run.json") or file.name.endswith(".video.json"):
+                record = without_folders(json.loads(file.read_bytes()))
+                if location := record.get("location"):
+                    location["relative"] = None
+                bundle.writestr(name.as_posix(), json.dumps(record))
+            else:
+                bundle.write(file, name)
+
+
+def open_project_or_bundle(path: str | Path) -> Project:
+    """A bundle is unpacked, once, into the user's cache folder."""
+    if not (path := Path(path).expanduser()).is_file():
+        return Project.open(path)
+    folder = user_cache_path("octron-lab") / "bundles" / content_hash(path)[:16] / (path.stem.strip(".") or "bundle")
+    if not folder.is_dir():
+        if not zipfile.is_zipfile(path):
+            raise UserError(f"{path.name} is neither a project folder nor an intact results bundle.")
+        with atomic(folder) as temporary:
+            unpack(path, temporary)
+            if not (temporary / MANIFEST).is_file():
+                raise UserError(f"{path.name} is a zip file but not a results bundle.")
+    return Project.open(folder)

@@ -1,0 +1,107 @@
+"""The renders: a whole overlay, a GIF, a clip that follows each animal, and a clip of each event."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from PIL import Image as Pillow
+from scipy.ndimage import uniform_filter1d
+
+from octron_engine.analysis.registry import prepare_for
+from octron_engine.core.prefetch import prefetch
+from octron_engine.exchange.order import Order
+from octron_engine.formats.names import file_names
+from octron_engine.plots.overlay import Overlay, postures
+from octron_engine.video.container import Image
+from octron_engine.video.writer import timed_video, write_timed_video
+from storage.errors import UserError
+from storage.events import read_events
+from storage.videos import Video
+
+GIF_SIDE, GIF_FPS, GIF_LONGEST_S = 480, 12.5, 60
+OPEN_CLIPS = 32  # Written in one pass over the video.
+CLIP_SIDE = 256  # Smaller animals are enlarged to this.
+
+
+def overlay(order: Order, video: Video, path: Path) -> None:
+    order.tracks(video)
+    drawn = Overlay(order, video)
+    write_timed_video(path, prefetch(drawn.frames(drawn.span()), 4), video.fps / drawn.stride, 20, "superfast")
+
+
+def gif(order: Order, video: Video, path: Path) -> None:
+    """Ten seconds unless a stop is given."""
+    order.tracks(video)
+    drawn, settings = Overlay(order, video), order.settings
+    if (stop := min(settings.stop_s or settings.start_s + 10, video.duration_s)) - settings.start_s > GIF_LONGEST_S:
+        raise UserError(f"A GIF can be up to {GIF_LONGEST_S} s long. Choose a shorter range, or an overlay video.")
+    frames = drawn.span(stop_s=stop)[:: max(1, round(video.fps / drawn.stride / GIF_FPS))]
+    scale, pictures, times = min(1, GIF_SIDE / max(video.width, video.height)), [], []
+    for seconds, image in drawn.frames(frames):
+        small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        pictures.append(Pillow.fromarray(small).quantize(method=Pillow.Quantize.FASTOCTREE))
+        times.append(seconds)
+    hundredths = np.diff(np.round(np.append(times, times[-1] + frames.step / video.fps) * 100))
+    pictures[0].save(
+        path, "GIF", save_all=True, append_images=pictures[1:], duration=(10 * hundredths).tolist(), loop=0
+    )
+
+
+def _views(rows: pd.DataFrame, side: int, turn: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """For each frame, the matrix from the picture to a clip that has the animal in its middle."""
+    size = max(side, CLIP_SIDE)
+    for frame, x, y, degrees in zip(rows.frame, rows.x, rows.y, turn, strict=True):
+        matrix = cv2.getRotationMatrix2D((x, y), degrees, size / side)
+        matrix[:, 2] += (size - 1) / 2 - np.array([x, y])
+        yield frame, matrix
+
+
+def _turns(rows: pd.DataFrame, headings: pd.DataFrame | None, who: str) -> np.ndarray:
+    if headings is None:
+        return np.zeros(len(rows))
+    if (own := headings[headings.individual == who].dropna(subset="heading_deg")).empty:
+        raise UserError(f"{who} has no heading, so its clip cannot be derotated.")
+    unwrapped = uniform_filter1d(np.unwrap(own.heading_deg.to_numpy(float), period=360), 3)
+    return np.asarray(np.interp(rows.frame, own.frame, unwrapped) + 90)
+
+
+def animal_clips(order: Order, video: Video, folder: Path) -> None:
+    """Nothing is drawn on these. While an animal is unseen, its clip holds still."""
+    order.tracks(video)
+    drawn = Overlay(order, video)
+    frames, headings = drawn.span(), postures(order, video) if order.settings.derotate else None
+    animals = list(drawn.places[drawn.places.frame.between(frames.start, frames.stop - 1)].groupby("individual"))
+    if not animals:
+        raise UserError(f"{video.name} has no animal in that range of time.")
+    names = file_names(who for who, _ in animals)
+    for first in range(0, len(animals), OPEN_CLIPS):
+        with ExitStack() as stack:
+            clips = []
+            for who, rows in animals[first : first + OPEN_CLIPS]:
+                extent = np.hypot(rows.x1 - rows.x0 + 1, rows.y1 - rows.y0 + 1).dropna()
+                side = 2 * max(16, round(0.7 * extent.quantile(0.95))) if len(extent) else CLIP_SIDE
+                write = stack.enter_context(timed_video(folder / f"{names[who]}.mp4", video.fps / drawn.stride))
+                clips.append((write, dict(_views(rows, side, _turns(rows, headings, who))), max(side, CLIP_SIDE)))
+            for frame, image in drawn.pictures(frames):
+                for write, views, size in (clip for clip in clips if frame in clip[1]):
+                    cut: Image = np.asarray(cv2.warpAffine(image, views[frame], (size, size)), np.uint8)
+                    write(drawn.times[frame] - drawn.times[next(iter(views))], cut)
+
+
+def event_clips(order: Order, video: Video, folder: Path) -> None:
+    prepare_for(order.project, "events")
+    drawn, settings = Overlay(order, video), order.settings
+    spans = {}
+    for event in read_events(order.project, video).to_pylist():
+        frames = drawn.span(event["start_s"] - settings.padding_s, event["stop_s"] + settings.padding_s + 1e-6)
+        if frames and settings.behavior in (None, event["behavior"]):
+            words = filter(None, (event[column] for column in ("behavior", "subject", "partner", "modifier")))
+            spans[f"{event['start_frame']:07d} {' '.join(words)} ({event['source']})"] = frames
+    if spans and video.location is None and drawn.places.empty:
+        order.warn(f"{video.name} has neither a video nor tracks, so its events have no clips.")
+        return
+    for title, name in file_names(spans).items():
+        write_timed_video(folder / f"{name}.mp4", drawn.frames(spans[title]), video.fps / drawn.stride, 20, "superfast")

@@ -1,0 +1,113 @@
+"""Use case: a dashboard as one HTML file that works offline."""
+
+import base64
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from plotly.offline import get_plotlyjs
+
+from octron_engine import __version__
+from octron_engine.analysis.registry import ANALYSES
+from octron_engine.behaviour.detect import recipes
+from octron_engine.core.progress import Progress, silent
+from octron_engine.formats.csv_out import frame_csv
+from octron_engine.plots.charts import draw
+from octron_engine.plots.dashboards import dashboard_names, pins_of
+from storage import derived, results
+from storage.dashboards import Pin
+from storage.edits import in_force
+from storage.errors import UserError
+from storage.files import file_name, now
+from storage.models import list_models
+from storage.project import Project
+from storage.setups import read_setup
+
+LIBRARIES = (
+    "torch",
+    "sam2",
+    "ultralytics",
+    "boxmot",
+    "duckdb",
+    "scikit-image",
+    "scikit-learn",
+    "scipy",
+    "hdbscan",
+    "fooof",
+    "plotly",
+)
+TABLE_ROWS = 500
+
+
+def report_html(project: Project, dashboard: str | None = None, progress: Progress = silent) -> tuple[str, list[str]]:
+    """The page, and why any figure could not be drawn. Each such figure's place says so too."""
+    pins, items, problems = pins_of(project, dashboard), list[dict[str, Any]](), []
+    for pin in pins:
+        progress("Drawing figures", len(items), len(pins))
+        try:
+            items.append(_item(project, pin))
+        except UserError as error:
+            items.append({"pin": pin, "table": "", "note": str(error)})
+            problems.append(f"{pin.title}: {error}")
+    template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
+    title = f"{project.name}: {dashboard or dashboard_names(project)[0]}"
+    return template.render(
+        title=title, date=now().date(), items=items, provenance=_provenance(project), plotly=get_plotlyjs()
+    ), problems
+
+
+def _item(project: Project, pin: Pin) -> dict[str, Any]:
+    chart = draw(project, pin.figure, **pin.parameters)
+    item = {"pin": pin, "note": chart.note, "data": base64.b64encode(frame_csv(chart.data)).decode()}
+    if chart.figure:
+        return item | {"figure": json.loads(chart.figure.to_json())}
+    return item | {
+        "table": chart.data.to_html(index=False, border=0, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
+    }
+
+
+def without_folders(value: Any) -> Any:
+    """Settings with each path cut down to its file name, since folders say who made them and where."""
+    if not isinstance(value, dict):
+        return value
+    paths = ("weights", "osnet", "folder", "absolute")
+    return {
+        key: file_name(item) if key in paths and isinstance(item, str) else without_folders(item)
+        for key, item in value.items()
+    }
+
+
+def _provenance(project: Project) -> dict[str, dict[str, Any]]:
+    sections: dict[str, dict[str, Any]] = {
+        "Versions": {"octron-lab": __version__} | {name: version(name) for name in LIBRARIES}
+    }
+    used = set()
+    for video in results.tracked_videos(project):
+        run, segmentation = results.current_run(project, video), results.current_segmentation(project, video)
+        assert run and segmentation
+        masks = segmentation.run
+        used.add(masks.model.split()[0])
+        sections[f"Video {video.name}"] = {
+            "content hash": video.hash,
+            "segmentation": f"{masks.model}, version {masks.version}: {without_folders(masks.settings)}",
+            "linking": f"{run.tracker}, version {run.version}: {without_folders(run.settings)}",
+            "edits": "; ".join(edit.description for edit in in_force(results.edit_log(project, video, run))) or "none",
+            "set-up": read_setup(project, video).model_dump(mode="json", exclude_defaults=True) or "none",
+        } | {
+            name: "version {}: {}".format(
+                *(derived.last_note(project, video, name, n) for n in ("version", "settings"))
+            )
+            for name in ANALYSES
+            if derived.is_fresh(project, video, name)
+        }
+        for recipe in recipes(project, video):
+            sections[f"Video {video.name}"][f"events, {recipe}"] = recipe.model_dump(mode="json", exclude_none=True)
+    for model in (model for model in list_models(project) if model.done and model.id in used):
+        report = model.report()
+        sections[f"Model {model.id}"] = without_folders(model.record.settings) | {
+            "held out": report.overall.model_dump(),
+            "notes": " ".join(report.notes),
+        }
+    return sections

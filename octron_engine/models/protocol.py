@@ -1,0 +1,88 @@
+"""What a model family must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from octron_engine.core import shapes
+from octron_engine.core.progress import Progress
+from octron_engine.video.container import Image
+from octron_engine.video.reader import VideoReader
+from storage.labels import Label
+from storage.masks import Mask, around
+from storage.project import Project
+
+LONE_POINT = 0.015  # A single keypoint stands for a disc of this radius, as a share of the picture's longer side.
+
+
+@dataclass(frozen=True)
+class Detection:
+    """`points` is (keypoints, 3): x, y and confidence, NaN for one that is not seen.
+
+    A `stand_in` mask only says roughly where the animal is. It is never stored or measured.
+    """
+
+    label: str
+    mask: Mask
+    confidence: float
+    points: np.ndarray | None = None
+    stand_in: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """A pass over a video. `frames` is how many it will visit in all, or 0 for a passing look."""
+
+    project: Project
+    reader: VideoReader
+    frames: int
+    progress: Progress
+
+
+class Segmenter(ABC):
+    """Three stages, so that a pipeline can run each in a thread of its own."""
+
+    labels: tuple[Label, ...]
+    batch: int
+    planar = False  # Whether `prepare` also takes `Planes`.
+    precision = "float32"
+
+    def following(self, run: Run) -> "Segmenter":
+        """One for this video's frames in order, which may take short cuts. A new one remembers no earlier frame."""
+        return self
+
+    @abstractmethod
+    def prepare(self, image: Image) -> Any:
+        """From an RGB frame to the network's input."""
+
+    @abstractmethod
+    def infer(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Run the network on up to `batch` inputs from one video."""
+
+    @abstractmethod
+    def finish(self, output: Any) -> list[Detection]:
+        """From one frame's output to masks in the frame's own pixels."""
+
+
+def stand_in(xy: np.ndarray, width: int, height: int) -> Mask | None:
+    """Roughly where an animal is in a picture, going by its keypoints."""
+    if np.isnan(xy).all():
+        return None
+    hull = around(xy)
+    if len(xy) == 1:
+        hull = shapes.grown(hull, round(LONE_POINT * max(width, height)))
+    x0, y0 = max(hull.x0, 0), max(hull.y0, 0)
+    return Mask.trimmed(hull.pixels[y0 - hull.y0 : height - hull.y0, x0 - hull.x0 : width - hull.x0], x0, y0)
+
+
+def within(points: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(keypoints, 3) with those outside the picture as not seen."""
+    inside = (points[:, :2] >= -0.5) & (points[:, :2] <= (width - 0.5, height - 0.5))
+    return np.where(inside.all(axis=1, keepdims=True), points, np.nan)
+
+
+def detect(segmenter: Segmenter, image: Image) -> list[Detection]:
+    return segmenter.finish(segmenter.infer([segmenter.prepare(image)])[0])

@@ -1,0 +1,1 @@
+"""SAM 2: its weights, and from prompts to masks."""

@@ -1,0 +1,139 @@
+"""Training YOLO11 with the OCTRON paper's settings."""
+
+import json
+import shutil
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from octron_engine.core.devices import has_bfloat16
+from octron_engine.formats.yolo import label_line
+from octron_engine.models.training import Training
+from octron_engine.models.yolo.runtime import YOLO
+from octron_engine.models.yolo.weights import starting_point
+from octron_engine.segment.dataset import Instance, with_images
+from octron_engine.settings import YOLO_EPOCHS
+from storage.errors import UserError
+from storage.files import atomic
+from storage.videos import Video
+
+BLANK = 114  # The grey that Ultralytics pads with.
+PAPER = {
+    **{"hsv_h": 0.25, "hsv_s": 0.25, "hsv_v": 0.25},
+    **{"degrees": 180, "translate": 0.1, "scale": 0.25, "shear": 2, "perspective": 0, "fliplr": 0.5, "flipud": 0.5},
+    **{"mosaic": 0.25, "close_mosaic": 10, "mixup": 0.25, "copy_paste": 0.25, "copy_paste_mode": "mixup"},
+    **{"overlap_mask": True, "mask_ratio": 2, "cos_lr": True, "lr0": 0.01},
+}
+UNMIRRORED = {"fliplr": 0, "flipud": 0, "copy_paste": 0}  # A mirror would exchange left and right keypoints.
+
+
+def _pose_line(number: int, instance: Instance, slots: int, video: Video) -> str:
+    """Every class has the same number of slots. Those that a label does not need count as hidden."""
+    assert instance.marks
+    size, corners = np.array([video.width, video.height]), np.reshape(instance.mask.box, (2, 2))
+    points, seen = np.zeros((slots, 3)), np.flatnonzero(instance.marks.seen)
+    points[seen, :2], points[seen, 2] = (instance.marks.xy[seen] + 0.5) / size, 2
+    values = [*(corners.mean(axis=0) + 0.5) / size, *(np.ptp(corners, axis=0) + 1) / size, *points.ravel()]
+    return " ".join([str(number), *(f"{value:.6f}" for value in values)])
+
+
+def export(training: Training, folder: Path) -> Path:
+    """Write the training and validation frames as a YOLO dataset, and return its description file.
+
+    YOLO has no way to ignore a region, so wherever an unannotated animal may be is painted over.
+    """
+    dataset = training.dataset
+    scenery = {label.name for label in dataset.labels if label.role == "scenery"}
+    written, slots = {}, max(map(len, dataset.poses.names.values()), default=0)
+    for part in ("train", "val"):
+        samples = [s for s in dataset.parts[part] if not any(key.label in scenery for key in s.missing)]
+        if skipped := len(dataset.parts[part]) - len(samples):
+            training.notes.append(
+                f"{skipped} {part} frames without their scenery were left out: YOLO cannot ignore it."
+            )
+        written[part] = len(samples)
+        for kind in ("images", "labels"):
+            (folder / kind / part).mkdir(parents=True)
+        for done, (sample, image) in enumerate(with_images(dataset.project, samples)):
+            training.progress(f"Exporting {part} frames", done, len(samples))
+            image = image.copy()
+            image[training.unknowns.of(sample, image)] = BLANK
+            name, video = f"{sample.video.id}_{sample.frame}", sample.video
+            cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / "images" / part / f"{name}.png")
+            lines = [
+                _pose_line(n, i, slots, video) if slots else label_line(n, i.mask, video.width, video.height)
+                for i in sample.instances
+                for n in [dataset.labels.index(i.label)]
+            ]
+            (folder / "labels" / part / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+    if not written["train"]:
+        raise UserError("YOLO needs frames in which all scenery is annotated too, and there are none. Use compact.")
+    description: dict[str, Any] = {
+        "path": str(folder),
+        "train": "images/train",
+        "val": "images/val" if written["val"] else "images/train",
+        "names": [label.name for label in dataset.labels],
+    }
+    if slots:
+        description |= {"kpt_shape": [slots, 3], "kpt_names": [dataset.poses.names[n] for n in description["names"]]}
+    (folder / "dataset.yaml").write_text(json.dumps(description, ensure_ascii=False), encoding="utf-8")
+    return folder / "dataset.yaml"
+
+
+def fit(training: Training) -> None:
+    settings, run = training.settings, training.model.folder / "run"
+    last, on_cpu = run / "weights" / "last.pt", training.device.type == "cpu"
+    steps, pose = 0, settings.task == "pose"
+
+    def on_batch(trainer: Any) -> None:
+        nonlocal steps
+        steps += 1
+        each = len(trainer.train_loader)
+        training.progress("Training", trainer.start_epoch * each + steps, trainer.epochs * each)
+
+    def on_epoch(trainer: Any) -> None:
+        metrics, kind = trainer.metrics, "P" if pose else "M"
+        training.log_epoch(
+            trainer.epoch + 1,
+            training_loss=float(sum(trainer.label_loss_items(trainer.tloss).values())),
+            validation_loss=float(sum(value for name, value in metrics.items() if name.startswith("val/"))),
+            validation_map50=float(metrics[f"metrics/mAP50({kind})"]),
+            validation_map50_95=float(metrics[f"metrics/mAP50-95({kind})"]),
+        )
+
+    # The dataset is written afresh each time: Ultralytics would unpickle any cache file that it found beside it.
+    with tempfile.TemporaryDirectory(prefix="octron-lab-") as scratch, redirect_stdout(sys.stderr):
+        resuming = last.is_file()
+        model = YOLO(str(last) if resuming else starting_point(settings, training.progress), task=settings.task)
+        model.add_callback("on_train_batch_end", on_batch)
+        model.add_callback("on_model_save", on_epoch)
+        batch = (8 if settings.image_size == 640 else 4) if on_cpu else 16
+        if not resuming or model.ckpt.get("epoch", -1) >= 0:  # A finished run's checkpoint has epoch −1.
+            model.train(
+                **PAPER | (UNMIRRORED if pose else {}),
+                data=str(export(training, Path(scratch))),
+                resume=resuming,
+                save_dir=str(run),
+                exist_ok=True,
+                epochs=settings.epochs or YOLO_EPOCHS,
+                imgsz=settings.image_size,
+                patience=settings.patience,
+                save_period=settings.save_period,
+                seed=settings.seed,
+                device=str(training.device),
+                batch=batch,
+                # Ultralytics sums gradients over `nbs` images, which for a small set would mean few updates.
+                nbs=64 if len(training.dataset.parts["train"]) > 500 else batch,
+                workers=0 if on_cpu else 8,
+                amp="bf16" if has_bfloat16(training.device) else False,
+                pretrained=not settings.scratch,
+                plots=False,
+                distill_model=None,  # Whatever a checkpoint that is resumed may name.
+            )
+    with atomic(training.model.folder / "weights.pt") as temporary:
+        shutil.copyfile(run / "weights" / "best.pt", temporary)

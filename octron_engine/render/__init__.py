@@ -1,1 +1,0 @@
-"""Videos and GIFs that show results."""

@@ -1,1 +1,0 @@
-"""Results for other people: reports and bundles."""

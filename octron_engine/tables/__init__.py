@@ -1,0 +1,1 @@
+"""The way into SQL: the views, and bringing the tables behind them up to date."""
