@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from octron_engine.analysis.registry import analyse
-from octron_engine.plots.charts import draw
+from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.workflows.simulate.recording import Recording
@@ -60,7 +60,7 @@ def lengthen(project: Project, video: Video, rows: int) -> Video:
     table = results.read_tracks(project, video).take(np.zeros(len(frame), int))
     for name, values in {"frame": frame, "time_s": frame / 30, "individual": names, "x": x, "y": y}.items():
         table = table.set_column(table.schema.get_field_index(name), table.field(name), [values])
-    lake.write(lake.part(project, "tracks", video), table, tracks="long")
+    lake.write(lake.part(project, "tracks", video), table, tracks="long", positions="long")
     return video
 
 
@@ -72,7 +72,7 @@ def main() -> None:
         project = Project.create(Path(scratch))
         segmentation, truth = simulated(project, Recording(Scene(parts=False)))
         link_video(segmentation, LinkSettings(animals=3, tracker="motion"))
-        print(f"posture      {len(truth) / seconds(lambda: analyse(project, 'posture'), 3):7.0f} masks/s")
+        print(f"posture      {len(truth) / seconds(lambda: analyse(project, 'posture')):7.0f} masks/s")
         for name in ("shape", "pattern"):
             print(f"{name:12} {seconds(lambda name=name: analyse(project, name)):7.1f} s")
         video = lengthen(project, segmentation.video, rows)

@@ -4,9 +4,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from octron_engine.behaviour.classifier import learn
-from octron_engine.behaviour.options import Grid
+from octron_engine.behaviour.settings import Grid
 from octron_engine.behaviour.sweep import sweep
+from octron_engine.behaviour.train import learn
 from storage.project import Project
 from tests.behaviour.helpers import STRATEGIES, simulated_pair
 

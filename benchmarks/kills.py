@@ -20,13 +20,13 @@ from octron_engine.annotate.annotate import annotate
 from octron_engine.formats.prompts import read_prompts
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import AnnotateSettings, LinkSettings, TrackSettings, TrainSettings
+from octron_engine.tables import sql
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
 from octron_engine.video.add import add_video
 from octron_engine.workflows.check import find_problems
 from octron_engine.workflows.simulate.recording import Recording
 from octron_engine.workflows.simulate.scene import Scene
-from storage import sql
 from storage.annotations import Annotations
 from storage.models import list_models
 from storage.project import Project

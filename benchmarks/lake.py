@@ -20,7 +20,7 @@ from octron_engine.analysis.registry import analyse
 from octron_engine.exchange.exports import FORMATS, export
 from octron_engine.exchange.imports import import_path
 from octron_engine.exchange.report import report_html
-from octron_engine.plots.charts import draw
+from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
@@ -28,7 +28,7 @@ from octron_engine.workflows.check import find_problems
 from octron_engine.workflows.simulate.recording import Recording
 from octron_engine.workflows.simulate.scene import Scene
 from storage import lake, results
-from storage.events import save_events
+from storage.events import Event, save_events
 from storage.project import Project
 from storage.videos import Video, save_video
 from tests.helpers import annotate_truth, simulated
@@ -67,7 +67,7 @@ def features(scratch: Path) -> None:
     for frames in (300, 3000):
         project, video, recording = _scene(folder := scratch / str(frames), frames)
         annotate_truth(project, video, recording, range(0, frames, 30))
-        bouts = [{"behavior": "a", "start_frame": n, "stop_frame": n + 15} for n in range(0, frames, 150)]
+        bouts = [Event("a", n, n + 15) for n in range(0, frames, 150)]
         save_events(project, video, "boris", "", bouts)
         names = results.read_tracks(project, video)["individual"].unique().to_pylist()
         work: dict[str, Callable[[], object]] = {"edit": partial(Proofreader(project, video).swap, *names[:2], 9)}

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.registry import prepare_for
 from octron_engine.core import shapes
 from octron_engine.exchange.bundle import open_project_or_bundle
-from storage import results, sql
+from octron_engine.tables import sql
+from storage import results
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.masks import Mask
@@ -59,9 +59,7 @@ class Results:
 
     def sql(self, query: str, *parameters: object) -> pd.DataFrame:
         """Any query over the views. Each `?` in it takes one of the parameters."""
-        for warning in prepare_for(self.project, query):
-            warnings.warn(warning, stacklevel=2)
-        return sql.query(self.project, query, parameters).to_pandas()
+        return sql.query(self.project, query, parameters, warn=warnings.warn).to_pandas()
 
     def _view(self, view: str, order: str, video: str | None) -> pd.DataFrame:
         if video is None:

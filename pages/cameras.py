@@ -3,7 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from octron_engine.multiview.reconstruct import summary
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.camera_form import form
@@ -13,11 +12,12 @@ from storage.bounds import is_3d
 from storage.videos import Video
 
 
-def result(recording: Video, report: cameras.Report) -> None:
-    counts, *notes = summary(report)
-    st.write(plain(counts))
-    for note in notes:
-        (st.warning if note.startswith(("Camera ", "Left out")) else st.caption)(plain(note))
+def result(recording: Video, report: cameras.Reconstruction) -> None:
+    st.write(plain(report.headline))
+    for warning in report.warnings:
+        st.warning(plain(warning))
+    for note in report.notes:
+        st.caption(plain(note))
     left, right = st.columns([3, 2], gap="large")
     with left:
         figures.show(project, "trajectories_3d", video=recording.name)
@@ -41,7 +41,7 @@ if made := st.session_state.pop("trial_made", None):
 options = [*trials] if share_token() else [*trials, ""]
 trial = header.selectbox("Trial", options, 0, lambda name: name or "New trial", "trial", label_visibility="collapsed")
 recording = trials.get(trial)
-stale = recording and cameras.withdraw_if_stale(project, recording)
+stale = recording and cameras.is_withheld(project, recording)
 report = cameras.last_report(project, recording) if recording and not stale else None
 if stale:
     st.warning("The views have changed since this trial's 3D was made, so it is not shown anywhere. Make it again.")

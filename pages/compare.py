@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from octron_engine.analysis.compare import factors, measure_table
-from octron_engine.analysis.registry import prepare_for
+from octron_engine.tables.compare import factors, measure_table
 from pages.widgets import figures, layout, session
 from pages.widgets.text import next_step, plain
 
@@ -15,12 +14,9 @@ if not (columns := [*known["video"], *known["individual"]]):
     next_step("Groups come from metadata of videos or animals, and there is none yet.", "setup", "Add metadata")
     st.stop()
 with st.spinner("Measuring"):
-    for warning in prepare_for(project, "measures"):
-        st.warning(plain(warning))
+    names = measure_table(project, lambda warning: st.warning(plain(warning))).name.unique()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    measure = st.selectbox(
-        "Measure", sorted(measure_table(project).name.unique(), key=lambda name: (name != "distance", name))
-    )
+    measure = st.selectbox("Measure", sorted(names, key=lambda name: (name != "distance", name)))
     by = st.selectbox("Groups by", columns)
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     replicate = st.selectbox(

@@ -11,7 +11,7 @@ from octron_engine.tables.views import VIEWS
 from pages.widgets import browse, jobs, layout, session
 from pages.widgets.settings import field
 from pages.widgets.text import plain
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 from storage.videos import unused_name
 
 MOST_DOWNLOAD = 200e6

@@ -7,12 +7,13 @@ import pandas as pd
 import streamlit as st
 
 from octron_engine.behaviour.bouts import apply_rule
-from octron_engine.behaviour.classifier import learn, read_classifier, rivals_of
+from octron_engine.behaviour.classifier import read_classifier
 from octron_engine.behaviour.detect import detect, recipes
 from octron_engine.behaviour.distances import animals_of
-from octron_engine.behaviour.options import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Recipe, Rule
+from octron_engine.behaviour.settings import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Recipe, Rule
 from octron_engine.behaviour.summary import footage_left
 from octron_engine.behaviour.sweep import margin_tests
+from octron_engine.behaviour.train import learn, rivals_of
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.plots.interactions import Metric
 from pages.widgets import analysis, figures, jobs, layout, session
@@ -114,8 +115,8 @@ with header:
         "View", list(VIEWS), default="Rule", required=True, key="interactions_view", label_visibility="collapsed"
     )
 animals = animals_of(project, video)
-unit = "units" if animals.axes == 3 else "px"
-if len(animals.names) < 2:
+unit = animals.setup.own_unit
+if len(animals.individuals) < 2:
     st.info("An interaction needs two tracked animals, and this video has fewer.")
     st.stop()
 # The controls start from the stored rule, as it was on arriving: a control whose start changes loses its value.

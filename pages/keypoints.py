@@ -3,12 +3,11 @@
 import streamlit as st
 
 from octron_engine.tables.likelihoods import ALL, has_keypoints, likelihoods
-from octron_engine.trajectories.gaps import set_filling
-from pages.widgets import figures, jobs, layout, player, session
+from pages.widgets import figures, layout, player, session
 from pages.widgets.layers import TrackLayer
 from pages.widgets.text import next_step
-from storage.results import tracked_videos
-from storage.setups import Gaps, read_setup
+from storage.setups import Gaps, read_setup, update_setups
+from storage.tracked import tracked_videos
 
 METHODS = {None: "Leave them", "time": "By time", "knn": "From similar frames (KNN)"}
 
@@ -36,9 +35,8 @@ with right:
         elif gaps:
             gaps |= {"neighbours": st.number_input("Neighbours", 1, 100, last.neighbours)}
         if st.button("Apply to all videos" if len(videos) > 1 else "Apply", help="Filled points are flagged in SQL."):
-            with jobs.inline() as progress:
-                for each in videos:
-                    set_filling(project, each, gaps or None, progress)
+            update_setups(project, {each: {"gaps": gaps or None} for each in videos})
             st.rerun()
-    rows = likelihoods(project, videos)
+    with st.spinner("Filling gaps"):
+        rows = likelihoods(project, videos)
     st.dataframe(rows[rows.keypoint == ALL].drop(columns=["label", "keypoint"]), hide_index=True)

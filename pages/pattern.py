@@ -4,10 +4,10 @@ from typing import get_args
 
 import streamlit as st
 
-from octron_engine.analysis.options import Method
+from octron_engine.analysis.derivations import PATTERN, analysed_videos
 from octron_engine.analysis.pattern.pattern import gallery, name_clusters
+from octron_engine.analysis.settings import Method
 from pages.widgets import analysis, figures
-from storage import derived
 from storage.patterns import current_pattern_model
 
 about = "Learns a code for the animals' skin and clusters it. You then group the clusters into named classes."
@@ -38,7 +38,7 @@ with right:
 figures.show(project, "ethogram", video=video.name)
 if classes:
     with st.container(horizontal=True):
-        pooled = analysis.choose_videos(derived.fresh_videos(project, "pattern"), video)
+        pooled = analysis.choose_videos(analysed_videos(project, PATTERN), video)
         method = st.radio(
             "Smoothing",
             get_args(Method),

@@ -16,7 +16,7 @@ from storage.errors import UserError
 from storage.files import atomic, new_id
 from storage.models import usable_models
 from storage.project import MANIFEST, Project
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 from storage.videos import list_videos
 
 

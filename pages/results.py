@@ -4,24 +4,25 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from octron_engine.analysis.compare import factors
+from octron_engine.analysis.derivations import POSTURE
 from octron_engine.analysis.occupancy import SIGMA
-from octron_engine.analysis.options import Method
+from octron_engine.analysis.settings import Method
 from octron_engine.plots.masks import OUTLINES
 from octron_engine.plots.space import BINS
 from octron_engine.plots.trajectories import Colouring, Widening
+from octron_engine.tables.compare import factors
 from octron_engine.video.backdrops import Background
 from pages.widgets import analysis, figures, player, withdrawn
 from pages.widgets.layers import TrackLayer
 from storage.bounds import is_3d
-from storage.derived import is_fresh
+from storage.derived import is_current
 from storage.results import has_masks
 
 NAMES = {"curvature": "path curvature", "bend": "body curvature"}
 
 
 def paths(rows: dict[str, Any], others: list[str]) -> None:
-    colourings = [name for name in get_args(Colouring) if name != "bend" or is_fresh(project, video, "posture")]
+    colourings = [name for name in get_args(Colouring) if name != "bend" or is_current(project, video, POSTURE)]
     with st.container(horizontal=True):
         style: dict[str, Any] = {
             "colour_by": st.selectbox("Colour by", colourings, format_func=lambda name: NAMES.get(name, name)),

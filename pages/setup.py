@@ -11,13 +11,14 @@ import streamlit as st
 
 from octron_engine.analysis.alignment import boundary_from_label
 from octron_engine.core import geometry
-from octron_engine.exchange.setups import import_setups, update_setups
+from octron_engine.exchange.setups import import_setups
 from pages.widgets import drawing, figures, layout, session
 from pages.widgets.browse import import_table
 from pages.widgets.text import plain
 from storage import results
 from storage.bounds import is_3d
-from storage.setups import read_setup
+from storage.setups import read_setup, update_setups
+from storage.tracked import tracked_videos
 
 
 def save(label: str, ready: object, primary: bool = True, **changes: Any) -> None:
@@ -38,7 +39,7 @@ def sketch(mode: str, stored: Sequence[geometry.Outline], key: str) -> list[geom
     """Shapes drawn on the picture or, where there is none, typed as points that are read off the trajectories."""
     if pictured:
         return drawing.draw(project, video, mode, stored, key)
-    if video in results.tracked_videos(project):
+    if video in tracked_videos(project):
         figures.show(project, "trajectories", video=video.name)
     st.caption(f"There is no picture to draw on, so type the points, in {setup.unit}.")
     known = [shape[0] for shape in stored] if mode == "point" else []

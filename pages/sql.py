@@ -9,11 +9,11 @@ import streamlit as st
 
 from octron_engine.formats.csv_out import csv_bytes
 from octron_engine.plots.query import MOST_ROWS, Kind
+from octron_engine.tables import sql
 from octron_engine.tables.examples import EXAMPLES
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
-from storage import sql
 from storage.dashboards import read_saved, save_query
 
 DOWNLOAD_ROWS = 2_000_000

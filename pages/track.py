@@ -19,7 +19,7 @@ from storage.arenas import read_arenas
 from storage.files import new_id
 from storage.labels import Label
 from storage.models import usable_models
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 
 WITH_LOOKS = [name.lower() for name in WITH_APPEARANCE]
 

@@ -1,7 +1,5 @@
 """The tables that analyses write."""
 
-from typing import NamedTuple
-
 import pyarrow as pa
 
 from storage.schemas import ARENA, FILLED, FRAME, INDIVIDUAL, LABEL, TIME, VIDEO, column
@@ -136,21 +134,3 @@ PATTERNS = pa.schema(
         column("class", pa.string(), "The name that a person gave the cluster"),
     ]
 )
-
-
-class Table(NamedTuple):
-    analysis: str
-    view: str
-    schema: pa.Schema
-
-
-TABLES = {
-    "kinematics": Table("movement", "kinematics", KINEMATICS),
-    "time_bins": Table("movement", "time_bins", TIME_BINS),
-    "occupancy": Table("occupancy", "occupancy", OCCUPANCY),
-    "postures": Table("posture", "postures", POSTURES),
-    "spectra": Table("posture", "spectra", SPECTRA),
-    "shapes": Table("shape", "shapes", SHAPES),
-    "patterns": Table("pattern", "patterns", PATTERNS),
-    **{f"{name}_measures": Table(name, "measures", MEASURES) for name in ("movement", "posture", "shape", "pattern")},
-}

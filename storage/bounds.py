@@ -15,14 +15,14 @@ MARGIN = 0.02
 Ranges = dict[str, tuple[float, float]]
 
 
-class Box(NamedTuple):
+class Extent(NamedTuple):
     x0: float
     y0: float
     width: float
     height: float
 
     @classmethod
-    def picture(cls, video: Video) -> "Box":
+    def picture(cls, video: Video) -> "Extent":
         return cls(-0.5, -0.5, video.width, video.height)
 
 
@@ -50,14 +50,14 @@ def is_3d(project: Project, video: Video) -> bool:
     return "z" in _ranges(project, video, "tracks")
 
 
-def reach(project: Project, video: Video, table: str = "tracks") -> Box:
-    """A box that holds the picture and every x, y of a table. Coordinates in 3D have nothing to do with a picture."""
+def reach(project: Project, video: Video, table: str = "tracks") -> Extent:
+    """What holds the picture and every x, y of a table. Coordinates in 3D have nothing to do with a picture."""
     ranges = _ranges(project, video, table)
     if "x" not in ranges:
-        return Box.picture(video)
+        return Extent.picture(video)
     (x0, x1), (y0, y1) = ranges["x"], ranges["y"]
     if "z" in ranges:
         margin = MARGIN * (max(x1 - x0, y1 - y0) or 1)
-        return Box(x0 - margin, y0 - margin, x1 - x0 + 2 * margin, y1 - y0 + 2 * margin)
+        return Extent(x0 - margin, y0 - margin, x1 - x0 + 2 * margin, y1 - y0 + 2 * margin)
     x0, y0 = min(x0, -0.5), min(y0, -0.5)
-    return Box(x0, y0, max(x1, video.width - 0.5) - x0, max(y1, video.height - 0.5) - y0)
+    return Extent(x0, y0, max(x1, video.width - 0.5) - x0, max(y1, video.height - 0.5) - y0)

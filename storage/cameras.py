@@ -1,17 +1,17 @@
 """Groups of views of one trial. Each belongs to the recording that holds its 3D result."""
 
-import hashlib
-import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, FiniteFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, FiniteFloat, JsonValue, PositiveInt, model_validator
 
-from storage import lake, results
+from storage import results
+from storage.derived import Derivation, is_current
 from storage.files import Record
 from storage.project import Project
 from storage.setups import Positive, read_setup
-from storage.videos import Video, stored_videos
+from storage.videos import Video, list_videos
 
 MOST_VIEWS = 16
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -98,23 +98,42 @@ class ViewError(Record):
         return self.px[QUANTILES.index(0.5)] if self.px else None
 
 
-class Match(Record):
+class Correspondence(Record):
     individual: str
     video: str
     name_there: str
     frames: int
 
 
-class Report(Record):
+class Reconstruction(Record):
     """How a 3D result came about. It is stored with the result's own settings, so the two change together."""
 
-    made_from: str
+    stamp: str = ""
+    made_from: str = ""  # In its place, up to release 0.2.
     points: int
     refused: int
     mm_per_unit: float | None
     errors: list[ViewError]
-    matches: list[Match]
+    matches: list[Correspondence]
     notes: list[str]
+    omissions: list[str] = []  # noqa: RUF012
+
+    @property
+    def headline(self) -> str:
+        refused = f"; {self.refused:,} more were left out because the views disagree" if self.refused else ""
+        return f"{self.points:,} points in 3D{refused}."
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each camera, keypoint or animal that was left out."""
+        lines = []
+        for view in (view for view in self.errors if not view.used):
+            cause = f"it is {view.median_px:.1f} px from the others (median)" if view.px else "it shares no point"
+            lines.append(f"Camera {view.camera} is faulty and was left out: {cause}. Check its calibration and offset.")
+        return lines + self.omissions
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.warnings, *self.notes])
 
 
 def _path(project: Project, recording: Video) -> Path:
@@ -130,38 +149,33 @@ def read_group(project: Project, recording: Video) -> CameraGroup | None:
 
 
 def groups(project: Project) -> dict[Video, CameraGroup]:
-    return {video: group for video in stored_videos(project) if (group := read_group(project, video))}
+    return {video: group for video in list_videos(project) if (group := read_group(project, video))}
 
 
-def inputs(project: Project, group: CameraGroup, videos: list[Video] | None = None) -> str:
-    """A digest of everything that a group's 3D result is made from. `videos` are the project's, if already read."""
-    parts: list[object] = [group.model_dump(mode="json", exclude_defaults=True)]
-    for video in videos or stored_videos(project):
-        if any(view.video == video.name for view in group.views):
-            results.settle(project, video)
-            scale = None if group.calibration else read_setup(project, video).mm_per_px
-            parts.append([results.tracks_version(project, video), scale])
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
+def derivation(group: CameraGroup, videos: Sequence[Video]) -> Derivation:
+    """What a group's 3D is made from: the group itself, and the positions and scales of its views among `videos`."""
+    views = [video for video in videos if any(view.video == video.name for view in group.views)]
+
+    def inputs(project: Project) -> JsonValue:
+        scales = (None if group.calibration else read_setup(project, video).mm_per_px for video in views)
+        seen = ([results.positions_version(project, video), scale] for video, scale in zip(views, scales, strict=True))
+        return [group.model_dump(mode="json", exclude_defaults=True), *seen]
+
+    return Derivation("3D", version=1, pooled=inputs)
 
 
-def last_report(project: Project, recording: Video) -> Report | None:
+def last_report(project: Project, recording: Video) -> Reconstruction | None:
     """Of the recording's result, current or not."""
     segmentation = results.current_segmentation(project, recording)
     stored = segmentation.run.settings.get("cameras") if segmentation else None
-    return Report.model_validate(stored) if stored else None
+    return Reconstruction.model_validate(stored) if stored else None
 
 
-def withdraw_if_stale(project: Project, recording: Video, videos: list[Video] | None = None) -> bool:
-    """Unpublish a 3D result whose views have changed, and say whether it is withdrawn. Its run and edits are kept."""
+def is_withheld(project: Project, recording: Video, videos: Sequence[Video] = ()) -> bool:
+    """Whether this is a 3D result whose views have changed. `videos` are the project's, if they are already read."""
     group = None if recording.location else read_group(project, recording)
-    report = last_report(project, recording) if group else None
-    if not (group and report):
+    if not (group and (report := last_report(project, recording))):
         return False
-    results.settle(project, recording)
-    published = [lake.part(project, table, recording) for table in ("tracks", "keypoints")]
-    if any(path.is_file() for path in published) and report.made_from != inputs(project, group, videos):
-        with results.steady(project, recording):
-            if last_report(project, recording) == report:  # It may have been made again meanwhile.
-                for path in published:
-                    path.unlink(missing_ok=True)
-    return not published[0].is_file()
+    notes = {"stamp": report.stamp} if report.stamp else {"inputs": report.made_from}
+    current = is_current(project, recording, derivation(group, videos or list_videos(project)), notes=notes)
+    return not (current and results.tracks_version(project, recording))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import JsonValue
+
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -14,7 +16,7 @@ class Pin(Record):
 
     figure: str
     title: str
-    parameters: dict[str, Any]
+    parameters: dict[str, JsonValue]
 
 
 class Saved(Record):

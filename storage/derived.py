@@ -1,89 +1,170 @@
-"""Tables that analyses derive from tracks. Each part notes what it was made from, so a stale one is never shown."""
+"""The one rule for what is out of date.
 
-import hashlib
-import json
-from collections.abc import Mapping
+Whatever is computed from other results declares its inputs as a `Derivation`. It is stored with a stamp, a digest of
+those inputs, and is current while they give the same stamp. When they change it is withheld, and never deleted.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, JsonValue
 
-from storage import lake, results
-from storage.analysis_schemas import TABLES
+from storage import earlier_stamps, lake
 from storage.errors import UserError
-from storage.patterns import current_pattern_model
+from storage.files import Record, digest
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video
 
-_WINDOW = {"start_s", "stop_s"}
-# The parts of the set-up that each analysis depends on.
-_SETUP = {
-    "movement": _WINDOW | {"mm_per_px", "mm_per_unit", "zones"},
-    "occupancy": _WINDOW | {"boundary"},
-    "posture": _WINDOW | {"mm_per_px", "heads"},
-    "shape": _WINDOW | {"mm_per_px", "heads"},
-    "pattern": _WINDOW | {"heads"},
-}
+log = logging.getLogger(__name__)
+Columns = Mapping[str, ArrayLike]
+Tables = Mapping[str, Columns | pa.Table]
 
 
-def shape_basis(project: Project) -> Path:
-    return project.analyses / "shape.parquet"
+@dataclass(frozen=True)
+class Derivation:
+    """Some tables of the lake that are made together for each video, and everything that they are made from.
+
+    Raise `version` whenever the algorithm's results change. Each of `sources` names the state of something stored for
+    the video, and `pooled` that of something made from all the videos; None means that it is missing or out of date.
+    `setup` lists the fields of the set-up that are read. Its or the settings' `ignored` fields do not count.
+    """
+
+    name: str
+    version: int
+    tables: Mapping[str, pa.Schema] = field(default_factory=dict)
+    sources: tuple[Callable[[Project, Video], JsonValue], ...] = ()
+    pooled: Callable[[Project], JsonValue] = lambda project: ""
+    upstream: tuple["Derivation", ...] = ()
+    setup: tuple[str, ...] = ()
+    settings: type[BaseModel] = Record
+    ignored: tuple[str, ...] = ()
+
+    def without(self, *fields: str) -> "Derivation":
+        """As an upstream of something that reads none of the columns that these fields decide."""
+        return replace(self, ignored=(*self.ignored, *fields))
+
+    def for_many(self) -> "Derivation":
+        """For one pass over many videos, in which `pooled` is looked at only once."""
+        return replace(self, pooled=cache(self.pooled))
 
 
-def inputs(project: Project, video: Video, analysis: str) -> str:
-    """A digest of everything that an analysis of this video reads."""
-    results.settle(project, video)
-    parts = [results.tracks_version(project, video), read_setup(project, video).model_dump(include=_SETUP[analysis])]
-    if analysis == "shape":
-        parts.append(lake.note(shape_basis(project), "id"))
-    if analysis == "pattern" and (model := current_pattern_model(project)):
-        parts += [model.folder.name, dict(model.classes())]  # type: ignore[arg-type]
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
+def last_notes(project: Project, video: Video, derivation: Derivation) -> dict[str, str]:
+    """The `settings` (JSON) and product `version` that it was last made with, current or not; none if it never was."""
+    return lake.notes(lake.part(project, next(iter(derivation.tables)), video)) if derivation.tables else {}
 
 
-def write(
-    project: Project, video: Video, tables: Mapping[str, Mapping[str, Any]], made_from: str, settings: str, version: str
-) -> None:
-    """Store columns by table name. `made_from` is `inputs` as it was before the work began."""
-    for name, columns in tables.items():
-        schema = TABLES[name].schema
-        count = len(next(iter(columns.values())))
-        arrays = [
-            pa.repeat(video.name, count) if field.name == "video" else _array(columns[field.name], field.type)
-            for field in schema
-        ]
-        path = lake.part(project, name, video)
-        lake.write(path, pa.table(arrays, schema=schema), inputs=made_from, settings=settings, version=version)
+def last_settings(project: Project, video: Video, derivation: Derivation) -> Any:
+    """The settings that it was last made with for this video, or else the defaults."""
+    return derivation.settings(**earlier_stamps.settings(last_notes(project, video, derivation)))
 
 
-def _array(values: Any, kind: pa.DataType) -> pa.Array:
-    """NaN becomes NULL."""
-    array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
-    return array.cast(kind) if len(array) else pa.array([], kind)
+def stamp(project: Project, video: Video, derivation: Derivation, settings: BaseModel | None = None) -> str | None:
+    """A digest of the inputs as they are now, by default with the last settings. None if an input is missing."""
+    inputs = [source(project, video) for source in derivation.sources] + [derivation.pooled(project)]
+    inputs += [stamp(project, video, upstream) for upstream in derivation.upstream]
+    if None in inputs:
+        return None
+    ignored, settings = set(derivation.ignored), settings or last_settings(project, video, derivation)
+    if read := set(derivation.setup) - ignored:
+        inputs.append(read_setup(project, video).model_dump(mode="json", include=read))
+    return digest([derivation.name, derivation.version, settings.model_dump(mode="json", exclude=ignored), *inputs])
 
 
-def is_fresh(project: Project, video: Video, analysis: str) -> bool:
-    wanted = inputs(project, video, analysis)
-    names = [name for name, table in TABLES.items() if table.analysis == analysis]
-    return all(lake.note(lake.part(project, name, video), "inputs") == wanted for name in names)
+def is_current(
+    project: Project,
+    video: Video,
+    derivation: Derivation,
+    settings: BaseModel | None = None,
+    notes: Mapping[str, str] | None = None,
+) -> bool:
+    """Whether what is stored is what would be computed now, with these settings or else with its own.
+
+    `notes` are those of a result that is not kept in the derivation's tables. Its stamp is the one called `stamp`.
+    """
+    found = [lake.notes(lake.part(project, table, video)) for table in derivation.tables] if notes is None else [notes]
+    if not all(found):
+        return False
+    if any("stamp" in own for own in found):
+        wanted = stamp(project, video, derivation, settings)
+        return wanted is not None and all(own.get("stamp") == wanted for own in found)
+    return (
+        derivation.version == 1
+        and settings in (None, last_settings(project, video, derivation))
+        and all(source(project, video) is not None for source in derivation.sources)
+        and all(earlier_stamps.holds(project, video, derivation.name, own, derivation.pooled) for own in found)
+    )
 
 
-def last_note(project: Project, video: Video, analysis: str, note: str) -> str | None:
-    """The `settings` or `version` that the analysis last ran with, whether or not it is still fresh."""
-    name = next(name for name, table in TABLES.items() if table.analysis == analysis)
-    return lake.note(lake.part(project, name, video), note)
+def current_videos(project: Project, videos: Iterable[Video], derivation: Derivation) -> list[Video]:
+    derivation = derivation.for_many()
+    return [video for video in videos if is_current(project, video, derivation)]
 
 
-def fresh_videos(project: Project, analysis: str) -> list[Video]:
-    return [video for video in results.tracked_videos(project) if is_fresh(project, video, analysis)]
+def making(project: Project, video: Video, derivation: Derivation) -> AbstractContextManager[None]:
+    """Keep others from making it at the same time."""
+    return project.lock(f"{derivation.name}-{video.id}")
 
 
-def path_of(project: Project, video: Video, table: str) -> Path:
-    if not is_fresh(project, video, analysis := TABLES[table].analysis):
-        raise UserError(f"The {analysis} analysis of {video.name} is missing or out of date. Run it again.")
+def ensure(
+    project: Project,
+    video: Video,
+    derivation: Derivation,
+    compute: Callable[[Any], Tables],
+    settings: BaseModel | None = None,
+) -> bool:
+    """Unless the tables are current, store what `compute(settings)` gives for each. Says whether it had to.
+
+    Columns are put in the order of the table's schema, NaN becomes NULL, and `video` is filled in.
+    """
+    if is_current(project, video, derivation, settings):
+        return False
+    with making(project, video, derivation):
+        if is_current(project, video, derivation, settings):
+            return False
+        log.info("Computing %s for %s, where it is missing or out of date", derivation.name, video.name)
+        settings = settings or last_settings(project, video, derivation)
+        before, tables = stamp(project, video, derivation, settings), compute(settings)
+        # If an input changed meanwhile, nothing says which state of it was read.
+        notes = {"stamp": before if before and before == stamp(project, video, derivation, settings) else "unknown"}
+        notes |= {"settings": settings.model_dump_json(), "version": version("octron-lab")}
+        for name, schema in derivation.tables.items():
+            lake.write(lake.part(project, name, video), _table(tables[name], schema, video), **notes)
+    return True
+
+
+def _table(columns: Columns | pa.Table, schema: pa.Schema, video: Video) -> pa.Table:
+    if isinstance(columns, pa.Table):
+        return columns
+    own = pa.schema([column for column in schema if column.name != "video"])
+    arrays = [pa.array(columns[column.name], from_pandas=True) for column in own]
+    arrays = [
+        array.cast(kind) if len(array) else pa.array([], kind) for array, kind in zip(arrays, own.types, strict=True)
+    ]
+    return pa.table([pa.repeat(video.name, len(arrays[0])), *arrays], schema=schema)
+
+
+def out_of_date(derivation: Derivation, video: Video | None = None) -> UserError:
+    where = f" of {video.name}" if video else ""
+    return UserError(f"The {derivation.name} analysis{where} is missing or out of date. Run it again.")
+
+
+def path_of(project: Project, video: Video, derivation: Derivation, table: str) -> Path:
+    """The file of one of the tables, if they are current."""
+    if not is_current(project, video, derivation):
+        raise out_of_date(derivation, video)
     return lake.part(project, table, video)
 
 
-def read(project: Project, video: Video, table: str, columns: list[str] | None = None) -> pa.Table:
-    return lake.read(path_of(project, video, table), columns)
+def read(
+    project: Project, video: Video, derivation: Derivation, table: str, columns: list[str] | None = None
+) -> pa.Table:
+    return lake.read(path_of(project, video, derivation, table), columns)

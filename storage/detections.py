@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from storage import lake, schemas
 from storage.errors import UserError
@@ -32,7 +32,7 @@ class SegmentationRun(Record):
     model: str
     labels: tuple[Label, ...]
     stride: int
-    settings: dict[str, Any]
+    settings: dict[str, JsonValue]
     version: str
     keypoints: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
     masks: bool = True

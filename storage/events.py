@@ -1,21 +1,40 @@
 """Behavioural events, in sets: one file for each thing that made some, such as a BORIS observation or a rule.
 
-A computed set notes its `recipe` and the `inputs` that it was made from, and is left out while those are out of date.
+A computed set notes its `recipe` and its stamp, and is left out while it is not current.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from storage import lake, results, schemas
+from storage import lake, schemas
+from storage.derived import Derivation, is_current
 from storage.project import Project
-from storage.setups import read_setup
+from storage.setups import WINDOW
+from storage.tracked import positions
 from storage.videos import Video, list_videos
+
+COMPUTED = Derivation("events", version=1, sources=(positions,), setup=(*WINDOW, "gaps"))
+
+
+class Event(NamedTuple):
+    """Both its frames are included. Times are given only if they were scored; otherwise the frames' are used."""
+
+    behavior: str
+    start_frame: int
+    stop_frame: int
+    subject: str | None = None
+    partner: str | None = None
+    start_s: float | None = None
+    stop_s: float | None = None
+    duration_s: float | None = None
+    modifier: str | None = None
+    comment: str | None = None
 
 
 def set_path(project: Project, video: Video, source: str, key: str) -> Path:
@@ -24,11 +43,11 @@ def set_path(project: Project, video: Video, source: str, key: str) -> Path:
     )
 
 
-def save_events(
-    project: Project, video: Video, source: str, key: str, rows: Sequence[Mapping[str, Any]], **notes: str
-) -> None:
-    """Replace the set that has this source and key. Rows give frames, and times only if those were scored."""
-    table = pa.Table.from_pylist([{"video": video.name, "source": source, **row} for row in rows], schemas.EVENTS)
+def save_events(project: Project, video: Video, source: str, key: str, events: Iterable[Event], **notes: str) -> None:
+    """Replace the set that has this source and key."""
+    table = pa.Table.from_pylist(
+        [{"video": video.name, "source": source, **e._asdict()} for e in events], schemas.EVENTS
+    )
     lake.write(set_path(project, video, source, key), table, key=json.dumps(key), **notes)
 
 
@@ -36,12 +55,9 @@ def set_paths(project: Project, video: Video) -> list[Path]:
     return sorted(lake.partition(project, "events", video).glob("[!.]*.parquet"))
 
 
-def inputs(project: Project, video: Video) -> str:
-    """A digest of everything that the distances between a video's animals depend on."""
-    results.settle(project, video)
-    setup = read_setup(project, video).model_dump(mode="json", include={"gaps", "start_s", "stop_s"})
-    parts = [results.tracks_version(project, video), setup, video.frame_count, video.fps]
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
+def is_outdated(project: Project, video: Video, path: Path) -> bool:
+    """Whether a set was computed, from tracks or a set-up that have changed since."""
+    return "recipe" in (notes := lake.notes(path)) and not is_current(project, video, COMPUTED, notes=notes)
 
 
 def _outside(scored: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -52,9 +68,7 @@ def _outside(scored: np.ndarray, frames: np.ndarray, times: np.ndarray) -> np.nd
 
 def read_events(project: Project, video: Video) -> pa.Table:
     """Times come from the frames if they were not scored, or were scored before the frame rate was corrected."""
-    paths = set_paths(project, video)
-    current = (None, inputs(project, video)) if paths else ()
-    tables = [lake.read(path) for path in paths if lake.note(path, "inputs") in current]
+    tables = [lake.read(path) for path in set_paths(project, video) if not is_outdated(project, video, path)]
     if not tables:
         return schemas.EVENTS.empty_table()
     events = pa.concat_tables(tables).to_pandas()

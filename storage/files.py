@@ -1,5 +1,7 @@
 """Writes that either happen whole or not at all, and the JSON records made with them."""
 
+import hashlib
+import json
 import os
 import secrets
 import shutil
@@ -11,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints, ValidationError
 
 from storage.errors import ADVICE, UserError
 
@@ -30,6 +32,11 @@ def new_id(after: str = "") -> str:
     with _clock:
         _last_microsecond = max(_last_microsecond + 1, int(after[:13] or "0", 16) + 1, time.time_ns() // 1000)
         return f"{_last_microsecond:013x}{secrets.token_hex(3)}"
+
+
+def digest(value: JsonValue) -> str:
+    """A name for any JSON value, which is the same whenever the value is."""
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=16).hexdigest()
 
 
 def now() -> datetime:

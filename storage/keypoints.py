@@ -1,7 +1,6 @@
 """Keypoints: how they travel with detections, and the long table that is published beside the tracks."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +46,7 @@ def packed(points: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, points.astype(float).ravel())
 
 
-def measures(points: np.ndarray) -> dict[str, Any]:
+def measures(points: np.ndarray) -> dict[str, np.ndarray]:
     """The columns of detections that have no mask, from (rows, keypoints, 4). Each row has at least one point."""
     xy, seen = points[..., :2], ~np.isnan(points[..., :1])
     centre = mean_where(xy, seen)

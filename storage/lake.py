@@ -56,10 +56,13 @@ def read(path: Path, columns: list[str] | None = None) -> pa.Table:
         return file.read(columns)
 
 
-def note(path: Path, name: str) -> str | None:
-    """A note from a file's footer; None if there is no such file or note."""
+def notes(path: Path) -> dict[str, str]:
+    """The notes in a file's footer; none if there is no such file."""
     if not path.is_file():
-        return None
+        return {}
     with reading(path):
-        value = (pq.read_schema(path).metadata or {}).get(name.encode())
-    return value.decode() if value else None
+        return {name.decode(): value.decode() for name, value in (pq.read_schema(path).metadata or {}).items() if value}
+
+
+def note(path: Path, name: str) -> str | None:
+    return notes(path).get(name)

@@ -4,7 +4,7 @@ The log travels in the footer of those events' file, so one write changes both.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import TypeAdapter
 
@@ -63,7 +63,7 @@ def read_marks(project: Project, video: Video) -> list[Mark]:
     return _in_force(_log(project, video))
 
 
-def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
+def _rows(marks: Sequence[Mark]) -> list[events.Event]:
     """Overlapping labels of one behaviour and pair are one event, so accepting a bout twice never counts it twice."""
     found: dict[tuple[str, str | None, str | None, bool], list[Span]] = {}
     for mark in marks:
@@ -80,8 +80,7 @@ def _rows(marks: Sequence[Mark]) -> list[dict[str, Any]]:
                     spans.remove(span)
                 spans.append((min([first, *(span[0] for span in met)]), max([last, *(span[1] for span in met)])))
     return [
-        {"behavior": behavior, "subject": subject, "partner": partner, "start_frame": first, "stop_frame": last}
-        | ({"duration_s": 0.0} if point else {})
+        events.Event(behavior, first, last, subject, partner, duration_s=0.0 if point else None)
         for (behavior, subject, partner, point), spans in found.items()
         for first, last in spans
     ]

@@ -5,6 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import JsonValue
+
 from storage.errors import UserError
 from storage.files import Id, Record, now
 from storage.labels import Label, Name
@@ -23,7 +25,7 @@ class ModelRecord(Record):
     created: datetime
     architecture: str
     labels: tuple[Label, ...]
-    settings: dict[str, Any]
+    settings: dict[str, JsonValue]
     split: dict[Part, tuple[FrameRef, ...]]
     annotations: str  # A digest of the masks it learns from; resuming needs them unchanged.
     version: str

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from pydantic import JsonValue
 
 from storage.errors import UserError
 from storage.files import Record
@@ -13,7 +14,7 @@ from storage.videos import Video
 
 
 class PatternFit(Record):
-    settings: dict[str, Any]
+    settings: dict[str, JsonValue]
     kind: Name
     training_loss: tuple[float, ...]
     validation_loss: tuple[float, ...]

@@ -73,6 +73,10 @@ class Project:
         return self.root / "analyses"
 
     @property
+    def shape_basis(self) -> Path:
+        return self.analyses / "shape.parquet"
+
+    @property
     def lake(self) -> Path:
         return self.root / "lake"
 

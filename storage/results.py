@@ -3,22 +3,25 @@
 `lake/links` keeps every run. `lake/tracks` holds one file a video, so outside tools read current results with a glob.
 """
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import JsonValue
 
 from storage import keypoints, lake, schemas
 from storage.detections import Segmentation
 from storage.edits import Edit, apply, in_force, read_log
-from storage.files import Id, Record, atomic, new_id
+from storage.errors import UserError
+from storage.files import Id, Record, atomic, digest, new_id
 from storage.project import Project
-from storage.videos import Video, list_videos
+from storage.videos import Video
 
 
 class LinkRun(Record):
@@ -26,7 +29,7 @@ class LinkRun(Record):
     created: datetime
     segmentation: Id
     tracker: str
-    settings: dict[str, Any]
+    settings: dict[str, JsonValue]
     appearance: dict[str, Id] = {}  # noqa: RUF012
     expected: int | None = None
     version: str
@@ -60,9 +63,20 @@ def read_links(project: Project, video: Video, run: LinkRun) -> pa.Table:
     return lake.read(_run_folder(project, video, run.id) / "part.parquet")
 
 
+def _track_notes(project: Project, video: Video) -> dict[str, str]:
+    settle(project, video)
+    return lake.notes(lake.part(project, "tracks", video))
+
+
 def tracks_version(project: Project, video: Video) -> str | None:
-    """Changes whenever the video's tracks do. Tables derived from them note it, to know when they are stale."""
-    return lake.note(lake.part(project, "tracks", video), "tracks")
+    """Names the video's current run and its edits in force; None if it has no tracks."""
+    return _track_notes(project, video).get("tracks")
+
+
+def positions_version(project: Project, video: Video) -> str | None:
+    """Names who is where and when. An edit that only vouches for the tracks, or that is undone, leaves it as it was."""
+    notes = _track_notes(project, video)
+    return notes.get("positions") or notes.get("tracks")  # Release 0.2 noted only the latter.
 
 
 def save_links(
@@ -142,16 +156,36 @@ def _publish(project: Project, video: Video) -> None:
     }
     columns |= {name: table[name] for table in (rows, links) for name in table.column_names}
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
-    tracks = apply(tracks, in_force(edit_log(project, video, run)), times.to_numpy(), segmentation.run.stride)
-    tracks = keypoints.publish(segmentation, tracks)
-    order = [(name, "ascending") for name in ("frame", "label", "individual")]
-    lake.write(
-        lake.part(project, "tracks", video),
-        tracks.sort_by(order),
-        run=run.id,
-        segmentation=run.segmentation,
-        tracks=new_id(),
-    )
+    edits = in_force(edit_log(project, video, run))
+    tracks = keypoints.publish(segmentation, apply(tracks, edits, times.to_numpy(), segmentation.run.stride))
+    tracks = tracks.sort_by([(name, "ascending") for name in ("frame", "label", "individual")])
+    path, content = lake.part(project, "tracks", video), _content(tracks, run.segmentation)
+    positions = _earlier_name(path, content) or content
+    version = digest([content, run.id, *(edit.id for edit in edits)])
+    lake.write(path, tracks, run=run.id, segmentation=run.segmentation, tracks=version, positions=positions)
+
+
+def _content(tracks: pa.Table, segmentation: str) -> str:
+    """A digest of the columns that, with the segmentation, decide every position."""
+    found = hashlib.blake2b(segmentation.encode(), digest_size=16)
+    for name in ("frame", "time_s", "detection", "label", "individual", "arena"):
+        column = tracks[name].combine_chunks()
+        if column.type == pa.string():
+            column = column.dictionary_encode()
+            found.update(json.dumps(column.dictionary.to_pylist()).encode())
+            column = column.indices
+        found.update(column.fill_null(-1).to_numpy())
+    return found.hexdigest()
+
+
+def _earlier_name(path: Path, content: str) -> str | None:
+    """Release 0.2 named tracks at random. The name stays while their content does, for the tables that cite it."""
+    with suppress(UserError):  # A damaged file has no name to keep.
+        notes = lake.notes(path)
+        name = notes.get("positions") or notes.get("tracks", content)
+        if len(name) != len(content) and _content(lake.read(path), notes["segmentation"]) == content:
+            return name
+    return None
 
 
 def read_tracks(
@@ -165,11 +199,3 @@ def read_tracks(
     wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])] if frames else None
     with lake.reading(path):
         return pq.read_table(path, columns=columns, filters=wanted, schema=schemas.TRACKS, partitioning=None)
-
-
-def tracked_videos(project: Project) -> list[Video]:
-    """The videos that have tracks, all up to date."""
-    videos = list_videos(project)
-    for video in videos:
-        settle(project, video)
-    return [video for video in videos if lake.part(project, "tracks", video).is_file()]

@@ -1,5 +1,6 @@
 """What a person has said about a recording: its scale, places, trial window, stimuli and metadata."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,7 @@ from storage.videos import Video
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Seconds = Annotated[FiniteFloat, Field(ge=0)]
 Point = tuple[FiniteFloat, FiniteFloat]
+WINDOW = ("start_s", "stop_s")  # The fields of the trial window.
 MOST_ZONES = 63
 
 
@@ -60,7 +62,7 @@ class Setup(Record):
     boundary: Circle | None = None
     landmarks: tuple[Point, ...] = ()
     zones: Annotated[tuple[Zone, ...], Field(max_length=MOST_ZONES)] = ()
-    start_s: Seconds = 0
+    start_s: Seconds = 0.0
     stop_s: Seconds | None = None
     stimuli: tuple[Stimulus, ...] = ()
     gaps: Gaps | None = None
@@ -109,10 +111,14 @@ def read_setup(project: Project, video: Video) -> Setup:
     return setup.model_copy(update={"is_3d": bounds.is_3d(project, video)})
 
 
-def changed_setup(project: Project, video: Video, **changes: Any) -> Setup:
+def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     """The set-up as it would be with these changes, checked."""
+    old = read_setup(project, video)
+    spelling = {column.lower(): column for column in old.metadata}
+    given = {spelling.get(column.lower(), column): text for column, text in changes.get("metadata", {}).items()}
+    metadata = {column: text for column, text in (old.metadata | given).items() if text}
     try:
-        setup = Setup(**dict(read_setup(project, video)) | changes)
+        setup = Setup(**dict(old) | changes | {"metadata": metadata})
     except ValidationError as error:
         raise UserError(f"The set-up of {video.name} was not changed: {first_problem(error)}.") from error
     times = [setup.start_s, *(stimulus.time_s for stimulus in setup.stimuli)]
@@ -121,8 +127,15 @@ def changed_setup(project: Project, video: Video, **changes: Any) -> Setup:
     return setup
 
 
-def update_setup(project: Project, video: Video, **changes: Any) -> Setup:
+def update_setups(project: Project, changes: Mapping[Video, Mapping[str, object]]) -> None:
+    """Set fields of several videos' set-ups, or of none if any is refused.
+
+    Metadata is merged into what there is, and an empty value removes its entry.
+    """
     with project.lock("setups"):
-        setup = changed_setup(project, video, **changes)
-        setup.write(_path(project, video))
-    return setup
+        for video, setup in [(video, _changed(project, video, **own)) for video, own in changes.items()]:
+            setup.write(_path(project, video))
+
+
+def update_setup(project: Project, video: Video, **changes: object) -> None:
+    update_setups(project, {video: changes})

@@ -87,18 +87,8 @@ def content_hash(path: Path, on_bytes: Callable[[int], None] = lambda done: None
     return digest.hexdigest()
 
 
-def stored_videos(project: Project) -> list[Video]:
-    return sorted((Video.read(path) for path in project.videos.glob("*.video.json")), key=lambda video: video.name)
-
-
 def list_videos(project: Project) -> list[Video]:
-    """Every reader of results starts here or in `find_video`, so these two withdraw 3D results that are out of date."""
-    from storage.cameras import withdraw_if_stale
-
-    videos = stored_videos(project)
-    for video in videos:
-        withdraw_if_stale(project, video, videos)
-    return videos
+    return sorted((Video.read(path) for path in project.videos.glob("*.video.json")), key=lambda video: video.name)
 
 
 def save_video(project: Project, video: Video) -> None:
@@ -107,17 +97,9 @@ def save_video(project: Project, video: Video) -> None:
 
 def find_video(project: Project, name_or_path: str | Path) -> Video:
     """The video with this name in the project, or with the content of this file."""
-    from storage.cameras import withdraw_if_stale
-
-    videos = stored_videos(project)
-    for video in videos:
-        if video.name == str(name_or_path):
-            if withdraw_if_stale(project, video, videos):
-                raise UserError(
-                    f"The views of {video.name} have changed since its 3D was made. "
-                    "Make it again under Cameras, or with octron-lab reconstruct."
-                )
-            return video
+    videos = list_videos(project)
+    if named := [video for video in videos if video.name == str(name_or_path)]:
+        return named[0]
     path = Path(name_or_path).expanduser()
     if path.exists():
         seen = Location.of(project, path.resolve())

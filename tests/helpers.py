@@ -13,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from octron_engine.core.objects import declarations
 from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import detection_rows
+from octron_engine.tables import sql
 from octron_engine.video.add import add_video
 from octron_engine.video.writer import write_video
 from octron_engine.workflows.simulate.scene import Scene
@@ -104,3 +105,8 @@ def idf1(truth, found, radius):
     near = pairs[np.hypot(pairs.x - pairs.x_found, pairs.y - pairs.y_found) < radius]
     counts = pd.crosstab(near.individual.to_numpy(), near.individual_found.to_numpy()).to_numpy()
     return 2 * counts[linear_sum_assignment(-counts)].sum() / (len(truth) + len(found))
+
+
+def omissions(project, query):
+    sql.query(project, query, warn=(said := []).append)
+    return said

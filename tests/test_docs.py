@@ -16,13 +16,13 @@ from octron_engine.api import Results
 from octron_engine.cli import app
 from octron_engine.exchange.exports import export
 from octron_engine.settings import LinkSettings, TrackSettings
+from octron_engine.track.adopt import store_poses
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
-from octron_engine.trajectories.poses import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
 from octron_engine.workflows.simulate.encounters import FPS, TANK, encounters
-from storage.events import save_events
+from storage.events import Event, save_events
 from storage.project import Project
 from storage.setups import update_setup
 from storage.videos import list_videos, save_video
@@ -80,9 +80,7 @@ def cleaning(project):
     (poses, bouts), video = encounters(9000, seed=1), absent_video(project, "tank.mp4", 9000, FPS, TANK)
     names = ("Cleaner_Mouth", "Cleaner_Spine1", "Cleaner_Spine2", "Cleaner_Tail")
     store_poses(project, video, {"single": replace(poses["cleaner"], names=names), "Client": poses["client"]}, "test")
-    save_events(
-        project, video, "boris", "", [{"behavior": "cleaning", "start_frame": a, "stop_frame": b} for a, b in bouts]
-    )
+    save_events(project, video, "boris", "", [Event("cleaning", a, b) for a, b in bouts])
 
 
 def cameras(project):

@@ -6,7 +6,7 @@ import psutil
 from octron_engine.jobs.store import Worker, list_jobs, start_job
 from octron_engine.video.writer import write_video
 from storage.models import list_models
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 from tests.helpers import add_video
 
 

@@ -1,41 +1,41 @@
 """Speed, distance, immobility, neighbours and zones: frame by frame, in time bins, and over the whole trial."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.options import MovementSettings
+from octron_engine.analysis.measures import measure_columns
+from octron_engine.analysis.settings import MovementSettings
 from octron_engine.core.geometry import inside
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories import kinematics
-from octron_engine.trajectories.loader import Trial
+from octron_engine.trajectories.loader import Trajectories
+from storage.derived import Tables
 from storage.project import Project
 from storage.videos import Video
 
+USUAL_BINS = 10  # By default a trial has about this many time bins, of a round length.
 ROUND_BINS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
 
 
-def analyse(project: Project, videos: Sequence[Video], settings: MovementSettings, progress: Progress) -> str:
-    for done, video in enumerate(videos):
-        progress("Measuring movement", done, len(videos))
-        trial = Trial(project, video, "movement")
-        columns = _kinematics(trial, settings)
-        width = settings.bin_s or min(
-            ROUND_BINS_S, key=lambda size: abs(np.log(10 * size / (trial.stop_s - trial.start_s)))
-        )
-        time_bin = ((trial.rows.time_s.to_numpy() - trial.start_s) / width + 1e-9).astype(np.int64)
-        binned = pd.DataFrame(
-            _measures(trial, columns, time_bin), columns=["bin", "individual", "measure", "detail", "value", "unit"]
-        )
-        whole = [row[1:] for row in _measures(trial, columns, None)]
-        tables = {"kinematics": columns, "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width}}
-        trial.store(tables | {"movement_measures": trial.measure_columns(whole)}, settings)
-    return f"Measured movement in {len(videos)} video{'s' * (len(videos) > 1)}."
+def measure(project: Project, video: Video, progress: Progress, settings: MovementSettings) -> Tables:
+    trial = Trajectories(project, video)
+    columns, seconds = _kinematics(trial, settings), trial.stop_s - trial.start_s
+    width = settings.bin_s or min(ROUND_BINS_S, key=lambda size: abs(np.log(USUAL_BINS * size / seconds)))
+    time_bin = ((trial.rows.time_s.to_numpy() - trial.start_s) / width + 1e-9).astype(np.int64)
+    binned = pd.DataFrame(
+        _measures(trial, columns, time_bin), columns=["bin", "individual", "measure", "detail", "value", "unit"]
+    )
+    return {
+        "kinematics": columns,
+        "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width},
+        "movement_measures": measure_columns(trial, [row[1:] for row in _measures(trial, columns, None)]),
+    }
 
 
-def _kinematics(trial: Trial, settings: MovementSettings) -> dict[str, Any]:
+def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, Any]:
     rows = trial.rows
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
     sigma = settings.smoothing_s * trial.rate
@@ -86,7 +86,7 @@ def _kinematics(trial: Trial, settings: MovementSettings) -> dict[str, Any]:
     return columns
 
 
-def _measures(trial: Trial, columns: dict[str, Any], time_bin: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
+def _measures(trial: Trajectories, columns: dict[str, Any], time_bin: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
     """(bin, individual, measure, detail, value, unit). Means are weighted by time, over the time that has a value."""
     rows, unit, scale, own = trial.rows, trial.setup.unit, trial.setup.scale, trial.setup.own_unit
     who, duration = rows.individual.cat.codes.to_numpy(), rows.duration_s.to_numpy()
@@ -124,6 +124,6 @@ def _measures(trial: Trial, columns: dict[str, Any], time_bin: np.ndarray | None
             np.fmin.at(latency, group[entering], rows.time_s.to_numpy()[entering] - trial.start_s)
             found.append(("zone latency", zone.name, latency, "s"))
     names = rows.individual.iloc[first].tolist()
-    for measure, detail, values, measure_unit in found:
+    for title, detail, values, measure_unit in found:
         for row, name, value in zip(first, names, values.tolist(), strict=True):
-            yield 0 if time_bin is None else time_bin[row], name, measure, detail, value, measure_unit
+            yield 0 if time_bin is None else time_bin[row], name, title, detail, value, measure_unit

@@ -8,22 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
 
-from octron_engine import __version__
 from octron_engine.analysis.alignment import align
-from octron_engine.analysis.options import Method, OccupancySettings
 from octron_engine.analysis.selection import Selection
+from octron_engine.analysis.settings import Method, OccupancySettings
 from octron_engine.core.progress import Progress
-from storage import derived
-from storage.bounds import Box, reach
+from storage.bounds import Extent, reach
+from storage.derived import Tables
 from storage.project import Project
 from storage.setups import Circle
 from storage.videos import Video
 
-SIGMA = 2.0
+SIGMA = 2.0  # In bins; the OCTRON paper's.
 
 
 @dataclass(frozen=True)
-class Grid:
+class MapGrid:
     """Square bins of `side` pixels from the corner (x0, y0)."""
 
     x0: float
@@ -33,7 +32,7 @@ class Grid:
     columns: int
 
     @classmethod
-    def over(cls, box: Box, boundary: Circle | None, bins: int) -> "Grid":
+    def over(cls, box: Extent, boundary: Circle | None, bins: int) -> "MapGrid":
         if boundary:
             return cls(
                 boundary.x - boundary.radius, boundary.y - boundary.radius, 2 * boundary.radius / bins, bins, bins
@@ -52,7 +51,7 @@ class Grid:
         )
 
 
-def _binned(selection: Selection, grid: Grid, transform: np.ndarray, table: str, key: str) -> pd.DataFrame:
+def _binned(selection: Selection, grid: MapGrid, transform: np.ndarray, table: str, key: str) -> pd.DataFrame:
     """Seconds by `key`, row and column. Just outside the arena counts as at its edge; further out, not at all."""
     matrix = (transform - [[0, 0, grid.x0], [0, 0, grid.y0]]) / grid.side
     cells = selection.query(
@@ -67,10 +66,10 @@ def _binned(selection: Selection, grid: Grid, transform: np.ndarray, table: str,
 
 def time_maps(
     selections: Sequence[Selection], bins: int, table: str = "kinematics", key: str = "0"
-) -> tuple[Grid, dict[object, np.ndarray]]:
+) -> tuple[MapGrid, dict[object, np.ndarray]]:
     """Unsmoothed seconds in each bin, in the first video's picture, for each value of the SQL expression `key`."""
     alignment = align(selections[0].project, [selection.video for selection in selections])
-    grid = Grid.over(reach(selections[0].project, selections[0].video), alignment.boundary, bins)
+    grid = MapGrid.over(reach(selections[0].project, selections[0].video), alignment.boundary, bins)
     maps = dict[object, np.ndarray]()
     for selection, transform in zip(selections, alignment.transforms, strict=True):
         for value, cells in _binned(selection, grid, transform, table, key).groupby("key"):
@@ -105,15 +104,12 @@ def tuning(shown: np.ndarray, seconds: np.ndarray, sigma: float = SIGMA, method:
     return np.divide(_blur(shown, sigma), _blur(seconds, sigma), out=np.full_like(shown, np.nan), where=visited)
 
 
-def analyse(project: Project, videos: Sequence[Video], settings: OccupancySettings, progress: Progress) -> str:
-    for done, video in enumerate(videos):
-        progress("Measuring occupancy", done, len(videos))
-        made_from = derived.inputs(project, video, "occupancy")
-        grid, maps = time_maps([Selection(project, video)], settings.bins, key="individual")
-        tables = [
-            grid.table(np.where(seconds > 0, seconds, np.nan), "seconds").assign(individual=name)
-            for name, seconds in maps.items()
-        ]
-        table = pd.concat(tables) if tables else pd.DataFrame(columns=["individual", "x", "y", "seconds"])
-        derived.write(project, video, {"occupancy": dict(table)}, made_from, settings.model_dump_json(), __version__)
-    return f"Measured occupancy in {len(videos)} video{'s' * (len(videos) > 1)}."
+def measure(project: Project, video: Video, progress: Progress, settings: OccupancySettings) -> Tables:
+    grid, maps = time_maps([Selection(project, video)], settings.bins, key="individual")
+    tables = [
+        grid.table(np.where(seconds > 0, seconds, np.nan), "seconds").assign(individual=name)
+        for name, seconds in maps.items()
+    ]
+    return {
+        "occupancy": dict(pd.concat(tables) if tables else pd.DataFrame(columns=["individual", "x", "y", "seconds"]))
+    }

@@ -7,9 +7,8 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from octron_engine.track.parts import position_correlation
-from storage import results
+from octron_engine.trajectories.loader import Trajectories
 from storage.project import Project
-from storage.setups import read_setup
 from storage.videos import Video
 
 FEWEST_FRAMES = 10
@@ -17,11 +16,7 @@ FEWEST_FRAMES = 10
 
 def part_correlations(project: Project, video: Video, first: str, second: str) -> pd.DataFrame:
     """r in x, in y and their mean, between each individual's `first` part and each one's `second`."""
-    tracks = results.read_tracks(
-        project, video, ["frame", "time_s", "label", "individual", "x", "y", "interpolated"]
-    ).to_pandas()
-    start, stop = read_setup(project, video).window(video)
-    tracks = tracks[~tracks.interpolated & tracks.time_s.between(start, stop, "left")].set_index("frame")
+    tracks = Trajectories(project, video, filled=False).tracks.astype({"individual": str}).set_index("frame")
     sides = [dict(iter(tracks[tracks.label == label].groupby("individual"))) for label in (first, second)]
     rows = []
     for one, other in product(*sides):

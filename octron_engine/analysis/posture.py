@@ -1,57 +1,64 @@
 """Use cases: find the midline of every animal and which end is its head, and turn a track round."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 
 import cv2
 import numpy as np
 import pandas as pd
 
 from octron_engine.analysis import head_tail
+from octron_engine.analysis.derivations import POSTURE
 from octron_engine.analysis.midline import midline
-from octron_engine.analysis.options import PostureSettings
-from octron_engine.analysis.posture_tables import KEPT, store
-from octron_engine.analysis.registry import ensure, last_settings
+from octron_engine.analysis.posture_tables import KEPT, posture_tables
+from octron_engine.analysis.settings import PostureSettings
 from octron_engine.core.intervals import split_by
-from octron_engine.core.progress import Progress
+from octron_engine.core.progress import Progress, silent
 from octron_engine.trajectories import kinematics
-from octron_engine.trajectories.loader import Trial
+from octron_engine.trajectories.loader import Trajectories, body_masks
 from octron_engine.video.reader import VideoReader
-from storage import derived
+from storage import derived, results
 from storage.analysis_schemas import MIDLINE_POINTS
+from storage.derived import Tables
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import Head, read_setup, update_setup
 from storage.videos import Video
 
 NECK = 0.2  # How far down the body the heading is measured from.
+SAME_END = 0.2  # In body lengths: an end this near to the head that a person chose is that head.
+TRAVEL_SMOOTHING_S = 0.2  # Long enough for the direction of travel to outlast a tail beat.
 
 
-def analyse(project: Project, videos: Sequence[Video], settings: PostureSettings, progress: Progress) -> str:
-    coiled = total = 0
-    for video in videos:
-        trial = Trial(project, video, "posture")
-        rows, points = _oriented(trial, settings, progress)
-        store(trial, rows, points, settings)
-        coiled, total = coiled + int(rows.coiled.sum()), total + len(rows)
-    return f"Found {total - coiled} postures; {coiled} more were coiled."
+def measure(project: Project, video: Video, progress: Progress, settings: PostureSettings) -> Tables:
+    trial = Trajectories(project, video)
+    return posture_tables(trial, *_oriented(trial, settings, progress), settings)
+
+
+def postures(
+    project: Project, video: Video, columns: list[str] | None = None, progress: Progress = silent
+) -> pd.DataFrame:
+    """A video's rows of the `postures` view, worked out first if they are missing or out of date."""
+    derived.ensure(project, video, POSTURE, partial(measure, project, video, progress))
+    return derived.read(project, video, POSTURE, "postures", columns).to_pandas()
 
 
 def flip(project: Project, video: Video, individual: str) -> None:
     """Exchange head and tail along a whole track. It holds when the analysis is run again."""
-    ensure(project, "posture", [video])
-    stored = derived.read(project, video, "postures").to_pandas()
-    own, points = (stored.individual == individual).to_numpy(), _midlines_of(stored)
-    if not (known := own & ~np.isnan(points[:, 0, 0])).any():
-        raise UserError(f"{video.name} has no postures of {individual}.")
-    _turn(stored, points, own)
-    surest = stored.confidence[known].idxmax()
-    x, y = points[surest, 0].tolist()
-    head = Head(frame=stored.frame[surest], x=x, y=y, thicker=bool(stored.thicker_end[known].sum() > 0))
-    update_setup(project, video, heads=read_setup(project, video).heads | {individual: head})
-    trial = Trial(project, video, "posture")
-    rows = trial.rows[~trial.rows.interpolated].reset_index(drop=True).assign(**stored[KEPT])
-    store(trial, rows, points, last_settings(project, video, "posture"))
+    with derived.making(project, video, POSTURE), results.steady(project, video):
+        stored = postures(project, video)
+        own, points = (stored.individual == individual).to_numpy(), _midlines_of(stored)
+        if not (known := own & ~np.isnan(points[:, 0, 0])).any():
+            raise UserError(f"{video.name} has no postures of {individual}.")
+        _turn(stored, points, own)
+        surest = stored.confidence[known].idxmax()
+        x, y = points[surest, 0].tolist()
+        head = Head(frame=stored.frame[surest], x=x, y=y, thicker=bool(stored.thicker_end[known].sum() > 0))
+        update_setup(project, video, heads=read_setup(project, video).heads | {individual: head})
+        trial = Trajectories(project, video)
+        rows = trial.rows[~trial.rows.interpolated].reset_index(drop=True).assign(**stored[KEPT])
+        derived.ensure(project, video, POSTURE, partial(posture_tables, trial, rows, points))
 
 
 def _turn(rows: pd.DataFrame, points: np.ndarray, which: np.ndarray) -> None:
@@ -67,7 +74,7 @@ def _against_choices(rows: pd.DataFrame, points: np.ndarray, heads: Mapping[str,
         apart = (
             np.linalg.norm(points[there][:, [0, -1]] - (head.x, head.y), axis=2) / rows.length.to_numpy()[there, None]
         )
-        if apart.min(initial=1) < 0.2:
+        if apart.min(initial=1) < SAME_END:
             row, end = divmod(int(apart.argmin()), 2)
             wrong[rows.individual == rows.individual[there[row]]] = end == 1
         else:
@@ -83,39 +90,31 @@ def _midlines_of(postures: pd.DataFrame) -> np.ndarray:
     return points
 
 
-def _oriented(trial: Trial, settings: PostureSettings, progress: Progress) -> tuple[pd.DataFrame, np.ndarray]:
+def _oriented(trial: Trajectories, settings: PostureSettings, progress: Progress) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows that have masks, and their midlines from head to tail."""
     observed = trial.observed()
     rows, count = observed.sort_index().reset_index(drop=True), len(observed)
-    points, profiles = (
-        np.zeros((count, MIDLINE_POINTS, 2), np.float32),
-        np.zeros((count, 2, MIDLINE_POINTS), np.float32),
-    )
+    points = np.zeros((count, MIDLINE_POINTS, 2), np.float32)
+    profiles = np.zeros((count, 2, MIDLINE_POINTS), np.float32)
     ends, looped = np.ones((count, 2)), np.zeros(count, bool)
     by_looks = settings.method == "robust" and rows.heading.isna().any()
     with ExitStack() as stack:
         reader, shown = stack.enter_context(VideoReader(trial.project, trial.video)) if by_looks else None, -1
-        places = zip(observed.index.argsort().argsort(), observed.frame, trial.masks(observed), strict=True)
+        places = zip(
+            observed.index.argsort().argsort(), observed.frame, body_masks(trial.segmentation, observed), strict=True
+        )
         for done, (at, frame, mask) in enumerate(places):
             progress(f"Tracing midlines in {trial.video.name}", done, count)
             line = midline(mask)
-            points[at], profiles[at, 0], ends[at], looped[at] = (
-                line.points,
-                line.widths,
-                line.end_thickness,
-                line.looped,
-            )
+            points[at], profiles[at, 0] = line.points, line.widths
+            ends[at], looped[at] = line.end_thickness, line.looped
             if reader:
                 if frame != shown:
                     grey, shown = reader.read(frame, "gray"), frame
                 profiles[at, 1] = cv2.remap(grey, points[at][None], None, cv2.INTER_LINEAR)[0]  # type: ignore[call-overload]
 
     coiled = head_tail.is_coiled(points, profiles[:, 0], looped, rows.individual.cat.codes.to_numpy())
-    rows["coiled"], rows["filled"], rows["thickness_confidence"] = (
-        coiled,
-        False,
-        1 - ends.min(axis=1) / ends.max(axis=1),
-    )
+    rows = rows.assign(coiled=coiled, filled=False, thickness_confidence=1 - ends.min(axis=1) / ends.max(axis=1))
     if settings.method == "paper":
         reverse, rows["confidence"], rows["neck"] = ends[:, 1] > ends[:, 0], rows.thickness_confidence, NECK
     else:
@@ -136,7 +135,9 @@ def _oriented(trial: Trial, settings: PostureSettings, progress: Progress) -> tu
 
 def _chance_reversed(rows: pd.DataFrame, points: np.ndarray, profiles: np.ndarray, rate: float) -> np.ndarray:
     time, stretch = rows.time_s.to_numpy(), rows.stretch.to_numpy()
-    velocity = np.nan_to_num(kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, 0.2 * rate)[1])
+    velocity = np.nan_to_num(
+        kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, TRAVEL_SMOOTHING_S * rate)[1]
+    )
     chance = np.full(len(rows), 0.5)
     for at in split_by(np.where(rows.coiled, -1, rows.kind.cat.codes)):
         heading = rows.heading.to_numpy()[at]

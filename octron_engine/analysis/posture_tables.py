@@ -7,11 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from octron_engine.analysis import head_tail, undulation
-from octron_engine.analysis.options import PostureSettings
+from octron_engine.analysis.measures import MeasureRow, measure_columns
+from octron_engine.analysis.settings import PostureSettings
 from octron_engine.core.intervals import split_by
 from octron_engine.trajectories import kinematics
-from octron_engine.trajectories.loader import Measure, Trial
+from octron_engine.trajectories.loader import Trajectories
 from storage.analysis_schemas import MIDLINE_POINTS
+from storage.derived import Tables
 
 KEPT = ["neck", "thicker_end", "confidence", "thickness_confidence", "coiled", "filled"]
 _XY = np.array([1, 1j], np.complex64)
@@ -24,7 +26,8 @@ def along(points: np.ndarray, share: np.ndarray) -> np.ndarray:
     return (1 - past[:, None]) * points[each, at] + past[:, None] * points[each, at + 1]
 
 
-def store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: PostureSettings) -> None:
+def posture_tables(trial: Trajectories, rows: pd.DataFrame, points: np.ndarray, settings: PostureSettings) -> Tables:
+    """From rows that have the columns `KEPT`, and their (n, 33, 2) midlines in pixels, NaN where there is none."""
     line, missing = points @ _XY, np.isnan(points[:, 0, 0])
     head, tail, length = line[:, 0], line[:, -1], head_tail.lengths(points)
     nose = head - along(points, rows.neck.to_numpy()) @ _XY
@@ -51,16 +54,15 @@ def store(trial: Trial, rows: pd.DataFrame, points: np.ndarray, settings: Postur
             (name, "body length", None, own.length.dropna().median(), trial.setup.unit),
             (name, "straightness", None, own.straightness.dropna().median(), ""),
         ]
-    tables = {"postures": columns, "spectra": dict(spectra), "posture_measures": trial.measure_columns(measures)}
-    trial.store(tables, settings)
+    return {"postures": columns, "spectra": dict(spectra), "posture_measures": measure_columns(trial, measures)}
 
 
 def _rhythm(
-    trial: Trial, rows: pd.DataFrame, heading: np.ndarray, bend: np.ndarray, settings: PostureSettings
-) -> tuple[np.ndarray, pd.DataFrame, list[Measure]]:
+    trial: Trajectories, rows: pd.DataFrame, heading: np.ndarray, bend: np.ndarray, settings: PostureSettings
+) -> tuple[np.ndarray, pd.DataFrame, list[MeasureRow]]:
     """Swing, amplitude and frequency as (3, rows); and each animal's spectrum and measures."""
     rate, time, known = trial.rate, rows.time_s.to_numpy(), ~np.isnan(heading)
-    skipped = np.diff(rows.frame, prepend=0) != trial.segmentation.run.stride
+    skipped = np.diff(rows.frame, prepend=0) != trial.stride
     run = np.cumsum((np.diff(rows.stretch, prepend=-1) != 0) | ~known | skipped)
     swings: dict[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
     for at in split_by(np.where(known, run, -1)):
@@ -69,7 +71,7 @@ def _rhythm(
             steady = np.interp(even, time[at], np.unwrap(heading[at], period=360))
             swinging = undulation.swing(steady, rate, settings.detrend_s)
             swings.setdefault(rows.individual.iloc[at[0]], []).append((at, even, swinging))
-    series, spectra, measures = np.full((3, len(rows)), np.nan), list[tuple[str, float, float]](), list[Measure]()
+    series, spectra, measures = np.full((3, len(rows)), np.nan), list[tuple[str, float, float]](), list[MeasureRow]()
     for name, stretches in swings.items():
         frequencies, power = undulation.spectrum([swinging for _, _, swinging in stretches], rate, settings.segment_s)
         peak = undulation.peak_frequency(frequencies, power)

@@ -1,29 +1,26 @@
-"""Use case: add scikit-image region properties to tracked masks, without running the network again."""
+"""scikit-image's region properties of tracked masks, without running the network again."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 from skimage.measure import regionprops_table
 
-from octron_engine.core.progress import Progress, silent
+from octron_engine.analysis.derivations import REGIONS
+from octron_engine.analysis.fitted import Fitted
+from octron_engine.analysis.settings import INTENSITY_PROPERTIES, SHAPE_PROPERTIES, RegionSettings
+from octron_engine.core.progress import Progress
 from octron_engine.video.reader import VideoReader
-from storage import lake, results, schemas
+from storage import schemas
+from storage.derived import Tables, last_notes, last_settings
 from storage.detections import masks_of
 from storage.errors import UserError
 from storage.masks import Mask
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video
-
-SHAPE = (
-    *("area_bbox", "area_convex", "area_filled", "axis_major_length", "axis_minor_length", "equivalent_diameter_area"),
-    *("euler_number", "extent", "feret_diameter_max", "inertia_tensor", "inertia_tensor_eigvals", "moments_central"),
-    *("moments_hu", "moments_normalized", "perimeter", "perimeter_crofton"),
-)
-INTENSITY = ("intensity_max", "intensity_mean", "intensity_min", "intensity_std")
-DEFAULT = ("axis_major_length", "axis_minor_length", "perimeter", "extent", "euler_number", "intensity_mean")
 
 
 def _measure(mask: Mask, image: np.ndarray | None, properties: Sequence[str]) -> dict[str, float]:
@@ -32,30 +29,26 @@ def _measure(mask: Mask, image: np.ndarray | None, properties: Sequence[str]) ->
     return {name: float(values[0]) for name, values in table.items()}
 
 
-def measure_regions(
-    project: Project, video: Video, properties: Sequence[str] = DEFAULT, progress: Progress = silent
-) -> list[str]:
-    """Fill the `regions` view for a video, keeping the properties measured before. Returns them all."""
-    if unknown := set(properties) - {*SHAPE, *INTENSITY}:
-        raise UserError(f"There is no region property {min(unknown)}. Choose from: {', '.join(SHAPE + INTENSITY)}.")
-    segmentation = results.current_segmentation(project, video)
-    if segmentation is None:
-        raise UserError(f"{video.name} has not been tracked yet.")
-    path = lake.part(project, "regions", video)
-    properties = sorted({*properties, *(lake.note(path, "properties") or "").split()})
+def fit(project: Project, videos: Sequence[Video], settings: RegionSettings, progress: Progress) -> Fitted:
+    """The properties that were measured before are kept."""
+    known = SHAPE_PROPERTIES + INTENSITY_PROPERTIES
+    if unknown := set(settings.properties) - set(known):
+        raise UserError(f"There is no region property {min(unknown)}. Choose from: {', '.join(known)}.")
+    earlier = [last_settings(project, video, REGIONS) for video in videos if last_notes(project, video, REGIONS)]
+    properties = sorted({name for own in (settings, *earlier) for name in own.properties})
+    return Fitted([*videos], RegionSettings(properties=properties), f"Properties: {', '.join(properties)}.")
+
+
+def measure(project: Project, video: Video, progress: Progress, settings: RegionSettings) -> Tables:
+    properties, tables = settings.properties, []
     columns = _measure(Mask(0, 0, np.ones((2, 2), bool)), np.zeros((2, 2, 3)), properties)
     schema = pa.schema([*schemas.REGIONS, *(pa.field(name, pa.float64()) for name in columns)])
-    with ExitStack() as stack:
-        reader = stack.enter_context(VideoReader(project, video)) if set(properties) & set(INTENSITY) else None
-        out = stack.enter_context(
-            lake.writer(path, schema, segmentation=segmentation.run.id, properties=" ".join(properties))
-        )
-        for part in segmentation.parts():
-            keys = part.select(["frame", "label", "detection"]).to_pylist()
-            rows = []
+    with VideoReader(project, video) if set(properties) & set(INTENSITY_PROPERTIES) else nullcontext() as reader:
+        for part in result_of(project, video).parts():
+            keys, rows = part.select(["frame", "label", "detection"]).to_pylist(), []
             for frame, group in groupby(zip(keys, masks_of(part), strict=True), lambda pair: pair[0]["frame"]):
                 progress(f"Measuring {video.name}", frame, video.frame_count)
                 image = reader.read(frame) if reader else None
                 rows += [{"video": video.name, **key, **_measure(mask, image, properties)} for key, mask in group]
-            out.write_table(pa.Table.from_pylist(rows, schema))
-    return properties
+            tables.append(pa.Table.from_pylist(rows, schema))
+    return {"regions": pa.concat_tables(tables)}

@@ -1,108 +1,99 @@
-"""The analyses by name, and running them."""
+"""The analyses by name, and the use case that runs one."""
 
-import json
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
+from functools import partial
 
-from octron_engine.analysis import options
+from pydantic import JsonValue
+
+from octron_engine.analysis import derivations
 from octron_engine.core.progress import Progress, silent
+from octron_engine.core.registry import Lazy, Registry
 from octron_engine.settings import Settings
-from storage import derived, results
-from storage.analysis_schemas import TABLES
-from storage.cameras import withdraw_if_stale
+from storage import derived
+from storage.derived import Derivation
 from storage.errors import UserError
 from storage.patterns import current_pattern_model
 from storage.project import Project
-from storage.videos import Video, stored_videos
+from storage.results import has_masks
+from storage.tracked import find_tracked
+from storage.videos import Video
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`module` has `analyse(project, videos, settings, progress)`. A `quick` one is redone whenever it is needed."""
+    """`measure(project, video, progress, settings)` gives the tables of `derivation` for one video.
 
-    module: str
-    settings: type[Settings]
+    `fit(project, videos, settings, progress)` first does what concerns all the videos, and gives a `Fitted`.
+    A `quick` analysis needs no masks, and is redone whenever it is needed.
+    """
+
+    derivation: Derivation
+    measure: Lazy
+    fit: Lazy | None = None
     quick: bool = False
 
-
-ANALYSES = {
-    "movement": Analysis("movement", options.MovementSettings, quick=True),
-    "occupancy": Analysis("occupancy", options.OccupancySettings, quick=True),
-    "posture": Analysis("posture", options.PostureSettings),
-    "shape": Analysis("shape", options.ShapeSettings),
-    "pattern": Analysis("pattern.pattern", options.PatternSettings),
-}
+    def ensure(self, project: Project, video: Video, progress: Progress = silent) -> None:
+        """Redo it as it was last done, if it is missing or out of date."""
+        derived.ensure(project, video, self.derivation, partial(self.measure, project, video, progress))
 
 
-def find_analysis(name: str) -> Analysis:
-    if name not in ANALYSES:
-        raise UserError(f"There is no analysis {name}. Choose from: {', '.join(ANALYSES)}.")
-    return ANALYSES[name]
+ANALYSES = Registry(
+    "analysis",
+    {
+        "movement": Analysis(derivations.MOVEMENT, Lazy("analysis.movement:measure"), quick=True),
+        "occupancy": Analysis(derivations.OCCUPANCY, Lazy("analysis.occupancy:measure"), quick=True),
+        "posture": Analysis(derivations.POSTURE, Lazy("analysis.posture:measure")),
+        "shape": Analysis(derivations.SHAPE, Lazy("analysis.shape:measure"), Lazy("analysis.shape:fit")),
+        "pattern": Analysis(
+            derivations.PATTERN, Lazy("analysis.pattern.pattern:measure"), Lazy("analysis.pattern.pattern:fit")
+        ),
+        "regions": Analysis(derivations.REGIONS, Lazy("analysis.regions:measure"), Lazy("analysis.regions:fit")),
+    },
+)
 
 
-def last_settings(project: Project, video: Video, name: str) -> Any:
+@dataclass(frozen=True)
+class Analysed:
+    """The names of the videos that were `computed`, and of those `kept` because nothing that they need had changed."""
+
+    analysis: str
+    computed: list[str]
+    kept: list[str]
+    finding: str = ""
+
+    def __str__(self) -> str:
+        kept = f" Already up to date: {len(self.kept)}." if self.kept else ""
+        count = len(self.computed)
+        return f"Analysed {self.analysis} in {count} video{'s' * (count != 1)}.{kept} {self.finding}".strip()
+
+
+def last_settings(project: Project, video: Video, name: str) -> Settings:
     """What the analysis last ran with on this video, or its defaults."""
-    stored = json.loads(derived.last_note(project, video, name, "settings") or "{}")
+    last = derived.last_settings(project, video, ANALYSES[name].derivation)
     if name == "pattern" and (model := current_pattern_model(project)):  # One model serves every video.
-        stored = model.fit().settings | {key: stored[key] for key in stored.keys() & {"every_s"}}
-    return ANALYSES[name].settings(**{key: value for key, value in stored.items() if key != "refit"})
+        return type(last)(**model.fit().settings | {"every_s": last.every_s, "refit": False})
+    return last
 
 
 def analyse(
     project: Project,
     name: str,
     videos: Sequence[Video] | None = None,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, JsonValue] | None = None,
     progress: Progress = silent,
-) -> str:
-    """Run an analysis on tracked videos, by default all, and store its tables. Returns a summary."""
-    analysis, tracked = find_analysis(name), results.tracked_videos(project)
-    if untracked := [video.name for video in videos or () if video not in tracked]:
-        raise UserError(f"{untracked[0]} has not been tracked yet.")
-    if not tracked:
-        raise UserError("No video has been tracked yet.")
-    videos = videos or tracked
-    if not analysis.quick and not (videos := [video for video in videos if results.has_masks(project, video)]):
+) -> Analysed:
+    """Run an analysis on tracked videos, by default all, wherever its tables are not current with these settings."""
+    analysis, finding = ANALYSES[name], ""
+    videos = find_tracked(project, [video.name for video in videos or ()])
+    if not analysis.quick and not (videos := [video for video in videos if has_masks(project, video)]):
         raise UserError(f"The {name} analysis needs masks, and these tracks have none.")
-    module = import_module(f"octron_engine.analysis.{analysis.module}")
-    return str(module.analyse(project, videos, settings or analysis.settings(), progress))
-
-
-def ensure(project: Project, name: str, videos: Sequence[Video], progress: Progress = silent) -> None:
-    """Redo the analysis, as it was last done, for each video where it is missing or out of date."""
-    for video in videos:
-        if not derived.is_fresh(project, video, name):
-            with project.lock(f"{name}-{video.id}"):
-                if not derived.is_fresh(project, video, name):
-                    analyse(project, name, [video], last_settings(project, video, name), progress)
-
-
-def prepare_for(project: Project, sql: str) -> list[str]:
-    """Bring up to date the quick analyses that a query names. Returns a warning for each slow one that has gaps."""
-    words, warnings = set(re.findall(r"\w+", sql.lower())), list[str]()
-    if "keypoints" in words:
-        from octron_engine.trajectories.gaps import ensure_filled
-
-        ensure_filled(project, results.tracked_videos(project))
-    if "events" in words:
-        from octron_engine.behaviour.detect import ensure_events
-
-        warnings += ensure_events(project, results.tracked_videos(project))
-    for video in stored_videos(project) if words & {"tracks", "keypoints", "events", *TABLES, "measures"} else ():
-        if withdraw_if_stale(project, video):
-            warnings.append(f"{video.name} is left out: its views have changed, so its 3D must be made again.")
-    for name, view in dict.fromkeys((table.analysis, table.view) for table in TABLES.values() if table.view in words):
-        videos = results.tracked_videos(project)
-        if ANALYSES[name].quick:
-            ensure(project, name, videos)
-            continue
-        left_out = [v for v in videos if not derived.is_fresh(project, v, name) and results.has_masks(project, v)]
-        if view == "measures":  # Nobody misses the measures of an analysis that they never ran.
-            left_out = [video for video in left_out if derived.last_note(project, video, name, "settings")]
-        if left_out:
-            names = ", ".join(video.name for video in left_out[:3]) + (" and others" if len(left_out) > 3 else "")
-            warnings.append(f"{view} lacks {names}: the {name} analysis is missing or out of date there.")
-    return warnings
+    chosen = settings if isinstance(settings, Settings) else analysis.derivation.settings(**settings or {})
+    if analysis.fit:
+        videos, chosen, finding = analysis.fit(project, videos, chosen, progress)
+    derivation, computed, kept = analysis.derivation.for_many(), list[str](), list[str]()
+    for done, video in enumerate(videos):
+        progress(f"Analysing {derivation.name}", done, len(videos))
+        ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress), chosen)
+        (computed if ran else kept).append(video.name)
+    return Analysed(derivation.name, computed, kept, finding)

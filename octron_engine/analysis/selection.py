@@ -1,19 +1,23 @@
 """Some of the rows of an analysis's table, worked on by DuckDB so that only what is drawn reaches Python."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.registry import ANALYSES, ensure
+from octron_engine.analysis import movement
+from octron_engine.analysis.derivations import MOVEMENT, OWNERS
 from octron_engine.core.palette import in_order
+from octron_engine.core.progress import silent
 from octron_engine.trajectories.kinematics import local_line
-from storage import derived, results
-from storage.analysis_schemas import TABLES
+from storage import derived
+from storage.derived import Derivation
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video
 
 
@@ -26,6 +30,11 @@ class Selection:
     individuals: Sequence[str] = ()
     start_s: float | None = None
     stop_s: float | None = None
+    owners: Mapping[str, Derivation] = field(default_factory=lambda: OWNERS)
+
+    @property
+    def stride(self) -> int:
+        return result_of(self.project, self.video).run.stride
 
     def query(self, sql: str, *tables: str, **parameters: Any) -> pd.DataFrame:
         """Run our own SQL, in which each of `tables` holds just the selected rows."""
@@ -40,9 +49,11 @@ class Selection:
             parameters |= names
         sources = []
         for table in tables:
-            if ANALYSES[analysis := TABLES[table].analysis].quick:
-                ensure(self.project, analysis, [self.video])
-            parameters[table] = str(derived.path_of(self.project, self.video, table))
+            if (derivation := self.owners[table]).name == MOVEMENT.name:
+                derived.ensure(
+                    self.project, self.video, MOVEMENT, partial(movement.measure, self.project, self.video, silent)
+                )
+            parameters[table] = str(derived.path_of(self.project, self.video, derivation, table))
             file = f"read_parquet(${table}, hive_partitioning = false)"
             sources.append(f"{table} as not materialized (from {file} where {' and '.join(conditions)})")
         with _DATABASE.cursor() as cursor:
@@ -50,6 +61,12 @@ class Selection:
 
 
 _DATABASE = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+
+
+def query_each(project: Project, videos: Sequence[Video], sql: str, *tables: str) -> pd.DataFrame:
+    """The rows of one `Selection.query` of each video, one after another."""
+    owners = {table: OWNERS[table].for_many() for table in tables}
+    return pd.concat(Selection(project, video, owners=owners).query(sql, *tables) for video in videos)
 
 
 def animals(project: Project, video: Video) -> list[str]:
@@ -67,14 +84,14 @@ def thinned(selection: Selection, table: str, columns: str, most: int) -> tuple[
         f"select individual, frame, time_s, {columns} from {table} where frame % $step = 0 order by individual, frame"
     )
     note = f"One frame in {every} is shown; choose a shorter time for all." if every > 1 else ""
-    return selection.query(select, table, step=every * _stride(selection)), note
+    return selection.query(select, table, step=every * selection.stride), note
 
 
 def smoothed(selection: Selection, table: str, column: str, sigma_s: float) -> pd.DataFrame:
     """individual, frame, time_s, stretch and the column's `value`, with Gaussian weights that never cross a gap."""
     select = f"select individual, frame, time_s, stretch, ({column})::double as value from {table} order by all"
     rows = selection.query(select, table)
-    values, stride = rows.value.to_numpy(float, copy=True, na_value=np.nan), _stride(selection)
+    values, stride = rows.value.to_numpy(float, copy=True, na_value=np.nan), selection.stride
     known = np.flatnonzero(~np.isnan(values))
     frames, stretch = rows.frame.to_numpy()[known], rows.stretch.to_numpy()[known]
     unbroken = np.cumsum((np.diff(frames, prepend=0) != stride) | (np.diff(stretch, prepend=-1) != 0))
@@ -83,8 +100,3 @@ def smoothed(selection: Selection, table: str, column: str, sigma_s: float) -> p
     sigma = sigma_s * selection.video.fps / stride
     values[known] = local_line(rows.time_s.to_numpy()[known], steady[:, None], unbroken, sigma)[0][:, 0]
     return rows.assign(value=values % 360 if circular else values)
-
-
-def _stride(selection: Selection) -> int:
-    segmentation = results.current_segmentation(selection.project, selection.video)
-    return segmentation.run.stride if segmentation else 1

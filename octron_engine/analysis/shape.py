@@ -9,24 +9,30 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import linregress
 
+from octron_engine.analysis.derivations import SHAPE, analysed_videos, masked_videos, shape_pool
+from octron_engine.analysis.fitted import Fitted
 from octron_engine.analysis.head_up import facing
-from octron_engine.analysis.options import ShapeSettings
-from octron_engine.analysis.selection import Selection
+from octron_engine.analysis.measures import MeasureRow, measure_columns
+from octron_engine.analysis.selection import query_each
+from octron_engine.analysis.settings import ShapeSettings
 from octron_engine.core import shapes
 from octron_engine.core.crops import rotated_crop
 from octron_engine.core.progress import Progress
-from octron_engine.trajectories.loader import Measure, Trial, body_masks
-from storage import derived, lake
+from octron_engine.trajectories.loader import Trajectories, body_masks
+from storage import lake
 from storage.analysis_schemas import SHAPE_COMPONENTS
+from storage.derived import Tables
 from storage.detections import Segmentation
 from storage.errors import UserError
-from storage.files import new_id
+from storage.files import digest
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video
 
 CANVAS = (64, 48)
-MOST_MASKS, EXTREMES = 20_000, 50
+CANVAS_LENGTHS = 1.25  # The canvas is this many of the longest bodies high, so that none is cut off.
+MOST_MASKS = 20_000  # Bounds the memory and time of the fit.
+EXTREMES = 50  # The OCTRON paper averages this many masks at each end of a component.
 NAMES = [f"pc{number + 1}" for number in range(SHAPE_COMPONENTS)]
 
 
@@ -39,15 +45,9 @@ class Basis:
     lowest: np.ndarray
 
 
-def _fresh_videos(project: Project) -> list[Video]:
-    if not (videos := derived.fresh_videos(project, "shape")):
-        raise UserError("The shape analysis is missing or out of date. Run it again.")
-    return videos
-
-
 def read_basis(project: Project) -> Basis:
-    _fresh_videos(project)
-    table = lake.read(derived.shape_basis(project)).to_pydict()
+    analysed_videos(project, SHAPE)
+    table = lake.read(project.shape_basis).to_pydict()
     means = (np.reshape(table[name], (-1, *CANVAS)) for name in ("highest", "lowest"))
     return Basis(np.array(table["explained"]), *means)
 
@@ -71,9 +71,10 @@ def _sample(
     samples, cell, kind = [], 0.0, settings.kind
     for done, video in enumerate(videos):
         progress("Choosing masks", done, len(videos))
-        trial = Trial(project, video, "shape")
-        if len(rows := facing(trial, kind := trial.kind(kind), progress)):
-            cell = max(cell, 1.25 * float(rows.extent.quantile(0.95)) * trial.setup.scale / CANVAS[0])
+        trial = Trajectories(project, video)
+        kind = kind or next(iter(trial.bodies), None)
+        if kind in trial.bodies and len(rows := facing(trial, kind, progress)):
+            cell = max(cell, CANVAS_LENGTHS * float(rows.extent.quantile(0.95)) * trial.setup.scale / CANVAS[0])
             own = rows.groupby("individual", observed=True).frame
             most = max(10, min(settings.frames, MOST_MASKS // len(videos) // own.ngroups))
             chosen = own.cumcount() % -(-own.transform("size") // most) == 0
@@ -85,33 +86,48 @@ def _sample(
     return np.array(masks), cell, kind
 
 
-def analyse(project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress) -> str:
+def fit(project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress) -> Fitted:
+    """Scores compare only on the same components, so these are fitted to every video in the unit of the chosen ones."""
+    units = {video: read_setup(project, video).unit for video in masked_videos(project)}
+    if len({units[video] for video in videos}) > 1:
+        raise UserError("Some of these videos have a scale and some do not, and pixels cannot be pooled with mm.")
+    videos, pool = [video for video, unit in units.items() if unit == units[videos[0]]], shape_pool(project)
+    name = digest([pool, units[videos[0]], settings.model_dump()])
+    if lake.note(project.shape_basis, "id") != name:
+        masks, cell, kind = _sample(project, videos, settings, progress)
+        if len(masks) <= SHAPE_COMPONENTS or not np.ptp(masks, axis=0).any():
+            raise UserError(f"Too few different masks of {kind or 'an animal'} have a known head to find components.")
+        if pool != shape_pool(project):
+            raise UserError("A video's tracks or set-up changed while the shape components were fitted. Run it again.")
+        notes = {"id": name, "pool": pool, "cell": repr(cell), "kind": str(kind), "masks": str(len(masks))}
+        lake.write(project.shape_basis, _components(masks), **notes)
+    shares = ", ".join(f"{share:.0%}" for share in lake.read(project.shape_basis)["explained"].to_pylist())
+    count = lake.note(project.shape_basis, "masks")
+    return Fitted(videos, settings, f"The components, fitted to {count} masks, explain {shares} of the variance.")
+
+
+def _components(masks: np.ndarray) -> pa.Table:
     from sklearn.decomposition import PCA
 
-    if len({read_setup(project, video).unit for video in videos}) > 1:
-        raise UserError("Some of these videos have a scale and some do not, and pixels cannot be pooled with mm.")
-    masks, cell, kind = _sample(project, videos, settings, progress)
-    if len(masks) <= SHAPE_COMPONENTS or not np.ptp(masks, axis=0).any():
-        raise UserError("There are too few different masks with a known head to find shape components.")
     pca = PCA(SHAPE_COMPONENTS, svd_solver="randomized", random_state=0).fit(masks)
     order, count = np.argsort(pca.transform(masks), axis=0).T, min(EXTREMES, len(masks) // 2)
-    ends = {"highest": order[:, -count:], "lowest": order[:, :count]}
-    basis = {"explained": pca.explained_variance_ratio_} | {end: list(masks[at].mean(1)) for end, at in ends.items()}
-    lake.write(derived.shape_basis(project), pa.table(basis), id=new_id())
+    ends = {end: list(masks[at].mean(1)) for end, at in (("highest", order[:, -count:]), ("lowest", order[:, :count]))}
+    axes = {"axis": list(pca.components_), "mean_score": pca.components_ @ pca.mean_}
+    return pa.table({"explained": pca.explained_variance_ratio_, **ends, **axes})
 
-    for video in videos:
-        rows = facing(trial := Trial(project, video, "shape"), trial.kind(kind), progress)
-        stream = _aligned(trial.segmentation, rows, cell / trial.setup.scale)
-        scores = np.zeros((len(rows), SHAPE_COMPONENTS), np.float32)
-        for at in range(0, len(rows), 1024):
-            progress(f"Scoring shapes in {video.name}", at, len(rows))
-            scores[at : at + 1024] = pca.transform(np.array(list(islice(stream, 1024))))
-        rows = rows.assign(**dict(zip(NAMES, scores.T, strict=True))).sort_index()
-        means = rows.groupby("individual", observed=True)[NAMES].mean().stack()
-        measures: list[Measure] = [(name, f"mean shape {pc}", None, value, "") for (name, pc), value in means.items()]
-        trial.store({"shapes": dict(rows), "shape_measures": trial.measure_columns(measures)}, settings)
-    shares = ", ".join(f"{share:.0%}" for share in pca.explained_variance_ratio_)
-    return f"Fitted shape components to {len(masks)} masks. They explain {shares} of the variance."
+
+def measure(project: Project, video: Video, progress: Progress, settings: ShapeSettings) -> Tables:
+    basis, notes = lake.read(project.shape_basis).to_pydict(), lake.notes(project.shape_basis)
+    rows = facing(trial := Trajectories(project, video), notes["kind"], progress)
+    stream = _aligned(trial.segmentation, rows, float(notes["cell"]) / trial.setup.scale)
+    scores, axes = np.zeros((len(rows), SHAPE_COMPONENTS), np.float32), np.array(basis["axis"], np.float32).T
+    for at in range(0, len(rows), 1024):
+        progress(f"Scoring shapes in {video.name}", at, len(rows))
+        scores[at : at + 1024] = np.array(list(islice(stream, 1024))) @ axes - basis["mean_score"]
+    rows = rows.assign(**dict(zip(NAMES, scores.T, strict=True))).sort_index()
+    means = rows.groupby("individual", observed=True)[NAMES].mean().stack()
+    measures: list[MeasureRow] = [(name, f"mean shape {pc}", None, value, "") for (name, pc), value in means.items()]
+    return {"shapes": dict(rows), "shape_measures": measure_columns(trial, measures)}
 
 
 @dataclass(frozen=True)
@@ -127,11 +143,11 @@ class SpeedFit:
 
 
 def against_speed(project: Project, component: int) -> SpeedFit:
-    videos = _fresh_videos(project)
+    videos = analysed_videos(project, SHAPE)
     unit = read_setup(project, videos[0]).unit
     select = f"""select shapes.video, individual, frame, speed_{unit}_s as speed, pc{component} as score
         from shapes join kinematics using (individual, frame) where course_deg is not null order by all"""
-    rows = pd.concat(Selection(project, video).query(select, "shapes", "kinematics") for video in videos)
+    rows = query_each(project, videos, select, "shapes", "kinematics")
     line = np.full(3, np.nan)
     if rows.speed.nunique() > 1 and rows.score.nunique() > 1:
         found = linregress(np.log10(rows.speed.astype(float)), rows.score.astype(float))

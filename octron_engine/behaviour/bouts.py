@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from octron_engine.behaviour.options import Rule
+from octron_engine.behaviour.settings import Rule
 from octron_engine.core.intervals import merged, runs
 
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from octron_engine import __version__
 from octron_engine.behaviour.bouts import apply_rule
+from octron_engine.behaviour.classifier import classify
 from octron_engine.behaviour.distances import animals_of
-from octron_engine.behaviour.options import Recipe
+from octron_engine.behaviour.settings import Recipe
 from storage import events, lake
+from storage.derived import stamp
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -25,18 +27,18 @@ def _path(project: Project, video: Video, recipe: Recipe) -> Path:
 
 
 def detect(project: Project, video: Video, recipe: Recipe) -> np.ndarray:
-    """Find and store the bouts. They replace those that the same source found for this behaviour and pair."""
+    """Find and store the (n, 2) bouts, unless they are current. They replace the source's for this pair and name."""
     with project.lock(f"events-{video.id}"):
-        made_from = events.inputs(project, video)
+        path = _path(project, video, recipe)
+        if recipe in recipes(project, video) and not events.is_outdated(project, video, path):
+            return lake.read(path, ["start_frame", "stop_frame"]).to_pandas().to_numpy(np.int64)
+        before = stamp(project, video, events.COMPUTED)
         if recipe.rule:
             bouts = apply_rule(animals_of(project, video).distance(recipe.measure), recipe.rule)
         else:
-            from octron_engine.behaviour.classifier import classify
-
             bouts = classify(project, video, str(recipe.classifier))
-        names = dict(zip(("behavior", "subject", "partner"), (recipe.behavior, *recipe.measure.pair), strict=True))
-        rows = [names | {"start_frame": first, "stop_frame": last} for first, last in bouts.tolist()]
-        notes = {"recipe": recipe.model_dump_json(), "inputs": made_from, "version": __version__}
+        rows = [events.Event(recipe.behavior, *span, *recipe.measure.pair) for span in bouts.tolist()]
+        notes = {"recipe": recipe.model_dump_json(), "stamp": before or "unknown", "version": __version__}
         events.save_events(project, video, recipe.source, _key(recipe), rows, **notes)
     return bouts
 
@@ -57,9 +59,7 @@ def current_bouts(project: Project, video: Video, recipe: Recipe) -> np.ndarray:
     with project.lock(f"events-{video.id}"):
         if recipe not in recipes(project, video):
             raise UserError(f"The events of {recipe} have been replaced or removed. Reload the page.")
-        if lake.note(path := _path(project, video, recipe), "inputs") != events.inputs(project, video):
-            return detect(project, video, recipe)
-        return lake.read(path, ["start_frame", "stop_frame"]).to_pandas().to_numpy(np.int64)
+        return detect(project, video, recipe)
 
 
 def ensure_events(project: Project, videos: Sequence[Video]) -> list[str]:

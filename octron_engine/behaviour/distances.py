@@ -1,22 +1,18 @@
 """The distance between two animals in every frame, in the tracks' own units. It is NaN where there is none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-import pandas as pd
 
-from octron_engine.behaviour.options import Measure, Who
-from octron_engine.core.palette import in_order
-from octron_engine.trajectories.loader import Trial
-from octron_engine.trajectories.poses import read_poses
+from octron_engine.behaviour.settings import Measure, Who
+from octron_engine.trajectories.loader import Trajectories, body_masks, in_trial
 from octron_engine.video.reader import frame_times
-from storage import events, results
+from storage.derived import stamp
 from storage.errors import UserError
-from storage.keypoints import Pose
+from storage.events import COMPUTED
 from storage.masks import Mask
 from storage.project import Project
-from storage.setups import read_setup
 from storage.videos import Video
 
 SUBJECT_ROLES = ("mouth", "first spine point", "second spine point", "tail")
@@ -69,103 +65,72 @@ def edge_distance(one: Mask, other: Mask) -> float:
     return 0.0 if one.overlap(other) else float(KDTree(outline(one)).query(outline(other))[0].min())
 
 
-def in_trial(project: Project, video: Video) -> np.ndarray:
-    times, (start, stop) = frame_times(project, video), read_setup(project, video).window(video)
-    return (times >= start - 1e-9) & (times < stop - 1e-9)
+def _unsure(confidence: np.ndarray, least: float) -> np.ndarray:
+    """In single precision, as most files hold them, so that a likelihood of 0.9 passes a cut-off of 0.9."""
+    return (confidence.astype(np.float32) < np.float32(least)) & (least > 0)
 
 
 def frame_seconds(project: Project, video: Video) -> np.ndarray:
-    """How long each frame lasts."""
-    return np.diff(frame_times(project, video), append=video.duration_s)
+    """(frames,): how long each frame lasts within the trial, and 0 outside it."""
+    return np.diff(frame_times(project, video), append=video.duration_s) * in_trial(project, video)
 
 
-class Animals:
-    """A video's individuals, at the frames that were tracked. Get one from `animals_of`."""
+class Animals(Trajectories):
+    """A video's trajectories, with the distances between its animals. Get one from `animals_of`."""
 
     def __init__(self, project: Project, video: Video) -> None:
-        segmentation = results.current_segmentation(project, video)
-        if segmentation is None:
-            raise UserError(f"{video.name} has not been tracked yet.")
-        self.project, self.video, self.run = project, video, segmentation.run
-        self._distances: dict[Measure, np.ndarray] = {}
-
-    @cached_property
-    def poses(self) -> Mapping[str, Pose]:
-        return read_poses(self.project, self.video)
-
-    @cached_property
-    def _trial(self) -> Trial:
-        return Trial(self.project, self.video, "movement")
-
-    @cached_property
-    def names(self) -> list[str]:
-        return in_order([*self.poses, *(self._trial.rows.individual.unique() if self.run.masks else ())])
-
-    @cached_property
-    def axes(self) -> int:
-        return 3 if any(pose.is_3d for pose in self.poses.values()) else 2
+        super().__init__(project, video)
+        self.axes, self._distances = 2 + self.setup.is_3d, dict[Measure, np.ndarray]()
 
     @cached_property
     def inside(self) -> np.ndarray:
         return in_trial(self.project, self.video)
 
-    def keypoints(self, individual: str) -> Sequence[str]:
-        return self.poses[individual].names if individual in self.poses else ()
+    def keypoint_names(self, individual: str) -> Sequence[str]:
+        return self.keypoints[individual].names if individual in self.keypoints else ()
 
     def who(self, text: str) -> Who:
         """Read NAME or NAME:KEYPOINT,KEYPOINT. A name may itself hold a colon."""
-        name = max((name for name in self.names if f"{text}:".startswith(f"{name}:")), key=len, default=text)
+        name = max((name for name in self.individuals if f"{text}:".startswith(f"{name}:")), key=len, default=text)
         points = (point.strip() for point in text[len(name) + 1 :].split(","))
         return self._checked(Who(individual=name, keypoints=tuple(filter(None, points))))
 
     def _checked(self, who: Who) -> Who:
-        if who.individual not in self.names:
-            known = ", ".join(self.names[:12])
+        if who.individual not in self.individuals:
+            known = ", ".join(self.individuals[:12])
             raise UserError(f"{self.video.name} has no individual {who.individual}. It has: {known}.")
-        if unknown := [name for name in who.keypoints if name not in self.keypoints(who.individual)]:
-            known = ", ".join(self.keypoints(who.individual)) or "none"
+        if unknown := [name for name in who.keypoints if name not in self.keypoint_names(who.individual)]:
+            known = ", ".join(self.keypoint_names(who.individual)) or "none"
             raise UserError(f"{who.individual} has no keypoint {unknown[0]} in {self.video.name}. It has: {known}.")
         return who
 
     def points(self, who: Who, min_confidence: float = 0) -> np.ndarray:
-        """(keypoints, axes, tracked frames). An animal without keypoints is one point, its centroid."""
-        stride = self.run.stride
-        if pose := self.poses.get(self._checked(who).individual):
-            columns = [pose.names.index(name) for name in dict.fromkeys(who.keypoints or pose.names)]
-            points = np.empty((len(columns), self.axes, len(pose.points[::stride])))
-            for point, column in zip(points, columns, strict=True):
-                point[:] = pose.points[::stride, column, : self.axes].T
-                point[:, np.isnan(point).any(axis=0) | self._unsure(pose, column, min_confidence)] = np.nan
-            return points
-        rows, points = self._rows(who, min_confidence), np.full((1, self.axes, len(self.inside[::stride])), np.nan)
-        points[0, :2][:, rows.frame.to_numpy() // stride] = rows.x, rows.y
+        """(keypoints, axes, tracked frames), NaN if unseen or less sure. An animal without keypoints is one point."""
+        pose = self.pose(self._checked(who).individual)
+        columns = [pose.names.index(name) for name in dict.fromkeys(who.keypoints or pose.names)]
+        points = np.empty((len(columns), self.axes, len(pose.points[:: self.stride])))
+        for point, column in zip(points, columns, strict=True):
+            point[:] = pose.points[:: self.stride, column, : self.axes].T
+            point[:, np.isnan(point).any(axis=0) | _unsure(pose.confidence[:: self.stride, column], min_confidence)] = (
+                np.nan
+            )
         return points
 
-    def _unsure(self, pose: Pose, column: int, least: float) -> np.ndarray | bool:
-        # In single precision, as most files hold them, so that a likelihood of 0.9 passes a cut-off of 0.9.
-        return least > 0 and pose.confidence[:: self.run.stride, column].astype(np.float32) < np.float32(least)
-
-    def _rows(self, who: Who, least: float) -> pd.DataFrame:
-        rows = self._trial.rows[self._trial.rows.individual == who.individual]
-        if least:
-            tracks = results.read_tracks(self.project, self.video, ["detection", "confidence"]).to_pandas()
-            unsure = tracks.detection[tracks.confidence < np.float32(least)]
-            rows = rows[~rows.filter(regex=r"^detection\d").isin(unsure.to_numpy()).any(axis=1)]
-        return rows
-
     def _edges(self, measure: Measure) -> np.ndarray:
-        self._trial.segmentation.require_masks()
+        self.segmentation.require_masks()
         sides = [self._checked(who) for who in (measure.subject, measure.partner)]
         if any(who.keypoints for who in sides):
             raise UserError("The distance from edge to edge uses masks, so name the individuals without keypoints.")
-        seen = [rows[~rows.interpolated] for rows in (self._rows(who, measure.min_confidence) for who in sides)]
+        rows = self.rows[~self.rows.interpolated & ~_unsure(self.rows.confidence.to_numpy(), measure.min_confidence)]
+        seen = [rows[rows.individual == who.individual] for who in sides]
         frames, found = np.intersect1d(seen[0].frame, seen[1].frame), np.full(self.video.frame_count, np.nan)
-        found[frames] = list(map(edge_distance, *(self._trial.masks(rows[rows.frame.isin(frames)]) for rows in seen)))
-        return found[:: self.run.stride]
+        masks = (body_masks(self.segmentation, own[own.frame.isin(frames)]) for own in seen)
+        found[frames] = list(map(edge_distance, *masks))
+        return found[:: self.stride]
 
     def every_frame(self, values: np.ndarray) -> np.ndarray:
         """A tracked frame stands for the skipped ones after it. Frames outside the trial get NaN."""
-        return np.where(self.inside, np.repeat(values, self.run.stride)[: self.video.frame_count], np.nan)
+        return np.where(self.inside, np.repeat(values, self.stride)[: self.video.frame_count], np.nan)
 
     def distance(self, measure: Measure) -> np.ndarray:
         if (known := self._distances.get(measure)) is not None:
@@ -184,9 +149,9 @@ class Animals:
 
 def animals_of(project: Project, video: Video) -> Animals:
     """The last few are kept for as long as their tracks and set-up stay the same."""
-    return _animals(project, video, events.inputs(project, video))
+    return _animals(project, video, stamp(project, video, COMPUTED))
 
 
 @lru_cache(maxsize=2)
-def _animals(project: Project, video: Video, inputs: str) -> Animals:
+def _animals(project: Project, video: Video, inputs: str | None) -> Animals:
     return Animals(project, video)

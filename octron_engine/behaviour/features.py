@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.behaviour.distances import Animals, centroid
-from octron_engine.behaviour.options import Measure, Who
+from octron_engine.behaviour.settings import Measure, Who
 from octron_engine.video.reader import frame_times
 
 WINDOWS_S = (0.2, 1.0, 3.0)
@@ -35,7 +35,7 @@ def features(animals: Animals, measures: Sequence[Measure]) -> np.ndarray:
 
     Heading runs from the centroid to the first keypoint; an animal without keypoints heads where it moves.
     """
-    stride, first = animals.run.stride, measures[0]
+    stride, first = animals.stride, measures[0]
     times, rate = frame_times(animals.project, animals.video)[::stride], animals.video.fps / stride
     places, velocities, headings = [], [], []
     for name in first.pair:

@@ -7,9 +7,9 @@ import numpy as np
 
 from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.features import REACH_S
-from octron_engine.behaviour.learning import DOUBTS, Footage, best_rule, examples_of, grow_trees
-from octron_engine.behaviour.options import Rule
+from octron_engine.behaviour.learning import DOUBTS, FeatureTable, best_rule, examples_of, grow_trees
 from octron_engine.behaviour.scoring import Counts, count
+from octron_engine.behaviour.settings import Rule
 from octron_engine.behaviour.sweep import likely_distances
 from octron_engine.behaviour.truth import Truth
 from octron_engine.core.intervals import flags_of, runs
@@ -36,20 +36,20 @@ def _flagged(series: Sequence[np.ndarray], rule: Rule, tested: Sequence[np.ndarr
 
 
 def held_out_scores(
-    footage: Sequence[Footage], truths: Sequence[Truth], progress: Progress
+    tables: Sequence[FeatureTable], truths: Sequence[Truth], progress: Progress
 ) -> tuple[dict[str, Counts], str]:
     folds, split = _folds(truths)
-    fps, ruled, learnt = footage[0].fps, [], []
+    fps, ruled, learnt = tables[0].fps, [], []
     for number, tested in enumerate(folds):
         progress(stage := f"Training and testing, round {number + 1} of {len(folds)}", number, len(folds) + 1)
-        guards = (round(REACH_S * own.fps) * np.array([-1, 1]) for own in footage)
+        guards = (round(REACH_S * own.fps) * np.array([-1, 1]) for own in tables)
         usable = [~flags_of(runs(frames) + guard, len(frames)) for frames, guard in zip(tested, guards, strict=True)]
         taught = [truth.only(frames) for truth, frames in zip(truths, usable, strict=True)]
-        model = grow_trees(examples_of(footage, truths, usable))
+        model = grow_trees(examples_of(tables, truths, usable))
         progress(stage, number + 0.5, len(folds) + 1)
-        doubts = [own.doubt(model) for own in footage]
+        doubts = [own.doubt(model) for own in tables]
         learnt.append((doubts, best_rule(doubts, taught, DOUBTS, fps)[1], tested))
-        rivals = list(zip(*(own.distances for own in footage), strict=True))
+        rivals = list(zip(*(own.distances for own in tables), strict=True))
         tried = [best_rule(series, taught, likely_distances(series, taught), fps) for series in rivals]
         winner = int(np.argmax([f1 for f1, _ in tried]))
         ruled.append((rivals[winner], tried[winner][1], tested))

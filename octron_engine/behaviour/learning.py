@@ -8,7 +8,7 @@ import numpy as np
 
 from octron_engine.behaviour.distances import animals_of
 from octron_engine.behaviour.features import WINDOWS_S, features, smoothed
-from octron_engine.behaviour.options import Grid, Measure, Rule
+from octron_engine.behaviour.settings import Grid, Measure, Rule
 from octron_engine.behaviour.sweep import try_rules
 from octron_engine.behaviour.truth import Truth
 from storage.errors import UserError
@@ -21,7 +21,7 @@ DOUBTS = (0.2, 0.35, 0.5, 0.65, 0.8)
 
 
 @dataclass(frozen=True)
-class Footage:
+class FeatureTable:
     """A video as the classifier sees it. Each row of `features` stands for `stride` frames."""
 
     features: np.ndarray
@@ -32,10 +32,10 @@ class Footage:
     axes: int
 
     @classmethod
-    def of(cls, project: Project, video: Video, measures: Sequence[Measure]) -> "Footage":
+    def of(cls, project: Project, video: Video, measures: Sequence[Measure]) -> "FeatureTable":
         animals = animals_of(project, video)
         distances = [animals.distance(measure) for measure in measures]
-        return cls(features(animals, measures), distances, animals.inside, animals.run.stride, video.fps, animals.axes)
+        return cls(features(animals, measures), distances, animals.inside, animals.stride, video.fps, animals.axes)
 
     def doubt(self, model: Any) -> np.ndarray:
         """NaN where the pair has no distance nearby: what was not seen is not an event."""
@@ -44,13 +44,13 @@ class Footage:
         return np.where(self.inside, doubt[: len(self.inside)], np.nan)
 
 
-def examples_of(footage: Sequence[Footage], truths: Sequence[Truth], usable: Sequence[np.ndarray]) -> np.ndarray:
+def examples_of(tables: Sequence[FeatureTable], truths: Sequence[Truth], usable: Sequence[np.ndarray]) -> np.ndarray:
     """Rows of features and then the label. Neighbouring frames are alike, so a class with many is thinned."""
-    tables = []
-    for own, truth, frames in zip(footage, truths, usable, strict=True):
+    examples = []
+    for own, truth, frames in zip(tables, truths, usable, strict=True):
         rows = (truth.judged & frames)[:: own.stride] & ~np.isnan(own.features[:, 0])
-        tables.append(np.column_stack([own.features[rows], truth.positive[:: own.stride][rows]]))
-    table = np.concatenate(tables)
+        examples.append(np.column_stack([own.features[rows], truth.positive[:: own.stride][rows]]))
+    table = np.concatenate(examples)
     classes = [table[table[:, -1] == label] for label in (0, 1)]
     if not all(map(len, classes)):
         raise UserError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from octron_engine.behaviour.detect import current_bouts
-from octron_engine.behaviour.options import Recipe
+from octron_engine.behaviour.settings import Recipe
 from octron_engine.behaviour.truth import reviewed_frames
 from octron_engine.core.intervals import flags_of, runs
 from storage.marks import read_marks

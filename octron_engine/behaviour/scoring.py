@@ -1,18 +1,14 @@
 """Scores by frame and by event. They answer different questions, and can differ widely."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.detect import current_bouts, recipes
-from octron_engine.behaviour.options import Recipe
-from octron_engine.behaviour.truth import UNWATCHED, Truth, read_truths
-from octron_engine.core.intervals import flags_of
+from octron_engine.behaviour.truth import UNWATCHED, Truth
 from storage.errors import UserError
-from storage.project import Project
 from storage.videos import Video
 
 FRAME_SCORES = ("accuracy", "precision", "recall", "specificity", "f1")
@@ -107,30 +103,3 @@ def score_bouts(bouts: Mapping[Video, np.ndarray], truths: Mapping[Video, Truth]
     if any(len(truth.points) for truth in truths.values()):
         notes.append("Point events have no length, so they count by event and not by frame.")
     return counts, [f"{counts.watched:,} of {sum(v.frame_count for v in truths):,} frames are scored.", *notes]
-
-
-def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[str] = ()) -> tuple[Counts, list[str]]:
-    """Score one stored set of each video, by default against the labels of its own name."""
-    first = next(iter(sets.values()))
-    truths = read_truths(project, list(sets), behaviors or [first.behavior], first.measure.pair)
-    notes: list[str] = []
-    for video, truth in truths.items():
-        if name := sets[video].classifier:
-            from octron_engine.behaviour.classifier import read_classifier
-
-            trained = flags_of(np.array(read_classifier(project, name).frames.get(video.id, ())), video.frame_count)
-            truths[video] = truth.only(~trained)
-            notes = ["Frames that the classifier learnt from are left out."] if trained.any() else notes
-    if not any(truth.judged.any() for truth in truths.values()):
-        raise UserError("The classifier learnt from every labelled frame here. Its held-out scores come with training.")
-    counts, more = score_bouts({video: current_bouts(project, video, sets[video]) for video in truths}, truths)
-    return counts, more + notes
-
-
-def stored_sets(project: Project, videos: Sequence[Video]) -> dict[str, dict[Video, Recipe]]:
-    """The videos' computed sets, grouped by source, behaviour and pair."""
-    groups: dict[str, dict[Video, Recipe]] = {}
-    for video in videos:
-        for recipe in recipes(project, video):
-            groups.setdefault(str(recipe), {})[video] = recipe
-    return groups

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.behaviour.detect import ensure_events
-from octron_engine.behaviour.distances import frame_seconds, in_trial
+from octron_engine.behaviour.distances import frame_seconds
 from octron_engine.behaviour.truth import ENDS
 from octron_engine.core.intervals import Tally, flags_of
+from octron_engine.trajectories.loader import in_trial
 from storage.events import read_events
 from storage.project import Project
 from storage.videos import Video
@@ -17,7 +18,7 @@ KIND = ["source", "behavior", "subject", "partner"]
 
 
 def footage_left(project: Project, video: Video, bouts: np.ndarray) -> str:
-    seconds = Tally(frame_seconds(project, video) * in_trial(project, video))
+    seconds = Tally(frame_seconds(project, video))
     left = seconds.within(bouts).sum()
     share = f" ({left / seconds.total:.1%})" if seconds.total else ""
     return f"{len(bouts)} bout{'s' * (len(bouts) != 1)}, {left:.2f} s of {seconds.total:.2f} s left to watch{share}."
@@ -32,7 +33,7 @@ def current_events(project: Project, videos: Sequence[Video]) -> tuple[pd.DataFr
 def time_budget(project: Project, video: Video, events: pd.DataFrame) -> pd.DataFrame:
     """For each kind of event in the trial: how many, and the time of the frames in them. Overlaps count once."""
     inside, rows = in_trial(project, video), []
-    seconds, trial = frame_seconds(project, video) * inside, Tally(inside)
+    seconds, trial = frame_seconds(project, video), Tally(inside)
     events = events[trial.within(events[ENDS].to_numpy(np.int64).clip(0, video.frame_count - 1)) > 0]
     for kind, own in events.fillna(dict.fromkeys(KIND, "")).groupby(KIND):
         states = own[own.duration_s > 0]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from octron_engine.behaviour.bouts import lasting
 from octron_engine.behaviour.distances import STRATEGIES, animals_of
-from octron_engine.behaviour.options import Grid, Measure, Rule
 from octron_engine.behaviour.scoring import Counts, count
+from octron_engine.behaviour.settings import Grid, Measure, Rule
 from octron_engine.behaviour.truth import Truth, watched_truths
 from octron_engine.core.intervals import flags_of, runs
 from storage.errors import UserError

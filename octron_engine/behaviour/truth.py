@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.distances import animals_of, frame_seconds, in_trial
+from octron_engine.behaviour.distances import animals_of, frame_seconds
 from octron_engine.core.intervals import Tally, flags_of, merged, runs
+from octron_engine.trajectories.loader import in_trial
 from storage.errors import UserError
 from storage.events import events_table, read_events
 from storage.marks import Mark, read_marks
@@ -96,7 +97,7 @@ def read_truth(project: Project, video: Video, behaviors: Sequence[str], pair: C
     """Any of `behaviors` counts, whichever of the pair did it. An event that names another tracked animal does not."""
     events, marks, notes = _by_people(project, video), read_marks(project, video), []
     boris, inside = events[events.source == "boris"], in_trial(project, video)
-    others = set(animals_of(project, video).names) - set(pair)
+    others = set(animals_of(project, video).individuals) - set(pair)
     own = events[events.behavior.isin(behaviors) & ~events.subject.isin(others) & ~events.partner.isin(others)]
     if others and own.partner.isna().any():
         notes.append(f"Labels in {video.name} that name no partner are taken to be of this pair.")
@@ -115,7 +116,7 @@ def read_truth(project: Project, video: Video, behaviors: Sequence[str], pair: C
     own = own[~_accepted_again(own, reviewed)]
     states, points = (own[rows][ENDS].to_numpy(np.int64) for rows in (own.duration_s > 0, own.duration_s == 0))
     states, points = (np.minimum(spans, video.frame_count - 1) for spans in (states, points))
-    return Truth(states, points, watched, reviewed, frame_seconds(project, video) * inside, tuple(dict.fromkeys(notes)))
+    return Truth(states, points, watched, reviewed, frame_seconds(project, video), tuple(dict.fromkeys(notes)))
 
 
 def _accepted_again(events: pd.DataFrame, reviewed: np.ndarray) -> np.ndarray:

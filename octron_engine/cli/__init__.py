@@ -4,11 +4,13 @@ import atexit
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from octron_engine import __version__
 from octron_engine.cli import behaviour, cameras, dashboard, exchange, identities, pipeline, results, upkeep
+from octron_engine.core.progress import VERBOSE, start_logging
 from storage.errors import UserError
 
 app = typer.Typer(
@@ -20,6 +22,15 @@ app = typer.Typer(
 )
 for _module in (dashboard, pipeline, identities, results, behaviour, cameras, exchange, upkeep):
     app.add_typer(_module.commands)
+
+
+@app.callback()
+def _options(
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log what is decided, and why.")] = False,
+) -> None:
+    if verbose:
+        os.environ[VERBOSE] = "1"  # For the dashboard and its jobs, which are other processes.
+    start_logging()
 
 
 def main() -> None:

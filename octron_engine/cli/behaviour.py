@@ -1,18 +1,16 @@
 """Commands for interactions: interactions, watched, score, sweep, classify."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
 
-from octron_engine.behaviour.options import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Measure, PartnerPoint, Recipe, Rule
-from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, print_table
-from storage.errors import UserError
+from octron_engine.behaviour.settings import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Measure, PartnerPoint, Recipe, Rule
+from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, open_tracked, print_table
 from storage.project import Project
-from storage.videos import Video, find_video
+from storage.videos import Video
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,16 +33,6 @@ Presets = Annotated[
     ),
 ]
 Format = Annotated[Literal["table", "csv"], Option()]
-
-
-def open_tracked(path: Path, names: Sequence[str] | None) -> tuple[Project, list[Video]]:
-    from storage.results import tracked_videos
-
-    project = Project.open(path)
-    videos = [find_video(project, name) for name in names] if names else tracked_videos(project)
-    if not videos:
-        raise UserError("No video has been tracked yet.")
-    return project, list(dict.fromkeys(videos))
 
 
 def _measure(project: Project, video: Video, subject: str, partner: str, point: str, confidence: float) -> Measure:
@@ -127,21 +115,9 @@ def score(
 ) -> None:
     """Score the events that rules and classifiers found against people's labels, by frame and by event."""
 
-    from octron_engine.behaviour import scoring
+    from octron_engine.behaviour.evaluate import score_all
 
-    opened, chosen = open_tracked(project, videos)
-    scores, notes = {}, []
-    for title, sets in scoring.stored_sets(opened, chosen).items():
-        if name in (None, next(iter(sets.values())).behavior):
-            try:
-                counts, said = scoring.score(opened, sets, labels or ())
-                scores[title] = counts.scores()
-            except UserError as error:
-                said = [str(error)]
-            notes += [f"{title}: {note}" for note in said]
-    if not scores:
-        raise UserError(notes[0] if notes else "There are no such events to score. Run: octron-lab interactions")
-    _print(scoring.score_table(scores), notes, format)
+    _print(*score_all(*open_tracked(project, videos), labels or (), name), format)
 
 
 @commands.command()
@@ -185,10 +161,10 @@ def classify(
     format: Format = "table",
 ) -> None:
     """Learn a labelled behaviour, test it beside the best rule on held-out frames, and find it in the videos."""
-    from octron_engine.behaviour import classifier, distances
+    from octron_engine.behaviour import distances, train
 
     opened, chosen = open_tracked(project, videos)
     measure = _measure(opened, chosen[0], subject, partner, partner_point, min_confidence)
-    measures = distances.presets(measure) if presets else classifier.rivals_of(measure)
-    learnt = classifier.learn(opened, chosen, measures, labels, name, ConsoleProgress())
+    measures = distances.presets(measure) if presets else train.rivals_of(measure)
+    learnt = train.learn(opened, chosen, measures, labels, name, ConsoleProgress())
     _print(learnt.table(), learnt.notes, format)

@@ -6,28 +6,25 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, print_table
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, print_table, report
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import find_video
 
 if TYPE_CHECKING:
-    from storage.cameras import CameraGroup
+    from storage.cameras import Reconstruction
 
 commands = typer.Typer()
 
 
-def _make(project: Project, group: "CameraGroup") -> None:
-    from octron_engine.multiview.reconstruct import reconstruct, summary
-
-    report = reconstruct(project, group, ConsoleProgress())
-    print(f"{group.name}: " + "\n".join(summary(report)))
+def _show(trial: str, made: "Reconstruction") -> None:
+    print(f"{trial}: {made}")
     errors = [
         {"view": v.video, "camera": v.camera or "", "median_px": v.median_px and round(v.median_px, 2)}
         | {"status": "used" if v.used else "faulty"}
-        for v in report.errors
+        for v in made.errors
     ]
-    for rows in (errors, [match.model_dump() for match in report.matches]):
+    for rows in (errors, [match.model_dump() for match in made.matches]):
         print()
         print_table((column, [row[column] for row in rows]) for column in rows[0])
 
@@ -49,7 +46,7 @@ def cameras(
 ) -> None:
     """Group the views of one trial and make them into 3D: match the animals, and leave out a faulty camera."""
     from octron_engine.formats.calibration import read_calibration
-    from octron_engine.multiview.reconstruct import camera_group
+    from octron_engine.multiview.reconstruct import camera_group, reconstruct
 
     opened = Project.open(project)
     own: list[dict[str, Any]] = [{"video": find_video(opened, view).name, "keypoints": {}} for view in views]
@@ -73,7 +70,7 @@ def cameras(
         min_confidence=min_confidence,
         max_error_px=max_error,
     )
-    _make(opened, group)
+    _show(trial, reconstruct(opened, group, ConsoleProgress()))
 
 
 @commands.command()
@@ -82,21 +79,12 @@ def reconstruct(
     trials: Annotated[list[str] | None, Argument(metavar="[TRIAL]...", help="By default, those out of date.")] = None,
 ) -> None:
     """Make trials' 3D again, after their views were corrected or tracked again."""
-    from storage.cameras import groups, withdraw_if_stale
-    from storage.results import current_run
+    from octron_engine.multiview.reconstruct import reconstruct_again
 
-    opened = Project.open(project)
-    known = groups(opened)
-    if unknown := set(trials or ()) - {group.name for group in known.values()}:
-        raise UserError(f"There is no trial called {min(unknown)}. Group its views with octron-lab cameras.")
-    wanted = trials or [v.name for v in known if withdraw_if_stale(opened, v) or not current_run(opened, v)]
-    if not wanted:
+    outcomes = list(reconstruct_again(Project.open(project), trials or (), ConsoleProgress()))
+    if not outcomes:
         print("No 3D result is out of date.")
-    failures = []
-    for group in (group for group in known.values() if group.name in wanted):
-        try:
-            _make(opened, group)
-        except UserError as error:
-            failures.append(f"{group.name}: {error}")
-    if failures:
-        raise UserError(" ".join(failures))
+    for outcome in outcomes:
+        if outcome.result:
+            _show(outcome.name, outcome.result)
+    report(outcome for outcome in outcomes if outcome.failed)

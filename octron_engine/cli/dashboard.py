@@ -35,7 +35,7 @@ def demo(
 ) -> None:
     """Run the whole pipeline on a sample, with the dashboard."""
     from octron_engine.jobs.store import list_jobs, start_job
-    from storage.results import tracked_videos
+    from storage.tracked import tracked_videos
     from storage.videos import list_videos
 
     folder = project or Path.home() / "octron-lab" / ("demo" if name == "simulated" else f"demo-{name}")

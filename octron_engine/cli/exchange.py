@@ -72,11 +72,11 @@ def keypoints(
 ) -> None:
     """Check each keypoint's and video's mean likelihood, or fill gaps in keypoints."""
     from octron_engine.tables.likelihoods import likelihoods, posed_videos
-    from octron_engine.trajectories.gaps import set_filling
+    from storage.setups import update_setups
 
     opened = Project.open(project)
     chosen = posed_videos(opened, [find_video(opened, name) for name in videos or ()])
-    for video in chosen if fill else ():
+    if fill:
         gaps = None if fill == "none" else {"method": fill, "longest_s": longest, "neighbours": neighbours}
-        set_filling(opened, video, gaps, ConsoleProgress())
+        update_setups(opened, {video: {"gaps": gaps} for video in chosen})
     print_table((name, values.tolist()) for name, values in likelihoods(opened, chosen).items())

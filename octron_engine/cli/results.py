@@ -8,14 +8,12 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.behaviour import open_tracked
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table, report
-from octron_engine.core.outcome import attempt
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, open_tracked, pairs, print_table
 from octron_engine.exchange.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
-from storage.videos import Video, find_video, list_videos
+from storage.videos import find_video, list_videos
 
 commands = typer.Typer()
 TABLE_ROWS = 1000
@@ -38,8 +36,9 @@ def setup(
     table: Annotated[Path | None, Option(help="A CSV of video and its metadata, or of video,stimulus,time_s.")] = None,
 ) -> None:
     """Set videos' scale, arena, zones, trial window, stimuli and metadata."""
-    from octron_engine.exchange.setups import import_setups, update_setups
+    from octron_engine.exchange.setups import import_setups
     from octron_engine.formats.arenas import read_zone_file
+    from storage.setups import update_setups
 
     opened = Project.open(project)
     given: dict[str, Any] = {
@@ -82,24 +81,14 @@ def analyse(
     """Run an analysis, or measure regions, and store the result as SQL views."""
     from octron_engine.analysis import registry
 
-    for flag, given, owner in (
-        ("flip", flip, "posture"),
-        ("name", name, "pattern"),
-        ("property", properties, "regions"),
-    ):
+    own = {"posture": ("flip", flip), "pattern": ("name", name), "regions": ("property", properties)}
+    for owner, (flag, given) in own.items():
         if given and analysis != owner:
             raise UserError(f"--{flag} belongs to the {owner} analysis.")
     if option and (flip or name or analysis == "regions"):
         raise UserError("--set does not go with regions, --flip or --name.")
     (opened, chosen), progress = open_tracked(project, videos), ConsoleProgress()
-    if analysis == "regions":
-        from octron_engine.analysis import regions
-
-        def one(video: Video) -> str:
-            return ", ".join(regions.measure_regions(opened, video, properties or regions.DEFAULT, progress))
-
-        report(attempt(video.name, partial(one, video)) for video in chosen)
-    elif flip:
+    if flip:
         from octron_engine.analysis import posture
 
         if len(chosen) > 1:
@@ -114,7 +103,7 @@ def analyse(
         name_clusters(opened, {int(item.partition("=")[0]): item.partition("=")[2] for item in name})
         print(f"Named {len(name)} clusters.")
     else:
-        settings = registry.find_analysis(analysis).settings(**pairs(option or [], "--set"))
+        settings = pairs(option or [], "--set") | ({"properties": [*properties]} if properties else {})
         print(registry.analyse(opened, analysis, chosen, settings, progress))
 
 
@@ -129,7 +118,7 @@ def compare(
     ranks: Annotated[bool, Option("--ranks", help="Use a rank test.")] = False,
 ) -> None:
     """Compare a per-animal measure between groups."""
-    from octron_engine.analysis.compare import compare
+    from octron_engine.tables.compare import compare
 
     result = compare(open_project_or_bundle(project), measure, by, replicate, ranks)
     print_table((column, values.tolist()) for column, values in result.replicates.assign(unit=result.unit).items())
@@ -145,18 +134,15 @@ def sql(
     ] = "table",
 ) -> None:
     """Query a project's results."""
-    from octron_engine.analysis.registry import prepare_for
     from octron_engine.formats.csv_out import write_csv
-    from storage import sql
+    from octron_engine.tables import sql
 
-    opened = open_project_or_bundle(project)
-    for warning in prepare_for(opened, query):
-        print(warning, file=sys.stderr)
+    opened, warn = open_project_or_bundle(project), partial(print, file=sys.stderr)
     if format == "csv":
-        with sql.stream(opened, query) as batches:
+        with sql.stream(opened, query, warn=warn) as batches:
             write_csv(batches.schema.names, batches, sys.stdout)
         return
-    table = sql.query(opened, query, max_rows=TABLE_ROWS + 1)
+    table = sql.query(opened, query, max_rows=TABLE_ROWS + 1, warn=warn)
     print_table(
         zip(table.column_names, (column.to_pylist() for column in table.slice(0, TABLE_ROWS).columns), strict=True)
     )

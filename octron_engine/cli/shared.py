@@ -12,6 +12,8 @@ import typer
 
 from octron_engine.core.outcome import Outcome
 from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]
 OneVideo = Annotated[str, typer.Argument(metavar="VIDEO", help="A path, or a video's name in the project.")]
@@ -66,3 +68,10 @@ def report(outcomes: Iterable[Outcome]) -> None:
         )
     if failed:
         raise typer.Exit(1)
+
+
+def open_tracked(path: Path, names: Iterable[str] | None) -> tuple[Project, list[Video]]:
+    """A project, and the tracked videos that were named, by default all."""
+    from storage.tracked import find_tracked
+
+    return (project := Project.open(path)), find_tracked(project, names)

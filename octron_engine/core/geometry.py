@@ -30,19 +30,23 @@ def inside(points: np.ndarray, outline: Sequence[tuple[float, float]]) -> np.nda
 
 
 def fit_circle(points: np.ndarray) -> Circle:
-    """The least-squares circle through three or more points."""
-    middle = points.mean(axis=0) if len(points) else 0
-    design = np.column_stack([2 * (points - middle), np.ones(len(points))])
-    if len(points) < 3 or np.linalg.cond(design) > 1e6:
+    """The least-squares circle through three or more (n, 2) points."""
+    from skimage.measure import CircleModel
+
+    if _in_line(points):
         raise UserError("A circle needs three or more points that are not in a line.")
-    x, y, offset = np.linalg.lstsq(design, ((points - middle) ** 2).sum(axis=1))[0]
-    centre = np.array([x, y]) + middle
-    return Circle(x=centre[0], y=centre[1], radius=np.sqrt(offset + x * x + y * y))
+    model = CircleModel.from_estimate(points)
+    return Circle(x=model.center[0], y=model.center[1], radius=model.radius)
+
+
+def _in_line(points: np.ndarray) -> bool:
+    return len(points) < 3 or bool(np.linalg.cond(points - points.mean(axis=0)) > 1e6)
 
 
 def fit_affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The (2, 3) matrix that best takes each source point to its target."""
-    design = np.column_stack([source, np.ones(len(source))])
-    if np.linalg.cond(design - [*source.mean(axis=0), 0]) > 1e6:
+    """The (2, 3) matrix that best takes each of (n, 2) source points to its target."""
+    from skimage.transform import AffineTransform
+
+    if _in_line(source) or _in_line(target):
         raise UserError("Landmarks must not all lie in a line.")
-    return np.linalg.lstsq(design, target)[0].T
+    return np.asarray(AffineTransform.from_estimate(source, target).params[:2])

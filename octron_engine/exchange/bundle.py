@@ -22,16 +22,14 @@ OURS = {MANIFEST, "individuals.json", "dashboards.json"}
 
 def write_bundle(project: Project, path: Path, progress: Progress = silent) -> None:
     """Tracks, masks, analyses, dashboards and one picture of each video. No videos, weights or folder names."""
-    from octron_engine.analysis.registry import ANALYSES, ensure, prepare_for
     from octron_engine.exchange.report import without_folders
+    from octron_engine.tables import sql
     from octron_engine.video.backdrops import backdrop
-    from storage import results
+    from storage.tracked import tracked_videos
 
-    videos = results.tracked_videos(project)
-    for quick in (name for name, analysis in ANALYSES.items() if analysis.quick):
-        ensure(project, quick, videos, progress)
-    prepare_for(project, "events keypoints")
-    for video in videos:
+    progress("Bringing the tables up to date")
+    sql.query(project, "from kinematics, occupancy, events, keypoints, quality limit 0")
+    for video in tracked_videos(project):
         backdrop(project, video, "frame")
     files = [file for pattern in CONTENTS for file in sorted(project.root.glob(pattern)) if file.is_file()]
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:

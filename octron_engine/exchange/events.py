@@ -11,6 +11,7 @@ from octron_engine.exchange.request import Request, matching_video, same_file
 from octron_engine.formats.boris import Event, Media, Observation, Player, read_boris
 from octron_engine.video.absent import absent_video
 from octron_engine.video.reader import frame_times
+from storage import events as events_
 from storage.errors import UserError
 from storage.events import save_events
 from storage.files import file_name
@@ -172,7 +173,13 @@ def import_boris(request: Request) -> str:
     lines = []
     for stretch, target, events in planned:
         video = _recording(request, stretch, target, _end(events))
-        save_events(project, video, "boris", stretch.observation.id, _rows(project, video, stretch, events))
+        save_events(
+            project,
+            video,
+            "boris",
+            stretch.observation.id,
+            [events_.Event(**row) for row in _rows(project, video, stretch, events)],
+        )
         lines.append(f"{video.name}: {len(events)} events from {stretch.observation.id}.")
     left = sum(len(own.events) for own in observations) - sum(len(events) for *_, events in planned)
     if left > 0:

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image as Pillow
 from scipy.ndimage import uniform_filter1d
 
-from octron_engine.analysis.registry import prepare_for
+from octron_engine.behaviour.detect import ensure_events
 from octron_engine.core.prefetch import prefetch
 from octron_engine.exchange.order import Order
 from octron_engine.formats.names import file_names
@@ -92,7 +92,7 @@ def animal_clips(order: Order, video: Video, folder: Path) -> None:
 
 
 def event_clips(order: Order, video: Video, folder: Path) -> None:
-    prepare_for(order.project, "events")
+    ensure_events(order.project, [video])
     drawn, settings = Overlay(order, video), order.settings
     spans = {}
     for event in read_events(order.project, video).to_pylist():

@@ -7,7 +7,7 @@ import numpy as np
 
 from octron_engine.exchange.request import Request, matching_video
 from octron_engine.formats.poses import PoseFile
-from octron_engine.trajectories.poses import store_poses
+from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from storage import results
 from storage.errors import UserError

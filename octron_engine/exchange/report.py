@@ -14,8 +14,8 @@ from octron_engine.analysis.registry import ANALYSES
 from octron_engine.behaviour.detect import recipes
 from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.csv_out import frame_csv
-from octron_engine.plots.charts import draw
 from octron_engine.plots.dashboards import dashboard_names, pins_of
+from octron_engine.plots.registry import draw
 from storage import derived, results
 from storage.dashboards import Pin
 from storage.edits import in_force
@@ -24,6 +24,7 @@ from storage.files import file_name, now
 from storage.models import list_models
 from storage.project import Project
 from storage.setups import read_setup
+from storage.tracked import tracked_videos
 
 LIBRARIES = (
     "torch",
@@ -83,8 +84,8 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
     sections: dict[str, dict[str, Any]] = {
         "Versions": {"octron-lab": __version__} | {name: version(name) for name in LIBRARIES}
     }
-    used = set()
-    for video in results.tracked_videos(project):
+    used, derivations = set(), [analysis.derivation.for_many() for analysis in ANALYSES.values()]
+    for video in tracked_videos(project):
         run, segmentation = results.current_run(project, video), results.current_segmentation(project, video)
         assert run and segmentation
         masks = segmentation.run
@@ -96,11 +97,9 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
             "edits": "; ".join(edit.description for edit in in_force(results.edit_log(project, video, run))) or "none",
             "set-up": read_setup(project, video).model_dump(mode="json", exclude_defaults=True) or "none",
         } | {
-            name: "version {}: {}".format(
-                *(derived.last_note(project, video, name, n) for n in ("version", "settings"))
-            )
-            for name in ANALYSES
-            if derived.is_fresh(project, video, name)
+            each.name: f"version {notes.get('version')}: {notes.get('settings')}"
+            for each in derivations
+            if (notes := derived.last_notes(project, video, each)) and derived.is_current(project, video, each)
         }
         for recipe in recipes(project, video):
             sections[f"Video {video.name}"][f"events, {recipe}"] = recipe.model_dump(mode="json", exclude_none=True)

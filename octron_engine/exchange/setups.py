@@ -1,32 +1,15 @@
-"""Use cases: metadata and stimulus times for many videos at once, from a table."""
+"""Use case: metadata and stimulus times for many videos at once, from a table."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from octron_engine.formats.table import read_table
 from storage.files import file_name
 from storage.project import Project
-from storage.setups import changed_setup, read_setup, update_setup
+from storage.setups import update_setups
 from storage.videos import Video, list_videos
 
 NUMBERS = {"mm_per_px": "mm_per_px", "trial_start_s": "start_s", "trial_stop_s": "stop_s"}
-
-
-def update_setups(project: Project, changes: Mapping[Video, Mapping[str, Any]]) -> None:
-    """Change several videos, or none if any change is refused. Metadata is merged; an empty value removes its entry."""
-    with project.lock("setups"):
-        merged = {}
-        for video, own in changes.items():
-            old = read_setup(project, video).metadata
-            spelling = {column.lower(): column for column in old}
-            metadata = old | {
-                spelling.get(column.lower(), column): text for column, text in own.get("metadata", {}).items()
-            }
-            merged[video] = {**own, "metadata": {column: text for column, text in metadata.items() if text}}
-            changed_setup(project, video, **merged[video])
-        for video, own in merged.items():
-            update_setup(project, video, **own)
 
 
 def import_setups(project: Project, path: str | Path) -> int:

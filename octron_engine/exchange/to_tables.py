@@ -6,11 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from octron_engine.analysis.registry import prepare_for
 from octron_engine.exchange.order import Order
 from octron_engine.formats.csv_out import write_csv
+from octron_engine.tables import sql
 from octron_engine.tables.views import VIEWS
-from storage import sql
 from storage.errors import UserError
 
 Save = Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]
@@ -39,8 +38,8 @@ def _tables(order: Order, target: Path, suffix: str, save: Save) -> None:
         raise UserError(f"There is no table {named}. Choose from: {', '.join(VIEWS)}.")
     everything, omissions = in_folder and not named, list[str]()
     for view in VIEWS if everything else [named or "tracks"]:
-        path, lacking = target / f"{view}{suffix}" if in_folder else target, prepare_for(order.project, view)
-        if _write(order, view, path, save) == 0 and everything:
+        path, lacking = target / f"{view}{suffix}" if in_folder else target, list[str]()
+        if _write(order, view, path, save, lacking.append) == 0 and everything:
             path.unlink()
         else:
             omissions += lacking
@@ -48,10 +47,10 @@ def _tables(order: Order, target: Path, suffix: str, save: Save) -> None:
         order.warn(omission)
 
 
-def _write(order: Order, view: str, path: Path, save: Save) -> int:
+def _write(order: Order, view: str, path: Path, save: Save, warn: sql.Warn) -> int:
     """Returns the number of rows."""
     query, parameters, sizes = f"select * from {view}", [], []
-    if "video" in VIEWS[view](order.project).schema.names:
+    if view != "individuals":
         query, parameters = f"{query} where list_contains(?, video)", [[video.name for video in order.videos]]
 
     def counted(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
@@ -60,6 +59,6 @@ def _write(order: Order, view: str, path: Path, save: Save) -> int:
             sizes.append(len(batch))
             yield batch
 
-    with sql.stream(order.project, query, parameters, time_limit_s=0) as reader:
+    with sql.stream(order.project, query, parameters, time_limit_s=0, warn=warn) as reader:
         save(path, reader.schema, counted(reader))
     return sum(sizes)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from octron_engine import __version__
-from octron_engine.analysis.registry import prepare_for
+from octron_engine.behaviour.detect import ensure_events
 from octron_engine.core.palette import in_order
 from octron_engine.exchange.bundle import write_bundle
 from octron_engine.exchange.order import Order
@@ -117,7 +117,7 @@ def nwb(order: Order, video: Video, path: Path) -> None:
 
 
 def boris(order: Order, path: Path) -> None:
-    prepare_for(order.project, "events")
+    ensure_events(order.project, order.videos)
     path.write_bytes(boris_project(order.project, order.videos))
 
 

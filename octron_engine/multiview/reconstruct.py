@@ -1,28 +1,32 @@
 """Use case: make a trial's views into one recording in 3D."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
 from octron_engine.multiview import calibrated, orthogonal
 from octron_engine.multiview.matching import arranged
 from octron_engine.multiview.solution import Solution, median
 from octron_engine.multiview.views import Sightings, gather
-from octron_engine.trajectories.poses import store_poses
+from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.video.reader import frame_times
 from storage import cameras
 from storage.bounds import reach
-from storage.cameras import Camera, CameraGroup, Match, Report, ViewError
+from storage.cameras import Camera, CameraGroup, Correspondence, Reconstruction, ViewError
+from storage.derived import stamp
 from storage.errors import UserError
 from storage.files import first_problem
 from storage.keypoints import Pose
 from storage.project import Project
 from storage.setups import read_setup, update_setup
+from storage.tracked import tracked_videos
 from storage.videos import Video, find_video, list_videos
 
 
@@ -85,7 +89,9 @@ def _view_errors(solution: Solution, videos: Sequence[Video], names: Sequence[st
     return found
 
 
-def _matches(solution: Solution, seen: Sequence[Sightings], videos: Sequence[Video]) -> tuple[list[Match], list[str]]:
+def _matches(
+    solution: Solution, seen: Sequence[Sightings], videos: Sequence[Video]
+) -> tuple[list[Correspondence], list[str]]:
     """Who was who, and a note for each view that has individuals which were nobody."""
     made, matches, notes = ~np.isnan(solution.points[..., 0]).all(axis=2), [], []
     for view, numbers in sorted(solution.numbers.items()):
@@ -94,7 +100,7 @@ def _matches(solution: Solution, seen: Sequence[Sightings], videos: Sequence[Vid
         names, own, video = seen[solution.leading].individuals, seen[view].individuals, videos[view].name
         if view != solution.leading:
             matches += [
-                Match(individual=names[a], video=video, name_there=own[b], frames=count)
+                Correspondence(individual=names[a], video=video, name_there=own[b], frames=count)
                 for (a, b), count in zip(pairs.tolist(), counts.tolist(), strict=True)
             ]
         if alone := [name for number, name in enumerate(own) if number not in pairs[:, 1]]:
@@ -102,7 +108,7 @@ def _matches(solution: Solution, seen: Sequence[Sightings], videos: Sequence[Vid
     return matches, notes
 
 
-def reconstruct(project: Project, group: CameraGroup, progress: Progress = silent) -> Report:
+def reconstruct(project: Project, group: CameraGroup, progress: Progress = silent) -> Reconstruction:
     """Store the group, and its 3D keypoints as the recording of its name. If it is refused, nothing changes."""
     videos = [find_video(project, view.video) for view in group.views]
     views = tuple(view.model_copy(update={"video": v.name}) for view, v in zip(group.views, videos, strict=True))
@@ -111,9 +117,9 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
     if known and not cameras.read_group(project, known):
         raise UserError(f"The project already has a recording called {group.name}. Give the trial another name.")
     rig, first = _cameras(group, videos) if group.calibration else [], videos[0]
-    made_from = cameras.inputs(project, group)
+    made_from = stamp(project, first, cameras.derivation(group, list_videos(project)))
     progress("Reading the views")
-    seen, keypoints, notes = gather(project, group, videos)
+    seen, keypoints, notes, unshared = gather(project, group, videos)
     if rig:
         solution = calibrated.solve(rig, [view.xy for view in seen], first.fps, group.max_error_px, progress)
     else:
@@ -123,14 +129,15 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
         raise UserError("No animal could be matched across the views. Check the time offsets and the crops.")
     matches, unmatched = _matches(solution, seen, videos)
     made = int((~np.isnan(solution.points[..., 0])).sum())
-    report = Report(
-        made_from=made_from,
+    report = Reconstruction(
+        stamp=made_from,
         points=made,
         refused=int(solution.offered.sum()) - made,
         mm_per_unit=group.mm_per_unit or solution.mm_per_unit,
         errors=_view_errors(solution, videos, [camera.name for camera in rig] or [None] * len(videos)),
         matches=matches,
-        notes=solution.notes + notes + unmatched,
+        notes=solution.notes + notes,
+        omissions=unshared + unmatched,
     )
     progress("Storing the 3D keypoints")
     before = cameras.last_report(project, known) if known else None
@@ -142,12 +149,11 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
     return report
 
 
-def summary(report: Report) -> list[str]:
-    """What a person must know about a result, a sentence each."""
-    refused = f"; {report.refused:,} more were left out because the views disagree" if report.refused else ""
-    lines = [f"{report.points:,} points in 3D{refused}."]
-    for view in report.errors:
-        if not view.used:
-            cause = f"it is {view.median_px:.1f} px from the others (median)" if view.px else "it shares no point"
-            lines.append(f"Camera {view.camera} is faulty and was left out: {cause}. Check its calibration and offset.")
-    return lines + list(report.notes)
+def reconstruct_again(project: Project, trials: Sequence[str] = (), progress: Progress = silent) -> Iterator[Outcome]:
+    """Make the 3D of these trials again, by default of those that lack it or whose views have changed."""
+    groups, tracked = cameras.groups(project), tracked_videos(project)
+    if unknown := set(trials) - {group.name for group in groups.values()}:
+        raise UserError(f"There is no trial called {min(unknown)}. Group its views with octron-lab cameras.")
+    for recording, group in groups.items():
+        if group.name in trials or not (trials or recording in tracked):
+            yield attempt(group.name, partial(reconstruct, project, group, progress))

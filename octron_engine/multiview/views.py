@@ -6,16 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from octron_engine.trajectories.poses import read_poses
+from octron_engine.trajectories.loader import CENTRE, Trajectories
 from octron_engine.video.reader import frame_times
-from storage import results
 from storage.cameras import CameraGroup, View
 from storage.errors import UserError
 from storage.keypoints import Pose, mean_where
 from storage.project import Project
 from storage.videos import Video
 
-CENTRE = "centre"
 MOST_INDIVIDUALS = 50
 SAME_MOMENT, PAUSE = 0.05, 2.5  # Of the usual time between two frames.
 
@@ -48,31 +46,12 @@ def resampled(values: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.n
     return np.asarray(found)
 
 
-def _centroids(project: Project, video: Video) -> dict[str, Pose]:
-    """Masks as one keypoint. An animal in parts is midway between them, in the frames that have them all."""
-    segmentation = results.current_segmentation(project, video)
-    assert segmentation
-    labels = {label.name: label for label in segmentation.run.labels if label.role != "scenery"}
-    columns = ["frame", "label", "individual", "x", "y", "confidence", "interpolated"]
-    tracks, poses = results.read_tracks(project, video, columns).to_pandas(), {}
-    for name, rows in tracks[tracks.label.isin(labels) & ~tracks.interpolated].groupby("individual"):
-        own = [labels[label] for label in rows.label.unique()]
-        body = [label.name for label in own if label.role == "animal"][:1] or [label.name for label in own]
-        frames = rows[rows.label.isin(body)].groupby("frame")[["x", "y", "confidence"]]
-        centres, dense = frames.mean()[frames.size() == len(body)], np.full((video.frame_count, 1, 4), np.nan)
-        dense[centres.index.to_numpy()[:, None], 0, [0, 1, 3]] = centres.to_numpy()
-        poses[name] = Pose(own[0].kind, (CENTRE,), dense[..., :3], dense[..., 3])
-    return poses
-
-
 def _read(project: Project, video: Video, view: View, least: float) -> tuple[dict[str, Pose], int]:
     """The animals within the crop, under the group's names for keypoints; and the stride they were tracked at."""
-    segmentation = results.current_segmentation(project, video)
-    if segmentation is None:
-        raise UserError(f"{video.name} has no tracks yet. Track it, or import its keypoints.")
     # Filled keypoints stay out, or they would come back in 3D as if they had been seen.
-    poses, kept = read_poses(project, video, filled=False) or _centroids(project, video), {}
-    if any(pose.is_3d for pose in poses.values()):
+    seen, kept = Trajectories(project, video, whole=True, filled=False), {}
+    poses = seen.keypoints or {name: seen.pose(name) for name in sorted(seen.individuals)}
+    if seen.setup.is_3d:
         raise UserError(f"{video.name} is already in 3D, so it cannot be a camera's view.")
     if unknown := view.keypoints.keys() - {name for pose in poses.values() for name in pose.names}:
         raise UserError(f"{video.name} has no keypoint called {min(unknown)}.")
@@ -91,7 +70,7 @@ def _read(project: Project, video: Video, view: View, least: float) -> tuple[dic
             f"{video.name} has {len(kept)} individuals{' within its crop' * bool(view.crop)}; "
             f"a view needs 1 to {MOST_INDIVIDUALS}."
         )
-    return kept, segmentation.run.stride
+    return kept, seen.stride
 
 
 def _centre(pose: Pose) -> Pose:
@@ -102,10 +81,10 @@ def _centre(pose: Pose) -> Pose:
 
 def gather(
     project: Project, group: CameraGroup, videos: Sequence[Video]
-) -> tuple[list[Sightings], list[str], list[str]]:
-    """Each view's sightings, the keypoints that two or more views have, and notes on what was left out."""
+) -> tuple[list[Sightings], list[str], list[str], list[str]]:
+    """Each view's sightings, the keypoints that two or more views have, notes on the method, and what was left out."""
     read = [_read(project, v, view, group.min_confidence) for v, view in zip(videos, group.views, strict=True)]
-    views, notes = [poses for poses, _ in read], []
+    views, notes, unshared = [poses for poses, _ in read], [], []
     bare = [all(pose.names == (CENTRE,) for pose in poses.values()) for poses in views]
     if any(bare) and not all(bare):
         views = [{name: _centre(pose) for name, pose in poses.items()} for poses in views]
@@ -119,7 +98,7 @@ def gather(
         if not own.keys() & set(shared):
             raise UserError(f"No other view has any keypoint of {video.name} ({alone[:200]}). Say which are the same.")
         if alone:
-            notes.append(f"Left out, as only {video.name} has them: {alone}.")
+            unshared.append(f"Left out, as only {video.name} has them: {alone}.")
     clock, found = frame_times(project, videos[0]) - group.views[0].offset_s, []
     for video, view, poses, (_, stride) in zip(videos, group.views, views, read, strict=True):
         times = frame_times(project, video)[::stride] - view.offset_s
@@ -132,4 +111,4 @@ def gather(
         if np.isnan(points[..., 0]).all():
             raise UserError(f"{video.name} shows no animal while {videos[0].name} runs. Check the time offsets.")
         found.append(Sightings(list(poses), [pose.label for pose in poses.values()], points))
-    return found, [spelling[key] for key in shared], notes
+    return found, [spelling[key] for key in shared], notes, unshared

@@ -13,6 +13,7 @@ from storage import cameras
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
+from storage.tracked import find_tracked
 from storage.videos import find_video
 
 POINTS = 12_000
@@ -50,7 +51,7 @@ def trajectories_3d(
 
 
 def reprojection(project: Project, video: str) -> Chart:
-    report = cameras.last_report(project, find_video(project, video))
+    report = cameras.last_report(project, find_tracked(project, [video])[0])
     if report is None:
         raise UserError(f"{video} was not made from several cameras.")
     names = [f"{'median' if q == 0.5 else f'p{q * 100:.0f}'}_px" for q in cameras.QUANTILES]

@@ -1,12 +1,14 @@
 """What a dashboard holds."""
 
+from octron_engine.analysis.derivations import PATTERN, POSTURE, SHAPE
 from octron_engine.behaviour.detect import ensure_events
-from octron_engine.plots.charts import FIGURES
-from storage import derived, results
+from octron_engine.plots.registry import FIGURES
 from storage.dashboards import Pin, read_saved
+from storage.derived import current_videos
 from storage.errors import UserError
 from storage.events import read_events
 from storage.project import Project
+from storage.tracked import tracked_videos
 from storage.videos import list_videos
 
 OVERVIEW = "Overview"
@@ -24,7 +26,7 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
         return list(saved[name])
     if name != OVERVIEW:
         raise UserError(f"There is no dashboard {name}. Choose from: {', '.join(dashboard_names(project))}.")
-    videos = results.tracked_videos(project)
+    videos = tracked_videos(project)
     ensure_events(project, videos)
     eventful = [video for video in list_videos(project) if len(read_events(project, video))]
     if not (videos or eventful):
@@ -34,7 +36,7 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
 
     def add(figure: str, suffix: str = "", **parameters: object) -> None:
         pins.append(
-            Pin(figure=figure, title=FIGURES[figure][1] + (f": {suffix}" if suffix else ""), parameters=parameters)
+            Pin(figure=figure, title=FIGURES[figure].title + (f": {suffix}" if suffix else ""), parameters=parameters)
         )
 
     for video in videos[:MOST_VIDEOS]:
@@ -44,13 +46,13 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
     for video in eventful[:MOST_VIDEOS]:
         add("event_ethogram", video.name, video=video.name)
         add("time_budget", video.name, video=video.name)
-    if derived.fresh_videos(project, "posture"):
-        add("spectra", (first := derived.fresh_videos(project, "posture")[0].name), video=first)
+    if postured := current_videos(project, videos, POSTURE):
+        add("spectra", postured[0].name, video=postured[0].name)
         add("peaks")
-    if derived.fresh_videos(project, "shape"):
+    if current_videos(project, videos, SHAPE):
         add("shape_extremes", "PC1", component=1)
         add("shape_and_speed", "PC1", component=1)
-    if patterned := derived.fresh_videos(project, "pattern"):
+    if patterned := current_videos(project, videos, PATTERN):
         add("pattern_clusters")
         add("ethogram", patterned[0].name, video=patterned[0].name)
     return pins

@@ -11,7 +11,7 @@ from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import matrix, styled, text
 from octron_engine.track.parts import PAPER_CORRELATION
 from storage.project import Project
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 from storage.videos import find_video
 
 

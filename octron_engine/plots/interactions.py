@@ -11,7 +11,7 @@ from pydantic import Field
 from octron_engine.behaviour import scoring
 from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.distances import animals_of
-from octron_engine.behaviour.options import Grid, Measure, Rule
+from octron_engine.behaviour.settings import Grid, Measure, Rule
 from octron_engine.behaviour.sweep import best, sweep
 from octron_engine.behaviour.truth import read_truths
 from octron_engine.core.intervals import flags_of

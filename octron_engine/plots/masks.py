@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from plotly.colors import sample_colorscale
 from pydantic import Field
 
+from octron_engine.analysis.derivations import POSTURE
 from octron_engine.analysis.selection import Selection
 from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
@@ -19,6 +20,7 @@ from storage import derived, results
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
+from storage.tracked import result_of
 from storage.videos import find_video
 
 OUTLINES = 12
@@ -31,10 +33,9 @@ def _with_masks(selection: Selection, moments: pd.DataFrame) -> pd.DataFrame:
     if moments.empty:
         raise UserError(f"None of these animals is seen at that time in {video.name}.")
     with results.steady(project, video):
-        segmentation = results.current_segmentation(project, video)
+        segmentation = result_of(project, video)
         columns = ["frame", "individual", "label", "detection"]
         tracks = results.read_tracks(project, video, columns, frames=(moments.frame.min(), moments.frame.max()))
-    assert segmentation
     segmentation.require_masks()
     tracks = tracks.filter(pc.field("frame").isin(moments.frame.unique())).drop_null()
     rows = tracks.to_pandas().merge(moments).sort_values(["frame", "detection"])
@@ -49,7 +50,7 @@ def _table(lines: dict[str, np.ndarray], key: str, unit: str) -> pd.DataFrame:
 def _heading(selection: Selection, frame: int, of_parts: float) -> float:
     """In radians: from body to head or, as for shapes and skins, from the midline's tail to its head."""
     project, video = selection.project, selection.video
-    if (math.isnan(of_parts) or read_setup(project, video).heads) and derived.is_fresh(project, video, "posture"):
+    if (math.isnan(of_parts) or read_setup(project, video).heads) and derived.is_current(project, video, POSTURE):
         select = "select atan2(head_y - tail_y, head_x - tail_x) as angle from postures where frame = $frame"
         return float(selection.query(select, "postures", frame=frame).angle.astype(float).mean())
     return math.radians(of_parts)

@@ -134,7 +134,7 @@ def measures(project: Project, video: str, individuals: Sequence[str] = ()) -> C
 
 
 def groups(project: Project, measure: str, by: str, replicate: str | None = None, ranks: bool = False) -> Chart:
-    from octron_engine.analysis.compare import compare
+    from octron_engine.tables.compare import compare
 
     result = compare(project, measure, by, replicate, ranks)
     names = sorted(result.animals.group.unique())

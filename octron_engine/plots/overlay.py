@@ -12,14 +12,14 @@ import pandas as pd
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from octron_engine.analysis.registry import ensure
+from octron_engine.analysis import posture
 from octron_engine.core.intervals import unbroken
 from octron_engine.core.palette import video_colours
 from octron_engine.exchange.order import Order
 from octron_engine.video.container import Image
 from octron_engine.video.index import MAX_SIDE
 from octron_engine.video.reader import VideoReader, frame_times
-from storage import derived, results
+from storage import results
 from storage.detections import masks_of
 from storage.errors import UserError
 from storage.masks import Mask
@@ -63,8 +63,7 @@ def _tint(image: Image, mask: Mask, colour: Colour) -> None:
 
 
 def postures(order: Order, video: Video) -> pd.DataFrame:
-    ensure(order.project, "posture", [video], order.progress)
-    return derived.read(order.project, video, "postures", ["frame", "individual", "heading_deg", "midline"]).to_pandas()
+    return posture.postures(order.project, video, ["frame", "individual", "heading_deg", "midline"], order.progress)
 
 
 class Overlay:

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from octron_engine.analysis.derivations import PATTERN, analysed_videos
 from octron_engine.analysis.pattern.crops import SHAPE
 from octron_engine.analysis.pattern.pattern import gallery
-from octron_engine.analysis.selection import Selection
+from octron_engine.analysis.selection import Selection, query_each
 from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import jpeg_source
@@ -25,8 +26,8 @@ GREY = "#c3cbd0"
 
 
 def _model(project: Project) -> PatternModel:
-    if not ((model := current_pattern_model(project)) and derived.fresh_videos(project, "pattern")):
-        raise UserError("The pattern analysis is missing or out of date. Run it again.")
+    if not (analysed_videos(project, PATTERN) and (model := current_pattern_model(project))):
+        raise derived.out_of_date(PATTERN)
     return model
 
 
@@ -45,10 +46,10 @@ def pattern_loss(project: Project) -> Chart:
 
 
 def pattern_clusters(project: Project) -> Chart:
-    classes, videos = _model(project).classes(), derived.fresh_videos(project, "pattern")
+    classes, videos = _model(project).classes(), analysed_videos(project, PATTERN)
     select = f"""select video, individual, frame, pc1, pc2, cluster, noise, class from patterns
         using sample reservoir({POINTS // len(videos) + 1} rows) repeatable (0)"""
-    rows = pd.concat(Selection(project, video).query(select, "patterns") for video in videos)
+    rows = query_each(project, videos, select, "patterns")
     figure, listed = styled(go.Figure(), "PC1", "PC2", 330), set()
     for (cluster, video), own in rows.groupby(["cluster", "video"]):
         name = "noise" if cluster < 0 else text(f"{cluster} {classes.get(cluster, '')}")

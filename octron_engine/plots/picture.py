@@ -14,7 +14,7 @@ from octron_engine.core.crops import rotated_crop
 from octron_engine.plots.style import ON_TOP, styled, text
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import VideoReader
-from storage.bounds import Box, reach
+from storage.bounds import Extent, reach
 from storage.errors import UserError
 from storage.masks import Mask
 from storage.project import Project
@@ -25,7 +25,7 @@ UP = -math.pi / 2
 CLOSE_UP_PIXELS = 360
 
 
-def _axes(box: Box, scale: float, unit: str, height: int) -> go.Figure:
+def _axes(box: Extent, scale: float, unit: str, height: int) -> go.Figure:
     figure = styled(go.Figure(), f"x ({unit})", f"y ({unit})", height)
     common = {"showgrid": False, "zeroline": False, "constrain": "domain", "ticks": "outside"}
     x0, y0, across, down = (value * scale for value in box)
@@ -37,7 +37,7 @@ def jpeg_source(data: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(data).decode()
 
 
-def _underlay(figure: go.Figure, jpeg: bytes, box: Box, scale: float, opacity: float) -> None:
+def _underlay(figure: go.Figure, jpeg: bytes, box: Extent, scale: float, opacity: float) -> None:
     place = dict(zip(("x", "y", "sizex", "sizey"), (value * scale for value in box), strict=True))
     figure.add_layout_image(
         source=jpeg_source(jpeg), sizing="stretch", opacity=opacity, layer="below", xref="x", yref="y", **place
@@ -49,7 +49,7 @@ def picture_axes(project: Project, video: Video, background: Background = "frame
     setup = read_setup(project, video)
     figure = _axes(reach(project, video), setup.scale, setup.unit, 470)
     if not setup.is_3d and (path := backdrop(project, video, background, frame)):
-        _underlay(figure, path.read_bytes(), Box.picture(video), setup.scale, 0.45)
+        _underlay(figure, path.read_bytes(), Extent.picture(video), setup.scale, 0.45)
     for zone in setup.zones:
         corners = np.array(zone.outline) * setup.scale
         figure.add_shape(
@@ -67,7 +67,7 @@ def close_up_axes(project: Project, video: Video, frame: int, points: np.ndarray
     """Axes around (n, 2) points, over that part of the frame with `heading` up. Without the video it is blank."""
     setup, centre = read_setup(project, video), middle(points)
     side = 2.5 * float(np.nanmax(np.hypot(*(points - centre).T))) + 4
-    box = Box(centre[0] - side / 2, centre[1] - side / 2, side, side)
+    box = Extent(centre[0] - side / 2, centre[1] - side / 2, side, side)
     figure = _axes(box, setup.scale, setup.unit, 360)
     with suppress(UserError), VideoReader(project, video) as reader:
         crop = rotated_crop(reader.read(frame), centre, heading + np.pi / 2, side / CLOSE_UP_PIXELS, CLOSE_UP_PIXELS)

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from octron_engine.analysis.derivations import POSTURE, analysed_videos
 from octron_engine.analysis.posture_tables import along
-from octron_engine.analysis.selection import Selection
+from octron_engine.analysis.selection import Selection, query_each
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import add_arrow, close_up_axes, picture_axes
 from octron_engine.plots.style import ON_TOP, individual_colours, styled, text
-from storage import derived
-from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import find_video
@@ -75,9 +74,7 @@ def spectra(project: Project, video: str, individuals: Sequence[str] = ()) -> Ch
 
 
 def peaks(project: Project) -> Chart:
-    if not (videos := derived.fresh_videos(project, "posture")):
-        raise UserError("The posture analysis is missing or out of date. Run it again.")
-    rows = pd.concat(Selection(project, video).query(_PEAKS, "posture_measures") for video in videos)
+    rows = query_each(project, analysed_videos(project, POSTURE), _PEAKS, "posture_measures")
     figure, notes = styled(go.Figure(), "", "Peak frequency (Hz)", 330).update_yaxes(rangemode="tozero"), []
     style = {"boxpoints": "all", "pointpos": 0, "marker_color": "#0b7285", "width": 0.3, "showlegend": False}
     for measure, own in rows.groupby("measure", sort=False):

@@ -4,11 +4,10 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
-from octron_engine.analysis.registry import prepare_for
 from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
-from storage import sql as views
+from octron_engine.tables import sql as views
 from storage.errors import UserError
 from storage.project import Project
 
@@ -19,8 +18,8 @@ MOST_ROWS, MOST_POINTS, MOST_SERIES = 100_000, 20_000, 40
 def query(
     project: Project, sql: str, kind: Kind = "table", x: str | None = None, y: str | None = None, by: str | None = None
 ) -> Chart:
-    notes = prepare_for(project, sql)
-    result = views.query(project, sql, max_rows=MOST_ROWS + 1)
+    notes: list[str] = []
+    result = views.query(project, sql, max_rows=MOST_ROWS + 1, warn=notes.append)
     if len(result) > MOST_ROWS:
         notes.append(f"Only the first {MOST_ROWS:,} rows are here; the sql command with --format csv gives all.")
     rows = (

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from octron_engine.analysis import occupancy as maps
 from octron_engine.analysis.alignment import align
-from octron_engine.analysis.options import Method, OccupancySettings
 from octron_engine.analysis.selection import Selection
+from octron_engine.analysis.settings import Method, OccupancySettings
 from octron_engine.core import geometry
 from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart, Videos
@@ -29,7 +29,7 @@ BINS = OccupancySettings().bins
 
 
 def _heatmap(
-    project: Project, videos: Sequence[Video], grid: maps.Grid, values: np.ndarray, name: str, top: float, note: str
+    project: Project, videos: Sequence[Video], grid: maps.MapGrid, values: np.ndarray, name: str, top: float, note: str
 ) -> Chart:
     setup, figure = read_setup(project, videos[0]), picture_axes(project, videos[0])
     x, y, side = np.array([grid.x0 + grid.side / 2, grid.y0 + grid.side / 2, grid.side]) * setup.scale

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from octron_engine.trajectories.gaps import ensure_filled
-from storage import lake, results, sql
+from octron_engine.tables import sql
+from storage import lake
 from storage.errors import UserError
 from storage.project import Project
+from storage.tracked import tracked_videos
 from storage.videos import Video
 
 KEYPOINT_LIKELIHOOD, VIDEO_LIKELIHOOD = 0.90, 0.95
@@ -29,7 +30,7 @@ def has_keypoints(project: Project, video: Video) -> bool:
 
 def posed_videos(project: Project, chosen: Sequence[Video] = ()) -> list[Video]:
     """The chosen videos, or else all that have keypoints."""
-    posed = [video for video in results.tracked_videos(project) if has_keypoints(project, video)]
+    posed = [video for video in tracked_videos(project) if has_keypoints(project, video)]
     if lacking := [video.name for video in chosen if video not in posed]:
         raise UserError(f"{lacking[0]} has no keypoints.")
     if not posed:
@@ -39,5 +40,4 @@ def posed_videos(project: Project, chosen: Sequence[Video] = ()) -> list[Video]:
 
 def likelihoods(project: Project, videos: Sequence[Video]) -> pd.DataFrame:
     """A row for each video, followed by one for each of its keypoints."""
-    ensure_filled(project, videos)
     return sql.query(project, _MEANS, [[video.name for video in videos]]).to_pandas()

@@ -1,7 +1,8 @@
 """What each SQL view shows."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,21 +10,53 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from storage import derived, lake, schemas
-from storage.analysis_schemas import TABLES
-from storage.events import events_table
+from octron_engine.analysis.registry import ANALYSES
+from storage import derived, events, lake, schemas
+from storage.cameras import is_withheld
+from storage.derived import Derivation
 from storage.individuals import individuals_table
 from storage.project import Project
+from storage.results import has_masks
 from storage.setups import read_setup
-from storage.videos import list_videos
+from storage.tracked import FILLED, REVIEW, tracked_videos
+from storage.videos import Video, list_videos
 
 Source: TypeAlias = pa.Table | ds.Dataset
+Redo = Callable[[Project, Video], object]
+
+
+@dataclass
+class Reading:
+    """One look at a project. With `refresh`, quick tables are redone first. `omissions` collects what is withheld."""
+
+    project: Project
+    refresh: bool = True
+    omissions: list[str] = field(default_factory=list)
+
+    @cached_property
+    def tracked(self) -> list[Video]:
+        videos = list_videos(self.project)
+        for video in (video for video in videos if is_withheld(self.project, video, videos)):
+            self.omissions.append(f"{video.name} is left out: its views have changed, so its 3D must be made again.")
+        return tracked_videos(self.project)
+
+    def parts(self, table: str, videos: Iterable[Video]) -> list[Path]:
+        return [path for video in videos if (path := lake.part(self.project, table, video)).is_file()]
+
+    def current(self, videos: list[Video], derivation: Derivation, redo: Redo | None) -> list[Video]:
+        """Those of the videos where it is current, once `redo(project, video)` has been run on the others."""
+        current = set(derived.current_videos(self.project, videos, derivation))
+        for video in (video for video in videos if video not in current):
+            if self.refresh and redo:
+                redo(self.project, video)
+                current.add(video)
+        return [video for video in videos if video in current]
 
 
 def _dataset(paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
     """Names stay encoded as they are stored, which is quicker to scan. Not `video`: filters on it must skip files."""
     names, encoded = {"label", "individual", "keypoint"} & set(schema.names), pa.dictionary(pa.int32(), pa.string())
-    schema = pa.schema([field.with_type(encoded) if field.name in names else field for field in schema])
+    schema = pa.schema([column.with_type(encoded) if column.name in names else column for column in schema])
     return ds.dataset([str(path) for path in paths], schema, ds.ParquetFileFormat(dictionary_columns=names))
 
 
@@ -57,48 +90,67 @@ def _stimuli(project: Project) -> Source:
     return pa.Table.from_pylist(rows, schemas.STIMULI)
 
 
-def _current(project: Project, table: str, source: str) -> list[Path]:
-    """The parts of a table that were made from the `source` (tracks or segmentation) that is now current."""
-    return [
-        path
-        for path in lake.parts(project, table)
-        if lake.note(path, source) == lake.note(project.lake / "tracks" / path.parent.name / path.name, source)
-    ]
+def _review(table: str, reading: Reading) -> Source:
+    def redo(project: Project, video: Video) -> None:
+        from octron_engine.track.review.queue import refresh_queue
+
+        refresh_queue(project, video)
+
+    return _dataset(reading.parts(table, reading.current(reading.tracked, REVIEW, redo)), REVIEW.tables[table])
 
 
-def _regions(project: Project) -> Source:
-    paths = _current(project, "regions", "segmentation")
-    return _dataset(paths, pa.unify_schemas([schemas.REGIONS, *map(pq.read_schema, paths)]))
+def _keypoints(reading: Reading) -> Source:
+    def redo(project: Project, video: Video) -> None:
+        from octron_engine.trajectories.poses import ensure_filled
+
+        ensure_filled(project, video)
+
+    filled = reading.current([v for v in reading.tracked if read_setup(reading.project, v).gaps], FILLED, redo)
+    paths = reading.parts("keypoints", reading.tracked) + reading.parts("filled_keypoints", filled)
+    return _dataset(paths, schemas.KEYPOINTS)
 
 
-def _keypoints(project: Project) -> Source:
-    return _dataset(
-        lake.parts(project, "keypoints") + _current(project, "filled_keypoints", "tracks"), schemas.KEYPOINTS
-    )
+def _events(reading: Reading) -> Source:
+    project = reading.project
+    for video in list_videos(project) if reading.refresh else ():
+        if any(events.is_outdated(project, video, path) for path in events.set_paths(project, video)):
+            from octron_engine.behaviour.detect import ensure_events
+
+            reading.omissions += ensure_events(project, [video])
+    return events.events_table(project)
 
 
-def _analysed(view: str, project: Project) -> Source:
-    tables = {name: table for name, table in TABLES.items() if table.view == view}
-    paths = [
-        lake.part(project, name, video)
-        for name, table in tables.items()
-        if (project.lake / name).is_dir()
-        for video in derived.fresh_videos(project, table.analysis)
-    ]
-    return _dataset(paths, next(iter(tables.values())).schema)
+def _view_of(table: str) -> str:
+    return "measures" if table.endswith("_measures") else table
 
 
-VIEWS: dict[str, Callable[[Project], Source]] = {
-    "videos": _videos,
-    "frames": lambda project: _dataset(lake.parts(project, "frames"), schemas.FRAMES),
-    "tracks": lambda project: _dataset(lake.parts(project, "tracks"), schemas.TRACKS),
+def _analysed(view: str, reading: Reading) -> Source:
+    project, paths = reading.project, list[Path]()
+    for name, analysis in ANALYSES.items():
+        for table in (table for table in analysis.derivation.tables if _view_of(table) == view):
+            schema, videos = analysis.derivation.tables[table], reading.tracked
+            if not analysis.quick:
+                # Nobody misses the measures of an analysis that they never ran.
+                expected = view != "measures" or (project.lake / table).is_dir()
+                videos = [video for video in videos if expected and has_masks(project, video)]
+            current = reading.current(videos, analysis.derivation, analysis.ensure if analysis.quick else None)
+            if lacking := sorted(video.name for video in set(videos) - set(current)):
+                names = ", ".join(lacking[:3]) + " and others" * (len(lacking) > 3)
+                reading.omissions.append(f"{view} lacks {names}: the {name} analysis is missing or out of date there.")
+            paths += reading.parts(table, current)
+    # The columns of `regions` are the properties that were asked for.
+    return _dataset(paths, pa.unify_schemas([schema, *map(pq.read_schema, paths)]) if view == "regions" else schema)
+
+
+VIEWS: dict[str, Callable[[Reading], Source]] = {
+    "videos": lambda reading: _videos(reading.project),
+    "frames": lambda reading: _dataset(lake.parts(reading.project, "frames"), schemas.FRAMES),
+    "tracks": lambda reading: _dataset(reading.parts("tracks", reading.tracked), schemas.TRACKS),
     "keypoints": _keypoints,
-    "events": events_table,
-    "individuals": individuals_table,
-    "quality": lambda project: _dataset(_current(project, "quality", "tracks"), schemas.QUALITY),
-    "moments": lambda project: _dataset(_current(project, "moments", "tracks"), schemas.MOMENTS),
-    "zones": _zones,
-    "stimuli": _stimuli,
-    **{table.view: partial(_analysed, table.view) for table in TABLES.values()},
-    "regions": _regions,
+    "events": _events,
+    "individuals": lambda reading: individuals_table(reading.project),
+    **{table: partial(_review, table) for table in REVIEW.tables},
+    "zones": lambda reading: _zones(reading.project),
+    "stimuli": lambda reading: _stimuli(reading.project),
+    **{_view_of(t): partial(_analysed, _view_of(t)) for each in ANALYSES.values() for t in each.derivation.tables},
 }

@@ -2,8 +2,12 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+
+from octron_engine.core.intervals import split_by
 
 CHUNK = 1 << 20
+TREE_POINTS = 1 << 16
 
 
 def local_line(
@@ -53,19 +57,15 @@ def lasting(flag: np.ndarray, duration: np.ndarray, stretch: np.ndarray, shortes
 
 
 def nearest_neighbour(xy: np.ndarray, moment: np.ndarray) -> np.ndarray:
-    """Distance to the nearest other row with the same `moment`; NaN if there is none."""
-    order = np.argsort(moment, kind="stable")
-    points, when, best = xy[order].astype(np.float32), moment[order], np.full(len(xy), np.inf, np.float32)
-    for offset in range(1, len(xy)):
-        together = when[offset:] == when[:-offset]
-        if not together.any():
-            break
-        distance = np.where(together, size(points[offset:] - points[:-offset]), np.inf)
-        np.minimum(best[offset:], distance, out=best[offset:])
-        np.minimum(best[:-offset], distance, out=best[:-offset])
-    result = np.empty(len(xy))
-    result[order] = np.where(np.isinf(best), np.nan, best)
-    return result
+    """For (n, d) places, the distance to the nearest other with the same whole number `moment`; NaN if alone."""
+    found, apart = np.full(len(xy), np.nan), 2 * float(np.ptp(xy, axis=0).sum()) + 1 if len(xy) else 1
+    rank = np.unique(moment, return_inverse=True)[1]
+    # Moments lie along one more axis, further apart than any two places. Many small trees are quicker than one.
+    for rows in split_by(np.cumsum(np.bincount(rank))[rank] // TREE_POINTS):
+        points = np.column_stack([xy[rows], rank[rows] * apart])
+        tree = KDTree(points, leafsize=16, balanced_tree=False, compact_nodes=False)
+        found[rows] = tree.query(points, [2], distance_upper_bound=0.75 * apart, workers=-1)[0][:, 0]
+    return np.where(np.isinf(found), np.nan, found)
 
 
 def bearing(angle: np.ndarray) -> np.ndarray:

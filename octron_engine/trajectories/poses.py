@@ -1,72 +1,32 @@
-"""Poses as a video's result, and back."""
+"""A video's stored keypoints as arrays, and the table of those that are filled in."""
 
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from octron_engine import __version__
-from octron_engine.track.adopt import adopt
-from storage import keypoints, lake, results
-from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
-from storage.errors import UserError
-from storage.files import new_id, now
-from storage.keypoints import MOST_KEYPOINTS, Pose
-from storage.labels import Label
+from octron_engine.trajectories.gaps import filled_points
+from octron_engine.video.reader import frame_times
+from storage import lake, results, schemas
+from storage.derived import Tables, ensure
+from storage.keypoints import Pose
 from storage.project import Project
+from storage.setups import read_setup
+from storage.tracked import FILLED, result_of
 from storage.videos import Video
-
-PART_ROWS = 20_000
-
-
-def store_poses(
-    project: Project, video: Video, poses: Mapping[str, Pose], source: str, settings: Mapping[str, Any] | None = None
-) -> None:
-    """Make poses, by individual, the video's current result. Individuals with one label have the same keypoints."""
-    names = {pose.label: pose.names for pose in poses.values()}
-    if len(poses) > MAX_PER_FRAME or max(map(len, names.values())) > MOST_KEYPOINTS:
-        raise UserError(f"The limits are {MAX_PER_FRAME} individuals, and {MOST_KEYPOINTS} keypoints for each.")
-    run = SegmentationRun(
-        id=new_id(),
-        created=now(),
-        model=source,
-        labels=tuple(Label(name=name) for name in names),
-        stride=1,
-        settings=dict(settings or {}),
-        version=__version__,
-        keypoints=names,
-        masks=False,
-        part_frames=max(256, PART_ROWS // len(poses)),
-    )
-    segmentation, numbers = Segmentation(project, video, run), []
-    for part in range(segmentation.part_count):
-        frames, tables = segmentation.part_frames(part), []
-        span = slice(frames.start, frames.stop)
-        for rank, pose in enumerate(poses.values()):
-            points = np.concatenate([pose.points[span], pose.confidence[span, :, None]], axis=2)
-            seen = np.flatnonzero(~np.isnan(points[..., 0]).all(axis=1))
-            tables.append(keypoints.detection_table(seen + frames.start, np.array(rank), pose.label, points[seen]))
-        table = pa.concat_tables(tables).sort_by("detection")
-        segmentation.write_part(part, table, [])
-        numbers.append(table["detection"].to_numpy())
-    segmentation.save()
-    detections = np.concatenate(numbers)
-    adopt(segmentation, detections, pa.array(list(poses)).take(detections % MAX_PER_FRAME), source)
 
 
 def read_poses(project: Project, video: Video, filled: bool = True) -> dict[str, Pose]:
     """Each individual's keypoints with the edits applied, and with the gaps filled if the user has asked for that."""
-    from octron_engine.trajectories.gaps import filled_part
 
     with results.steady(project, video):
         results.settle(project, video)
         segmentation = results.current_segmentation(project, video)
         if segmentation is None or not segmentation.run.keypoints:
             return {}
-        paths = [lake.part(project, "keypoints", video), filled_part(project, video) if filled else None]
+        paths = [lake.part(project, "keypoints", video), ensure_filled(project, video) if filled else None]
         words = ds.ParquetFileFormat(dictionary_columns=["label", "individual", "keypoint"])
         table = ds.dataset([str(path) for path in paths if path], format=words).to_table(
             ["frame", "label", "individual", "keypoint", "x", "y", "z", "confidence"]
@@ -87,3 +47,23 @@ def read_poses(project: Project, video: Video, filled: bool = True) -> dict[str,
         dense[frames[rows], column[keypoint.indices.to_numpy()[rows]]] = values[rows]
         poses[who[int(rows[0])].as_py()] = Pose(own[0], names, dense[..., :3], dense[..., 3])
     return dict(sorted(poses.items()))
+
+
+def ensure_filled(project: Project, video: Video) -> Path | None:
+    """The file of the video's filled points, brought up to date; None if its gaps are left as they are."""
+
+    def fill(_: object) -> Tables:
+        assert gaps
+        times, stride, tables = frame_times(project, video), result_of(project, video).run.stride, []
+        for who, pose in read_poses(project, video, filled=False).items():
+            frames, keypoints, places = filled_points(pose, gaps, times, stride)
+            name, label, individual, flag = (pa.repeat(v, len(frames)) for v in (video.name, pose.label, who, True))
+            columns = [name, frames, times[frames], label, individual, pa.array(pose.names).take(keypoints)]
+            columns += [pa.array(axis, from_pandas=True) for axis in places.T]
+            tables.append(pa.table([*columns, pa.nulls(len(frames), "double"), flag], schema=schemas.KEYPOINTS))
+        return {"filled_keypoints": pa.concat_tables([schemas.KEYPOINTS.empty_table(), *tables])}
+
+    with results.steady(project, video):
+        if gaps := read_setup(project, video).gaps:
+            ensure(project, video, FILLED, fill)
+    return lake.part(project, "filled_keypoints", video) if gaps else None

@@ -95,10 +95,6 @@ def add_video(
         with results.changing(project, video):
             lake.write(lake.part(project, "frames", video), index.table(video.name))
             save_video(project, video)
-    if results.current_run(project, video):
-        from octron_engine.track.review.queue import refresh_queue
-
-        refresh_queue(project, video)
     return video
 
 

@@ -22,7 +22,7 @@ from storage.errors import UserError
 from storage.files import atomic, new_id
 from storage.models import list_models
 from storage.project import Project
-from storage.videos import Video, content_hash, locate, stored_videos
+from storage.videos import Video, content_hash, list_videos, locate
 
 RESTORE = "Restore it from a backup. Or move it out of the project, which loses only what it held."
 _KEPT_TABLES = {"links", "events"}
@@ -116,7 +116,7 @@ def _results(project: Project, video: Video) -> Iterator[Problem]:
             yield Problem(what, "Import it again.")
         else:
             yield Problem(what, "Track it again: only those parts are redone, and edits stay.")
-    elif read_group(project, video):  # A 3D result is withdrawn on purpose when its views change.
+    elif read_group(project, video):  # Release 0.2 removed a 3D result's tracks when its views changed.
         return
     elif not all(lake.part(project, table, video).is_file() for table in published):
         republish = partial(results.republish, project, video)
@@ -158,7 +158,7 @@ def find_problems(project: Project, deep: bool = False, progress: Progress = sil
                 problems.append(Problem(str(error), ""))
 
     with going_on():
-        for video in stored_videos(project):
+        for video in list_videos(project):
             with going_on():
                 problems.extend(_video(project, video, deep))
     with going_on():

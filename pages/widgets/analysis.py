@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from octron_engine.analysis.registry import ANALYSES, analyse, ensure, last_settings
+from octron_engine.analysis.registry import ANALYSES, analyse, last_settings
 from octron_engine.analysis.selection import animals
 from octron_engine.jobs.store import start_job
 from pages.widgets import jobs, layout, session
@@ -22,7 +22,7 @@ from storage.videos import Video
 def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, list[Video]]:
     """The project, the chosen video and all tracked ones. Stops the page until the analysis is fresh for that video."""
     header, project = layout.header(title), session.need_project()
-    videos, quick = session.need_tracks(project), ANALYSES[name].quick
+    videos, analysis = session.need_tracks(project), ANALYSES[name]
     with header:
         video = session.choose_video(videos, hide_label=True)
         with st.popover("Settings"), st.form(f"{name}-{video.id}", border=False):
@@ -31,28 +31,25 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
                 **{key: field(type(last), key, last) for key in type(last).model_fields if key != "device"}
             )
             everything = st.form_submit_button("Analyse all videos with these", type="primary")
-    if quick:
+    if analysis.quick:
         with jobs.inline() as progress:
             if everything:
                 analyse(project, name, videos, settings, progress)
-            ensure(project, name, [video], progress)
+            analysis.ensure(project, video, progress)
         return project, video, videos
     if not has_masks(project, video):
         st.info(f"{plain(video.name)} has tracks without masks, and this page needs masks.")
         st.stop()
     videos = [other for other in videos if has_masks(project, other)]
-    busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_fresh(project, video, name)
-    again = everything
+    busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_current(project, video, analysis.derivation)
     if not (fresh or busy):
-        before = derived.last_note(project, video, name, "settings")
-        st.info(
-            f"The tracks or set-up of {plain(video.name)} have changed since this was worked out." if before else about
+        before = derived.last_notes(project, video, analysis.derivation)
+        st.info("The tracks, set-up or settings that this was worked out from have changed." if before else about)
+    if not busy and (everything or (not fresh and st.button("Analyse", type="primary"))):
+        wanted = (
+            videos if everything else set(videos) - set(derived.current_videos(project, videos, analysis.derivation))
         )
-        again |= st.button("Analyse", type="primary")
-    if again and not busy:
-        # Shape components are fitted to all the videos at once; the others need only what is missing.
-        wanted = [v.name for v in videos if everything or name == "shape" or not derived.is_fresh(project, v, name)]
-        start_job(project, name, f"Analysing {name}", videos=wanted, settings=settings.model_dump(mode="json"))
+        start_job(project, name, f"Analysing {name}", videos=sorted(video.name for video in wanted), settings=settings)
         st.rerun()
     if not fresh:
         st.stop()

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
-from octron_engine.behaviour.options import Recipe
 from octron_engine.behaviour.reel import undecided
+from octron_engine.behaviour.settings import Recipe
 from octron_engine.behaviour.truth import BY_PEOPLE, watched_spans
 from pages.widgets.layers import Json, Layer, Overlay, TrackLayer
 from storage import results
+from storage.cameras import is_withheld
 from storage.errors import UserError
 from storage.events import read_events
 from storage.files import first_problem
@@ -30,7 +31,7 @@ class EventLayer(Layer):
 
     @property
     def _version(self) -> str | None:
-        return results.tracks_version(self.project, self.video)
+        return None if is_withheld(self.project, self.video) else results.tracks_version(self.project, self.video)
 
     @property
     def stride(self) -> int:

@@ -6,7 +6,8 @@ from typing import Any
 import streamlit as st
 
 from octron_engine.formats.csv_out import frame_csv
-from octron_engine.plots.charts import FIGURES, Chart, draw
+from octron_engine.plots.charts import Chart
+from octron_engine.plots.registry import FIGURES, draw
 from pages.widgets import layout, player
 from pages.widgets.access import share_token
 from pages.widgets.layers import TrackLayer
@@ -27,7 +28,7 @@ def _moment(project: Project, video: str, frame: int) -> None:
 
 def show(project: Project, figure: str, title: str = "", **parameters: Any) -> Chart | None:
     source = parameters.get("video") or parameters.get("model") or ", ".join(parameters.get("videos", ())[:3])
-    heading = title or FIGURES[figure][1]
+    heading = title or FIGURES[figure].title
     pin = Pin(
         figure=figure,
         title=f"{heading}: {source}" if source else heading,

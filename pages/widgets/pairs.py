@@ -3,14 +3,14 @@
 import streamlit as st
 
 from octron_engine.behaviour.distances import PARTNER_ROLES, STRATEGIES, SUBJECT_ROLES, Animals, presets
-from octron_engine.behaviour.options import Measure, Who
+from octron_engine.behaviour.settings import Measure, Who
 
 POINTS = {"nearest": "To the nearest keypoint", "centroid": "Centroid to centroid", "edge": "Mask edge to mask edge"}
 
 
 def _roles(animals: Animals, side: str, name: str, roles: tuple[str, ...]) -> Who:
     """Nothing is guessed, since names vary from lab to lab. Answers are kept for the session."""
-    memory, points = st.session_state.setdefault("roles", {}), list(animals.keypoints(name))
+    memory, points = st.session_state.setdefault("roles", {}), list(animals.keypoint_names(name))
     for column, role in zip(st.columns(len(PARTNER_ROLES)), roles, strict=False):
         key = f"{side} {name} {role}"
         if key not in st.session_state and memory.get(key) in points:
@@ -21,15 +21,17 @@ def _roles(animals: Animals, side: str, name: str, roles: tuple[str, ...]) -> Wh
 
 def choose_measure(animals: Animals, last: Measure | None) -> tuple[Measure, dict[str, Measure] | None]:
     """The chosen measure, and all four presets if it is one. The menus start from `last`."""
-    names, columns = animals.names, st.columns([2, 2, 3, 2])
+    names, columns = animals.individuals, st.columns([2, 2, 3, 2])
     last = last if last and set(last.pair) <= set(names) else None
     subject = columns[0].selectbox("Subject", names, names.index(last.pair[0]) if last else 0)
     others = [name for name in names if name != subject]
     partner = columns[1].selectbox(
         "Partner", others, others.index(last.pair[1]) if last and last.pair[1] in others else 0
     )
-    own, other = animals.keypoints(subject), animals.keypoints(partner)
-    ways = [way for way, possible in zip(POINTS, (other, True, animals.run.masks), strict=True) if possible]
+    own, other = animals.keypoint_names(subject), animals.keypoint_names(partner)
+    ways = [
+        way for way, possible in zip(POINTS, (other, True, animals.segmentation.run.masks), strict=True) if possible
+    ]
     ways += STRATEGIES if len(own) >= len(SUBJECT_ROLES) and len(other) >= len(PARTNER_ROLES) else ()
     way = columns[2].selectbox(
         "Distance",
@@ -50,7 +52,7 @@ def choose_measure(animals: Animals, last: Measure | None) -> tuple[Measure, dic
         return strategies[way], strategies
     if way != "edge" and (own or other):
         for column, (side, who) in zip(st.columns(2), list(sides.items()), strict=True):
-            points = animals.keypoints(who.individual)
+            points = animals.keypoint_names(who.individual)
             before = [point for point in getattr(last, side).keypoints if point in points] if last else []
             chosen = column.multiselect(f"{side.title()}'s keypoints", points, before, placeholder="All")
             sides[side] = Who(individual=who.individual, keypoints=chosen)

@@ -12,7 +12,7 @@ from pages.widgets.access import share_token
 from pages.widgets.text import next_step
 from storage.files import Record
 from storage.project import MANIFEST, Project
-from storage.results import tracked_videos
+from storage.tracked import tracked_videos
 from storage.videos import Video, list_videos
 
 

@@ -16,7 +16,7 @@ _MODULES = (
     "octron_engine.plots.training",
     "octron_engine.track.preview",
     "octron_engine.plots.space",
-    "octron_engine.analysis.compare",
+    "octron_engine.tables.compare",
 )
 
 

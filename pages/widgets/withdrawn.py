@@ -8,5 +8,5 @@ from storage.project import Project
 
 
 def notice(project: Project) -> None:
-    if names := [video.name for video in cameras.groups(project) if cameras.withdraw_if_stale(project, video)]:
+    if names := [video.name for video in cameras.groups(project) if cameras.is_withheld(project, video)]:
         st.warning(plain(f"Not shown, as their views have changed: {', '.join(names)}. Make them again under Cameras."))

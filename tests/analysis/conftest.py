@@ -2,16 +2,14 @@ import pytest
 
 from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
+from octron_engine.tables import sql
 from octron_engine.track.link import link_video
-from storage import sql
 from storage.labels import Label
 from tests.helpers import block, store_detections
 
 
 def rows(project, query):
-    from octron_engine.analysis.registry import prepare_for
 
-    prepare_for(project, query)
     return [tuple(row.values()) for row in sql.query(project, query).to_pylist()]
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from octron_engine.analysis.compare import compare, judge
+from octron_engine.tables.compare import compare, judge
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.video.writer import write_video
 from storage.errors import UserError

@@ -8,7 +8,7 @@ from octron_engine.analysis.registry import analyse
 from octron_engine.analysis.selection import Selection, smoothed
 from octron_engine.cli import app
 from octron_engine.exchange.report import report_html
-from octron_engine.plots.charts import FIGURES, draw
+from octron_engine.plots.registry import FIGURES, draw
 from storage import evaluation
 from storage.annotations import Change
 from storage.dashboards import Pin, pin

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from octron_engine.analysis.alignment import align, boundary_from_label
-from octron_engine.analysis.options import MovementSettings
 from octron_engine.analysis.registry import analyse
+from octron_engine.analysis.settings import MovementSettings
 from octron_engine.core.geometry import circle, rectangle
 from octron_engine.core.shapes import polygon
 from octron_engine.exchange.setups import import_setups
 from octron_engine.models.protocol import Detection
-from octron_engine.plots.charts import draw
+from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader

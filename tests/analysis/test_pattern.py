@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.options import PatternSettings
+from octron_engine.analysis.derivations import PATTERN
 from octron_engine.analysis.pattern.pattern import gallery, name_clusters
 from octron_engine.analysis.registry import analyse, last_settings
-from octron_engine.plots.charts import draw
+from octron_engine.analysis.settings import PatternSettings
+from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.workflows.simulate.recording import Recording
@@ -26,7 +27,7 @@ def filmed(project, scene, name):
 
 
 def with_truth(project, video, recording):
-    rows = derived.read(project, video, "patterns").to_pandas()
+    rows = derived.read(project, video, PATTERN, "patterns").to_pandas()
     banded = recording.moves.banded[rows.frame, rows.individual.map(recording.names.index)]
     return rows.assign(truth=np.where(banded, "banded", "mottled"))
 

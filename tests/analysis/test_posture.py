@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 
 from octron_engine.analysis import undulation
 from octron_engine.analysis.midline import midline
-from octron_engine.analysis.options import PostureSettings
 from octron_engine.analysis.posture import flip
-from octron_engine.analysis.registry import analyse, prepare_for
+from octron_engine.analysis.registry import analyse
+from octron_engine.analysis.settings import PostureSettings
 from octron_engine.analysis.shape import against_speed, read_basis
 from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
@@ -19,7 +19,7 @@ from storage.labels import Label
 from storage.masks import Mask
 from storage.setups import update_setup
 from tests.analysis.conftest import rows
-from tests.helpers import simulated, store_detections
+from tests.helpers import omissions, simulated, store_detections
 
 
 def swimmer(project, **scene):
@@ -83,7 +83,7 @@ def test_the_leading_end_is_the_head_even_if_thin_and_a_flip_lasts(project, vide
     flip(project, video, "eel_1")
     assert rows(project, query) == [(False,)]
     update_setup(project, video, start_s=1)
-    assert rows(project, query) == [] and "out of date" in prepare_for(project, query)[0]
+    assert rows(project, query) == [] and "out of date" in omissions(project, query)[0]
     analyse(project, "posture")
     assert rows(project, query) == [(False,)]
 

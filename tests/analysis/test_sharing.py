@@ -3,9 +3,9 @@ import zipfile
 import pytest
 
 from octron_engine.exchange.bundle import open_project_or_bundle
-from octron_engine.plots.charts import draw
+from octron_engine.plots.registry import draw
+from octron_engine.tables import sql
 from octron_engine.tables.examples import EXAMPLES
-from storage import sql
 from storage.dashboards import Pin, pin
 from storage.errors import UserError
 from tests.helpers import cli

@@ -3,11 +3,11 @@
 import numpy as np
 
 from octron_engine.behaviour.distances import presets
-from octron_engine.behaviour.options import Measure, Who
-from octron_engine.trajectories.poses import store_poses
+from octron_engine.behaviour.settings import Measure, Who
+from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.workflows.simulate.encounters import CLEANER, CLIENT, FPS, TANK, encounters
-from storage.events import save_events
+from storage.events import Event, save_events
 from storage.keypoints import Pose
 from storage.marks import Mark, add_mark
 
@@ -21,7 +21,7 @@ A_TO_B = Measure(subject=Who(individual="a"), partner=Who(individual="b"))
 
 
 def boris(project, video, behavior, bouts, **more):
-    rows = [{"behavior": behavior, "start_frame": first, "stop_frame": last, **more} for first, last in bouts]
+    rows = [Event(behavior, first, last, **more) for first, last in bouts]
     save_events(project, video, "boris", behavior, rows)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from octron_engine.behaviour import classifier
-from octron_engine.behaviour.classifier import learn
 from octron_engine.behaviour.detect import current_bouts, recipes
-from octron_engine.behaviour.scoring import score
+from octron_engine.behaviour.evaluate import score
+from octron_engine.behaviour.train import learn
 from octron_engine.track.review.proofread import Proofreader
 from storage.errors import UserError
 from storage.marks import Mark, add_mark

@@ -8,24 +8,23 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from typer.testing import CliRunner
 
-from octron_engine.analysis.registry import prepare_for
 from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.detect import detect
 from octron_engine.behaviour.distances import animals_of, edge_distance, presets
-from octron_engine.behaviour.options import Measure, Recipe, Rule, Who
+from octron_engine.behaviour.settings import Measure, Recipe, Rule, Who
 from octron_engine.cli import app
 from octron_engine.models.protocol import Detection
+from octron_engine.tables import sql
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
-from octron_engine.trajectories.gaps import set_filling
 from octron_engine.video.absent import absent_video
-from storage import sql
 from storage.errors import UserError
+from storage.events import read_events
 from storage.labels import Label
 from storage.masks import Mask
 from storage.setups import update_setup
 from tests.behaviour.helpers import A_TO_B, near_in, posed
-from tests.helpers import block, store_detections
+from tests.helpers import block, omissions, store_detections
 
 NAN = math.nan
 GONE = (NAN, NAN, NAN, NAN)
@@ -103,7 +102,6 @@ def test_masks_with_skipped_frames(project):
 
 def bouts(project):
     query = "select start_frame, stop_frame from events"
-    prepare_for(project, query)
     return [tuple(row.values()) for row in sql.query(project, query).to_pylist()]
 
 
@@ -122,12 +120,12 @@ def test_computed_events_are_never_stale(project):
     video = near_in(project, 100, (10, 29), (60, 79))
     detect(project, video, Recipe(measure=A_TO_B, rule=Rule(max_distance=6, min_frames=5)))
     Proofreader(project, video).delete("b", 10, 14)
-    assert len(sql.query(project, "from events")) == 0
+    assert len(read_events(project, video)) == 0
     assert bouts(project) == [(15, 29), (60, 79)]
     update_setup(project, video, stop_s=1.4)
     assert bouts(project) == [(15, 29), (60, 69)]
     Proofreader(project, video).rename("b", "c", 0)
-    assert bouts(project) == [] and "no individual b" in prepare_for(project, "from events")[0]
+    assert bouts(project) == [] and "no individual b" in omissions(project, "from events")[0]
     Proofreader(project, video).undo()
     assert bouts(project) == [(15, 29), (60, 69)]
 
@@ -137,5 +135,5 @@ def test_a_gap_is_not_near_until_it_is_filled(project):
     video = posed(project, a=[here] * 20, b=[here] * 9 + [[GONE]] * 2 + [here] * 9)
     detect(project, video, Recipe(measure=A_TO_B, rule=Rule(max_distance=6, min_frames=5)))
     for gaps, expected in (({"method": "time"}, [(0, 19)]), (None, [(0, 8), (11, 19)])):
-        set_filling(project, video, gaps)
+        update_setup(project, video, gaps=gaps)
         assert bouts(project) == expected

@@ -10,15 +10,16 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from octron_engine.behaviour.detect import detect, forget
-from octron_engine.behaviour.options import Grid, Recipe, Rule
+from octron_engine.behaviour.evaluate import score
 from octron_engine.behaviour.reel import undecided
-from octron_engine.behaviour.scoring import count, score
+from octron_engine.behaviour.scoring import count
+from octron_engine.behaviour.settings import Grid, Recipe, Rule
 from octron_engine.behaviour.sweep import compare_proportions, sweep
 from octron_engine.behaviour.truth import Truth
 from octron_engine.cli import app
 from octron_engine.core.intervals import runs
-from octron_engine.plots.charts import draw
 from octron_engine.plots.dashboards import pins_of
+from octron_engine.plots.registry import draw
 from octron_engine.video.absent import absent_video
 from storage.errors import UserError
 from storage.events import read_events

@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 
-from octron_engine.analysis.options import PatternSettings
+from octron_engine.analysis.derivations import POSTURE
 from octron_engine.analysis.registry import analyse
+from octron_engine.analysis.settings import PatternSettings
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
@@ -108,11 +109,14 @@ def test_each_analysis_page_draws_and_a_point_shows_its_moment(serve, page, stud
     visit(page, "Posture")
     page.get_by_role("button", name="Analyse", exact=True).click()
     figures(page, 4)
-    before = derived.read(study, video, "postures").to_pandas().query("individual == 'squid_2'")
+    before = derived.read(study, video, POSTURE, "postures").to_pandas().query("individual == 'squid_2'")
     page.get_by_role("button", name="Flip head and tail").click()
     settled(page)
     assert (
-        derived.read(study, video, "postures").to_pandas().query("individual == 'squid_2'").head_x.equals(before.tail_x)
+        derived.read(study, video, POSTURE, "postures")
+        .to_pandas()
+        .query("individual == 'squid_2'")
+        .head_x.equals(before.tail_x)
     )
     visit(page, "Shape")
     expect(page.get_by_text("have changed since")).to_be_visible()

@@ -5,7 +5,7 @@ import json
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from octron_engine.trajectories.poses import store_poses
+from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from storage.cameras import Camera
 from storage.keypoints import Pose

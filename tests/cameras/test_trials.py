@@ -7,18 +7,19 @@ from typer.testing import CliRunner
 from octron_engine.cli import app
 from octron_engine.models.protocol import Detection
 from octron_engine.multiview.reconstruct import camera_group, reconstruct
-from octron_engine.plots.charts import draw
+from octron_engine.plots.registry import draw
+from octron_engine.tables import sql
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.trajectories.poses import read_poses
 from octron_engine.video.absent import absent_video
 from pages.widgets.layers import TrackLayer
 from pages.widgets.player.fitted import fitted
-from storage import results, sql
 from storage.errors import UserError
 from storage.labels import Label
 from storage.masks import Mask
 from storage.setups import update_setup
+from storage.tracked import tracked_videos
 from storage.videos import find_video
 from tests import helpers
 from tests.cameras import rigs
@@ -65,7 +66,7 @@ def test_a_result_is_withdrawn_when_a_view_is_edited_until_it_is_made_again(proj
     assert sql.query(project, count)["n"][0].as_py() == 160 * 2 * 4
     Proofreader(project, views[0]).rename("a", "Ada", 0)
     assert sql.query(project, count)["n"][0].as_py() == 0
-    assert results.tracked_videos(project) == views
+    assert tracked_videos(project) == views
     with pytest.raises(UserError, match="have changed"):
         draw(project, "trajectories_3d", video="trial")
     run("reconstruct", project.root)

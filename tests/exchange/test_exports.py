@@ -18,7 +18,7 @@ from octron_engine.track.link import link_video
 from octron_engine.workflows.simulate.recording import Recording
 from octron_engine.workflows.simulate.scene import Scene
 from storage.errors import UserError
-from storage.events import save_events
+from storage.events import Event, save_events
 from storage.videos import find_video
 from tests.exchange.conftest import ODD, bar, ring
 from tests.helpers import cli, simulated
@@ -127,7 +127,7 @@ def test_overlay_gif_and_event_clips(known, pair_file, tmp_path):
     with Image.open(export(project, "gif", tmp_path / "a.gif")) as gif:
         lengths = [gif.seek(n) or gif.info["duration"] for n in range(gif.n_frames)]
     assert sum(lengths) == pytest.approx(1000 * video.duration_s, abs=10)
-    save_events(project, video, "boris", "", [{"behavior": "../a", "start_frame": 20, "stop_frame": 29}])
+    save_events(project, video, "boris", "", [Event("../a", 20, 29)])
     (clip,) = export(project, "event-clips", tmp_path / "events", settings=ExportSettings(padding_s=0)).iterdir()
     assert len(decoded(clip)) == 10
 

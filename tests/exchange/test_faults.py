@@ -12,10 +12,10 @@ import pytest
 from benchmarks import kills
 from octron_engine.core.objects import declarations
 from octron_engine.settings import LinkSettings, TrackSettings
+from octron_engine.tables import sql
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
 from octron_engine.workflows.check import check, find_problems
-from storage import sql
 from storage.annotations import Annotations, Change
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey

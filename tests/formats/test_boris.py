@@ -6,11 +6,11 @@ import pytest
 
 from octron_engine.exchange.imports import import_path
 from octron_engine.formats.boris_out import boris_project, boris_sheet
+from octron_engine.tables import sql
 from octron_engine.video.absent import absent_video
 from octron_engine.video.add import add_video
-from storage import sql
 from storage.errors import UserError
-from storage.events import read_events, save_events
+from storage.events import Event, read_events, save_events
 from storage.project import Project
 
 SHORT, LONG = "video_test_25fps_180s.mp4", "video_test_25fps_360s.mp4"
@@ -77,7 +77,7 @@ def test_events_at_a_file_boundary_with_an_offset_and_na_cells(project, tmp_path
 def test_exported_events_come_back_on_their_frames(project, tmp_path):
     video = absent_video(project, "a.mp4", 9000, 30000 / 1001)
     spans = [(0, 0), (1, 7), (8, 9), (5000, 8999)]
-    rows = [{"behavior": "=clean", "subject": "a", "partner": "b", "start_frame": a, "stop_frame": b} for a, b in spans]
+    rows = [Event("=clean", a, b, "a", "b") for a, b in spans]
     save_events(project, video, "boris", "scored", rows)
     (tmp_path / "out.boris").write_bytes(boris_project(project, [video]))
     assert json.loads((tmp_path / "out.boris").read_bytes())["behaviors_conf"]["0"]["type"] == "State event"

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from octron_engine.exchange.imports import import_path
 from octron_engine.formats.deeplabcut import read_predictions
+from octron_engine.tables import sql
 from octron_engine.tables.likelihoods import likelihoods, posed_videos
 from octron_engine.track.review import proofread
-from octron_engine.trajectories.gaps import set_filling
 from octron_engine.video.add import add_video
-from storage import sql
 from storage.errors import UserError
+from storage.setups import update_setup
 from storage.videos import find_video, list_videos
 
 KEY = ["frame", "individual", "keypoint"]
@@ -159,22 +159,22 @@ def test_filled_gaps_are_flagged_and_follow_edits(project, tmp_path):
     two_species().to_csv(tmp_path / "a.csv")
     import_path(project, tmp_path / "a.csv", fps=10)
     video, filled = find_video(project, "a"), "select frame, individual, x, y, confidence from keypoints where filled"
-    set_filling(project, video, {"method": "time", "longest_s": 0.1})
+    update_setup(project, video, gaps={"method": "time", "longest_s": 0.1})
     assert not len(sql.query(project, filled))
-    set_filling(project, video, {"method": "time", "longest_s": 0.2})
+    update_setup(project, video, gaps={"method": "time", "longest_s": 0.2})
     assert [tuple(row.values()) for row in sql.query(project, filled).to_pylist()] == [
         (3, "Client", 33, 40, None),
         (4, "Client", 34, 40, None),
     ]
     proofread.Proofreader(project, video).rename("Client", "Tang")
-    set_filling(project, video, {"method": "knn", "neighbours": 2})
+    update_setup(project, video, gaps={"method": "knn", "neighbours": 2})
     # Frame 3 is most like 2, then 1 or 5; the cleaner's empty last frame is like no other.
     rows = sql.query(project, filled).to_pylist()
     assert [(row["frame"], row["individual"]) for row in rows] == [(3, "Tang"), (4, "Tang")] and rows[0]["x"] in (
         31.5,
         33.5,
     )
-    set_filling(project, video, None)
+    update_setup(project, video, gaps=None)
     assert not len(sql.query(project, filled))
 
 

@@ -1,12 +1,13 @@
 import duckdb
 import pytest
 
-from octron_engine.analysis.regions import measure_regions
+from octron_engine.analysis.registry import analyse
 from octron_engine.formats.csv_out import csv_bytes
 from octron_engine.models.protocol import Detection
+from octron_engine.tables import sql
 from octron_engine.track.link import link_video
 from octron_engine.video.add import add_video
-from storage import results, sql
+from storage import results
 from storage.errors import UserError
 from storage.labels import Label
 from tests.helpers import block, store_detections
@@ -54,8 +55,8 @@ def test_a_corrected_rate_reaches_the_tracks_even_after_a_crash(project, video, 
 
 def test_region_properties_are_added_afterwards_and_never_shown_stale(project, video):
     track_block(project, video)
-    measure_regions(project, video, ["perimeter"])
-    measure_regions(project, video, ["intensity_mean"])
+    analyse(project, "regions", settings={"properties": ["perimeter"]})
+    analyse(project, "regions", settings={"properties": ["intensity_mean"]})
     query = "select distinct perimeter, intensity_mean_0 > 0 from tracks join regions using (video, detection)"
     assert rows(project, query) == [(36.0, True)]
     track_block(project, video, width=20)

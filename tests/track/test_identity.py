@@ -7,13 +7,13 @@ import torch
 from octron_engine.core.geometry import circle
 from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
+from octron_engine.tables import sql
 from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals
 from octron_engine.track.link import link_video
 from octron_engine.track.match import suggest_matches
 from octron_engine.track.review.queue import quality, review_queue
 from octron_engine.workflows.simulate.recording import Recording
-from storage import sql
 from storage.arenas import Arena, save_arenas
 from storage.errors import UserError
 from storage.labels import Label

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
+from octron_engine.tables import sql
 from octron_engine.track.evaluate import score
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.review.queue import review_queue
-from storage import results, sql
+from storage import results
 from storage.errors import UserError
 from storage.labels import Label
 from tests.helpers import SHOAL, block, cli, idf1, store_detections, tracks

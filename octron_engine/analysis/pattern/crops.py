@@ -6,23 +6,23 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.options import Method
+from octron_engine.analysis.settings import Method
 from octron_engine.core import shapes
 from octron_engine.core.crops import rotated_crop
-from octron_engine.trajectories.loader import Trial
+from octron_engine.trajectories.loader import Trajectories, body_masks
 from octron_engine.video.reader import VideoReader
 
 SHAPE = (72, 48)
 BACKGROUND = 50
 
 
-def lightness_crops(trial: Trial, rows: pd.DataFrame, method: Method) -> Iterator[np.ndarray]:
+def lightness_crops(trial: Trajectories, rows: pd.DataFrame, method: Method) -> Iterator[np.ndarray]:
     """(72, 48) arrays of L*, from 0 to 100, for rows in order of frame.
 
     The robust method stretches every body to fill the crop and trims its rim, so that clusters follow the skin rather
     than the animal's size, its posture or the ground beside it.
     """
-    typical, masks = float(trial.rows.length.median()), trial.masks(rows)
+    typical, masks = float(trial.rows.length.median()), body_masks(trial.segmentation, rows)
     with VideoReader(trial.project, trial.video) as reader:
         for frame, own in rows.groupby("frame"):
             image = reader.read(int(frame))

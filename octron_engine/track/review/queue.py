@@ -10,10 +10,12 @@ import pyarrow as pa
 from octron_engine.track.identity.looks import Looks
 from octron_engine.track.observations import Observations, observations_by_kind
 from octron_engine.track.review import moments
-from storage import lake, results, schemas
+from storage import lake, results
+from storage.derived import Tables, ensure
 from storage.detections import MAX_PER_FRAME, Segmentation
 from storage.edits import Edit, in_force
 from storage.project import Project
+from storage.tracked import REVIEW
 from storage.videos import Video
 
 DOUBTFUL = 0.05
@@ -24,9 +26,7 @@ Answer = tuple[set[str], int, int]
 
 def review_queue(project: Project, video: Video) -> list[dict[str, Any]]:
     """The unanswered moments, worst first."""
-    results.settle(project, video)
-    if lake.note(lake.part(project, "moments", video), "tracks") != results.tracks_version(project, video):
-        refresh_queue(project, video)
+    refresh_queue(project, video)
     return list(lake.read(lake.part(project, "moments", video)).to_pylist())
 
 
@@ -37,7 +37,11 @@ def quality(project: Project, video: Video) -> dict[str, Any]:
 
 def refresh_queue(project: Project, video: Video) -> None:
     with results.steady(project, video):
-        results.settle(project, video)
+        ensure(project, video, REVIEW, lambda _: _tables(project, video))
+
+
+def _tables(project: Project, video: Video) -> Tables:
+    with results.steady(project, video):
         run = results.current_run(project, video)
         assert run
         segmentation = Segmentation.load(project, video, run.segmentation)
@@ -76,10 +80,10 @@ def refresh_queue(project: Project, video: Video) -> None:
             "appearance_accuracy": min(accuracies, default=None),
             "edits": len(edits),
         }
-        version = results.tracks_version(project, video) or ""
-        for name, schema, content in (("quality", schemas.QUALITY, [summary]), ("moments", schemas.MOMENTS, rows)):
-            table = pa.Table.from_pylist([{"video": video.name, **row} for row in content], schema)
-            lake.write(lake.part(project, name, video), table, tracks=version)
+        return {
+            name: pa.Table.from_pylist([{"video": video.name, **row} for row in content], REVIEW.tables[name])
+            for name, content in (("quality", [summary]), ("moments", rows))
+        }
 
 
 def _rows(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pages.widgets.layers import Json, Layer, Overlay, TrackLayer
-from storage.bounds import Box, is_3d, reach
+from storage.bounds import Extent, is_3d, reach
 
 SIDE = 1000
 
@@ -13,7 +13,7 @@ SIDE = 1000
 @dataclass
 class Fitted(Layer):
     inner: Layer = field(kw_only=True)
-    box: Box = field(kw_only=True)
+    box: Extent = field(kw_only=True)
 
     @property
     def zoom(self) -> float:
@@ -51,5 +51,5 @@ def fitted(layer: Layer) -> Fitted | None:
     """None if the layer belongs on the video's picture as it is."""
     project, video = layer.project, layer.video
     box = reach(project, video, "keypoints")
-    unfit = is_3d(project, video) and isinstance(layer, TrackLayer) if video.location else box != Box.picture(video)
+    unfit = is_3d(project, video) and isinstance(layer, TrackLayer) if video.location else box != Extent.picture(video)
     return Fitted(project, video, layer.name, inner=layer, box=box) if unfit else None

@@ -46,3 +46,18 @@ class PatternSettings(Settings):
     min_cluster_size: int = Field(20, ge=2)
     min_samples: int = Field(10, ge=1)
     device: Device = "auto"
+
+
+SHAPE_PROPERTIES = (
+    *("area_bbox", "area_convex", "area_filled", "axis_major_length", "axis_minor_length", "equivalent_diameter_area"),
+    *("euler_number", "extent", "feret_diameter_max", "inertia_tensor", "inertia_tensor_eigvals", "moments_central"),
+    *("moments_hu", "moments_normalized", "perimeter", "perimeter_crofton"),
+)
+INTENSITY_PROPERTIES = ("intensity_max", "intensity_mean", "intensity_min", "intensity_std")
+
+
+class RegionSettings(Settings):
+    properties: tuple[str, ...] = Field(
+        ("axis_major_length", "axis_minor_length", "perimeter", "extent", "euler_number", "intensity_mean"),
+        description="scikit-image's region properties, to add to those measured before",
+    )

@@ -1,0 +1,58 @@
+"""Which recordings have a result to show, and the sources through which derived tables depend on that result."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from storage import lake, results, schemas
+from storage.cameras import is_withheld
+from storage.derived import Derivation
+from storage.detections import Segmentation
+from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video, find_video, list_videos
+
+
+def tracked_videos(project: Project) -> list[Video]:
+    """The recordings that have tracks, less any 3D whose views have changed."""
+    videos = list_videos(project)
+    for video in videos:
+        results.settle(project, video)
+    return [v for v in videos if lake.part(project, "tracks", v).is_file() and not is_withheld(project, v, videos)]
+
+
+def result_of(project: Project, video: Video) -> Segmentation:
+    """The detections behind a video's tracks. It is a `UserError` if there are no tracks to show."""
+    if is_withheld(project, video):
+        raise UserError(
+            f"The views of {video.name} have changed since its 3D was made. "
+            "Make it again under Cameras, or with octron-lab reconstruct."
+        )
+    if (segmentation := results.current_segmentation(project, video)) is None:
+        raise UserError(f"{video.name} has not been tracked yet.")
+    return segmentation
+
+
+def find_tracked(project: Project, names: Iterable[str | Path] | None = None) -> list[Video]:
+    """The tracked videos with these names or paths, by default all. There is at least one."""
+    named = [result_of(project, find_video(project, name)).video for name in names or ()]
+    if not (videos := list(dict.fromkeys(named)) or tracked_videos(project)):
+        raise UserError("No video has been tracked yet.")
+    return videos
+
+
+def positions(project: Project, video: Video) -> JsonValue:
+    """The source of whatever reads where the animals are, their masks or the pictures."""
+    version = None if is_withheld(project, video) else results.positions_version(project, video)
+    return version and [version, video.model_dump(mode="json", exclude={"location", "added"})]
+
+
+def detections(project: Project, video: Video) -> JsonValue:
+    """The source of whatever reads the masks and not whose they are."""
+    run = results.current_run(project, video)
+    return run and run.segmentation
+
+
+REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))
+FILLED = Derivation("filling", 1, {"filled_keypoints": schemas.KEYPOINTS}, (positions,), setup=("gaps",))
