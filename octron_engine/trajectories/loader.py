@@ -95,7 +95,7 @@ def _body_lengths(project: Project, video: Video) -> dict[str, float]:
 
 
 def body_masks(segmentation: Segmentation, rows: pd.DataFrame) -> Iterator[Mask]:
-    """The whole body's mask for each of some `Trajectories.rows`, which must be in order of frame and not interpolated."""
+    """The whole body's mask for each of some `Trajectories.rows`, in order of frame and none interpolated."""
     segmentation.require_masks()
     detections = rows.filter(regex=r"^detection\d").to_numpy(float)
     stream = segmentation.masks(detections[~np.isnan(detections)].astype(np.int64))

@@ -1,16 +1,22 @@
-"""`study.zip` was made by release 0.1.0 from a simulated recording. It must open, unchanged, in every later one."""
+"""Projects of simulated recordings that must open in every later release: `study` of 0.1.0, `analysed` of 0.2.0."""
 
 import json
 import shutil
 from pathlib import Path
 
+from octron_engine.analysis.registry import analyse
 from octron_engine.api import Results
 from octron_engine.exchange.report import report_html
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
+from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
 from octron_engine.workflows.check import find_problems
 from storage.annotations import annotated_videos
 from storage.project import Project
+from storage.setups import update_setup
+from storage.tracked import tracked_videos
+from storage.videos import find_video
+from tests.helpers import omissions
 
 HERE = Path(__file__).parent
 
@@ -27,3 +33,33 @@ def test_a_format_1_project_from_another_system_opens_whole_and_can_be_worked_on
     settings = TrackSettings(segment=SegmentSettings(confidence=0.2), link=LinkSettings(animals=2, tracker="motion"))
     assert "1 edit was carried over" in track(project, None, settings)[0].message
     assert (Results(tmp_path).tracks().individual == "Ada").sum() == 24
+
+
+def test_every_analysis_of_release_0_2_is_shown_as_it_was_stored_and_still_follows_its_inputs(tmp_path):
+    shutil.unpack_archive(HERE / "analysed.zip", tmp_path)
+    project, answers = Project.open(tmp_path), json.loads((HERE / "analysed.json").read_text())
+    video = find_video(project, "pair.mp4")
+
+    def stored():
+        """Occupancy and filled keypoints are worked out again, since their old stamps were not complete."""
+        kept = (
+            path for path in project.lake.rglob("*.parquet") if path.parts[-3] not in ("occupancy", "filled_keypoints")
+        )
+        return {path: path.read_bytes() for path in kept}
+
+    def check():
+        for query, rows in answers.items():
+            assert Results(tmp_path).sql(query).to_dict("records") == rows, query
+
+    before = stored()
+    check()
+    assert stored() == before and not find_problems(project)
+    update_setup(project, video, metadata={"group": "a"})
+    Proofreader(project, video).confirm(["A", "B"], 0, 5)
+    Proofreader(project, find_video(project, "top")).confirm(["a", "b"], 0, 5)
+    check()
+    assert analyse(project, "posture", settings={"detrend_s": 3}).computed == []
+    analyse(project, "posture", settings={"method": "paper"})
+    assert len(omissions(project, "from shapes, patterns")) == 2
+    Proofreader(project, find_video(project, "top")).swap("a", "b", 20)
+    assert [video.name for video in tracked_videos(project)] == ["front", "pair.mp4", "top"]
