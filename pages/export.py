@@ -4,8 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from octron_engine.exchange.export_request import ExportSettings
 from octron_engine.exchange.exports import FORMATS
-from octron_engine.exchange.order import ExportSettings
 from octron_engine.jobs.store import list_jobs, start_job
 from octron_engine.tables.views import VIEWS
 from pages.widgets import browse, jobs, layout, session

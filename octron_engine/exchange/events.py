@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from octron_engine.exchange.request import Request, matching_video, same_file
-from octron_engine.formats.boris import Event, Media, Observation, Player, read_boris
+from octron_engine.exchange.import_request import ImportRequest, matching_video, same_file
+from octron_engine.formats.boris import Media, Observation, Player, ScoredEvent, read_boris
 from octron_engine.video.absent import absent_video
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
@@ -34,7 +34,7 @@ class Stretch:
     last: bool = True
     following: Media | None = None
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[ScoredEvent]:
         if self.observation.problem:
             raise UserError(f"Observation {self.observation.id} cannot be imported: {self.observation.problem}.")
         if self.start is None:
@@ -89,7 +89,7 @@ def _stretches(project: Project, observation: Observation, named: Video | None) 
             start = None if start is None or length is None else start + length
 
 
-def _chosen(request: Request, observations: list[Observation]) -> list[tuple[Stretch, Target]]:
+def _chosen(request: ImportRequest, observations: list[Observation]) -> list[tuple[Stretch, Target]]:
     """Pair files with their targets. Each target takes one, so anything less clear is put to the user."""
     project, named = request.project, request.named_video()
     wanted = [own for own in observations if request.observation in (None, own.id) and (own.events or own.problem)]
@@ -121,7 +121,7 @@ def _listing(stretches: list[Stretch]) -> str:
     return "; ".join(f"{observation} ({', '.join(names)})" for observation, names in files.items())
 
 
-def _rows(project: Project, video: Video, stretch: Stretch, events: list[Event]) -> list[dict[str, Any]]:
+def _rows(project: Project, video: Video, stretch: Stretch, events: list[ScoredEvent]) -> list[dict[str, Any]]:
     times, clock, rows = frame_times(project, video), _clock(video, stretch.media), []
     for event in events:
         start, stop = event.start * clock, (event.start if event.stop is None else event.stop) * clock
@@ -141,11 +141,11 @@ def _clock(video: Video, media: Media) -> float:
     return 1 if math.isclose(media.fps, video.fps, rel_tol=2e-3) else media.fps / video.fps
 
 
-def _end(events: list[Event]) -> float:
+def _end(events: list[ScoredEvent]) -> float:
     return max((event.stop or event.start for event in events), default=0)
 
 
-def _check(request: Request, stretch: Stretch, target: Target, end: float) -> None:
+def _check(request: ImportRequest, stretch: Stretch, target: Target, end: float) -> None:
     if isinstance(target, str):
         if not (request.fps or stretch.media.fps):
             raise UserError(f"The project has no video {target}. Name the video (--video), or give its rate (--fps).")
@@ -153,7 +153,7 @@ def _check(request: Request, stretch: Stretch, target: Target, end: float) -> No
         raise UserError(f"{stretch.observation.id} has an event at {end:g} s, after the end of {target.name}.")
 
 
-def _recording(request: Request, stretch: Stretch, target: Target, end: float) -> Video:
+def _recording(request: ImportRequest, stretch: Stretch, target: Target, end: float) -> Video:
     """The target as a video. One without a file is made, or lengthened, to hold the last event."""
     if isinstance(target, str):
         fps = request.fps or stretch.media.fps or 0
@@ -164,7 +164,7 @@ def _recording(request: Request, stretch: Stretch, target: Target, end: float) -
     return absent_video(request.project, target.name, math.floor(reach * target.fps) + 1, target.fps)
 
 
-def import_boris(request: Request) -> str:
+def import_boris(request: ImportRequest) -> str:
     project, observations = request.project, read_boris(request.path)
     planned = [(stretch, target, list(stretch.events())) for stretch, target in _chosen(request, observations)]
     for stretch, target, events in planned:  # Before anything is stored.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from octron_engine.core.progress import Progress, silent
-from octron_engine.exchange.order import ExportSettings, Order
+from octron_engine.exchange.export_request import ExportRequest, ExportSettings
 from octron_engine.exchange.registry import ALIASES, FORMATS, Format
 from octron_engine.formats.names import file_names
 from storage import results
@@ -41,20 +41,20 @@ def export(
     name, out = ALIASES.get(format.lower(), format.lower()), Path(out).expanduser().absolute()
     if (kind := FORMATS.get(name)) is None:
         raise UserError(f"There is no format {format}. Choose from: {', '.join(FORMATS)}.")
-    order = Order(project, _chosen(project, kind, videos, warn), settings, progress, warn)
+    request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn)
     write = pkgutil.resolve_name(f"octron_engine.{kind.writer}")
     wants_folder = out.is_dir() or not out.suffix
     if not kind.suffix or (wants_folder and (kind.per_video or kind.or_folder)):
-        _into_folder(order, kind, write, out)
+        _into_folder(request, kind, write, out)
         return out
-    if kind.per_video and len(order.videos) > 1:
+    if kind.per_video and len(request.videos) > 1:
         raise UserError(f"A {name} file holds one video. Name one (--video), or give a folder to write to.")
     check_target(out, kind.suffix)
     with atomic(out) as temporary:
         if kind.per_video:
-            write(order, order.videos[0], temporary)
+            write(request, request.videos[0], temporary)
         else:
-            write(order, temporary)
+            write(request, temporary)
     return out
 
 
@@ -71,19 +71,19 @@ def _chosen(project: Project, kind: Format, named: Sequence[Video] | None, warn:
     return [video for video in videos if video not in solid]
 
 
-def _into_folder(order: Order, kind: Format, write: Callable[..., None], out: Path) -> None:
+def _into_folder(request: ExportRequest, kind: Format, write: Callable[..., None], out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} is not an empty folder, so it was left alone. Name a new one.")
     with atomic(out) as folder:
         folder.mkdir()
         if not kind.per_video:
-            write(order, folder)
-        elif not kind.suffix and len(order.videos) == 1:
-            write(order, order.videos[0], folder)
+            write(request, folder)
+        elif not kind.suffix and len(request.videos) == 1:
+            write(request, request.videos[0], folder)
         else:
-            names = file_names(video.name for video in order.videos)
-            for video in order.videos:
-                write(order, video, folder / f"{names[video.name]}{kind.suffix}")
+            names = file_names(video.name for video in request.videos)
+            for video in request.videos:
+                write(request, video, folder / f"{names[video.name]}{kind.suffix}")
         if not any(folder.iterdir()):
             raise UserError("There is nothing of that kind to export.")
         if out.exists():

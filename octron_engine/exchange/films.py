@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 
 from octron_engine.analysis.registry import prepare_for
 from octron_engine.core.prefetch import prefetch
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats.names import file_names
 from octron_engine.plots.overlay import Overlay, postures
 from octron_engine.video.container import Image
@@ -26,13 +26,13 @@ OPEN_CLIPS = 32  # Written in one pass over the video.
 CLIP_SIDE = 256  # Smaller animals are enlarged to this.
 
 
-def overlay(order: Order, video: Video, path: Path) -> None:
+def overlay(order: ExportRequest, video: Video, path: Path) -> None:
     order.tracks(video)
     drawn = Overlay(order, video)
     write_timed_video(path, prefetch(drawn.frames(drawn.span()), 4), video.fps / drawn.stride, 20, "superfast")
 
 
-def gif(order: Order, video: Video, path: Path) -> None:
+def gif(order: ExportRequest, video: Video, path: Path) -> None:
     """Ten seconds unless a stop is given."""
     order.tracks(video)
     drawn, settings = Overlay(order, video), order.settings
@@ -68,7 +68,7 @@ def _turns(rows: pd.DataFrame, headings: pd.DataFrame | None, who: str) -> np.nd
     return np.asarray(np.interp(rows.frame, own.frame, unwrapped) + 90)
 
 
-def animal_clips(order: Order, video: Video, folder: Path) -> None:
+def animal_clips(order: ExportRequest, video: Video, folder: Path) -> None:
     """Nothing is drawn on these. While an animal is unseen, its clip holds still."""
     order.tracks(video)
     drawn = Overlay(order, video)
@@ -91,7 +91,7 @@ def animal_clips(order: Order, video: Video, folder: Path) -> None:
                     write(drawn.times[frame] - drawn.times[next(iter(views))], cut)
 
 
-def event_clips(order: Order, video: Video, folder: Path) -> None:
+def event_clips(order: ExportRequest, video: Video, folder: Path) -> None:
     prepare_for(order.project, "events")
     drawn, settings = Overlay(order, video), order.settings
     spans = {}

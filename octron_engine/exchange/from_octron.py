@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from octron_engine.core.outcome import attempt, summarised
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.models import import_model
 from octron_engine.exchange.octron_annotations import import_annotations
 from octron_engine.exchange.octron_tracks import import_tracks
-from octron_engine.exchange.request import Request
 from octron_engine.formats import octron
 from storage.errors import UserError
 from storage.files import file_name
@@ -38,14 +38,16 @@ def is_octron_folder(path: Path) -> bool:
     return path.is_dir() and bool(_predictions(path) or _annotations(path) or _weights(path))
 
 
-def import_folder(request: Request) -> str:
+def import_folder(request: ImportRequest) -> str:
     """A project, one prediction folder, or a folder of those. What is refused is reported, and the rest go on."""
     root, predictions = request.path, _predictions(request.path)
     if request.video and len(predictions) > 1:
         stem = Path(file_name(request.video)).stem
         if not (predictions := [folder for folder in predictions if folder.name.rpartition("_")[0] == stem]):
             raise UserError(f"{root.name} has no prediction folder for {request.video}.")
-    steps: list[tuple[Path, Callable[[Request], str]]] = [(folder, import_annotations) for folder in _annotations(root)]
+    steps: list[tuple[Path, Callable[[ImportRequest], str]]] = [
+        (folder, import_annotations) for folder in _annotations(root)
+    ]
     if weights := _weights(root):
         steps.append((weights, import_model))
     if request.purpose == "results":

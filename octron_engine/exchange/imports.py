@@ -7,15 +7,15 @@ from pathlib import Path
 from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange import from_octron
 from octron_engine.exchange.events import import_boris
+from octron_engine.exchange.import_request import ImportRequest, Purpose
 from octron_engine.exchange.labels import import_dataset
 from octron_engine.exchange.models import import_model
 from octron_engine.exchange.octron_tracks import import_tracks
 from octron_engine.exchange.poses import import_poses
-from octron_engine.exchange.request import Purpose, Request
 from octron_engine.formats import anipose, boris, coco, deeplabcut, long_table, octron, sleap, yolo
 from octron_engine.formats.archives import unpacked
 from octron_engine.formats.poses import PoseFile
-from octron_engine.formats.table import SUFFIXES, Head
+from octron_engine.formats.table import SUFFIXES, Header
 from octron_engine.video.index import check_rate
 from storage.errors import UserError
 from storage.project import Project
@@ -24,17 +24,17 @@ from storage.project import Project
 @dataclass(frozen=True)
 class Importer:
     recognises: Callable[[Path], object]
-    run: Callable[[Request], str]
+    run: Callable[[ImportRequest], str]
 
 
-def _table(header: Callable[[Path], Head | None]) -> Callable[[Path], object]:
+def _table(header: Callable[[Path], Header | None]) -> Callable[[Path], object]:
     return lambda path: path.is_file() and path.suffix.lower() in SUFFIXES and header(path)
 
 
-def _keypoints(read: Callable[[Path], PoseFile]) -> Callable[[Request], str]:
+def _keypoints(read: Callable[[Path], PoseFile]) -> Callable[[ImportRequest], str]:
     """A table that can hold tracks, or labels to train on."""
 
-    def run(request: Request) -> str:
+    def run(request: ImportRequest) -> str:
         if request.purpose == "results":
             return import_poses(request, read(request.path))
         from octron_engine.exchange.keypoint_labels import import_keypoint_labels
@@ -46,8 +46,8 @@ def _keypoints(read: Callable[[Path], PoseFile]) -> Callable[[Request], str]:
     return run
 
 
-def _results_only(run: Callable[[Request], str]) -> Callable[[Request], str]:
-    def checked(request: Request) -> str:
+def _results_only(run: Callable[[ImportRequest], str]) -> Callable[[ImportRequest], str]:
+    def checked(request: ImportRequest) -> str:
         if request.purpose != "results":
             raise UserError(f"{request.path.name} can be imported as results only.")
         return run(request)
@@ -64,7 +64,7 @@ def _dataset_file(folder: Path) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)] if folder.is_dir() else []
 
 
-def _archive(request: Request) -> str:
+def _archive(request: ImportRequest) -> str:
     with unpacked(request.path) as folder:
         inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
         return _import(replace(request, path=inside[0] if len(inside) == 1 else folder, copy=True))
@@ -104,10 +104,10 @@ def import_path(
     if not (path := Path(path).expanduser()).exists():
         raise UserError(f"There is no file or folder {path}.")
     named = str(video) if video else None
-    return _import(Request(project, path, named, fps, purpose, observation, min_confidence, split, progress))
+    return _import(ImportRequest(project, path, named, fps, purpose, observation, min_confidence, split, progress))
 
 
-def _import(request: Request) -> str:
+def _import(request: ImportRequest) -> str:
     request.progress(f"Reading {request.path.name}")
     for importer in IMPORTERS.values():
         if importer.recognises(request.path):

@@ -22,7 +22,7 @@ Place = tuple[float, float] | None
 
 
 @dataclass
-class Labelled:
+class KeypointLabels:
     """One individual in one video: its label if the file gives one, and its keypoints by frame and name."""
 
     label: str | None
@@ -33,7 +33,7 @@ class Labelled:
         return list(dict.fromkeys(name for points in self.frames.values() for name in points))
 
 
-Labels = dict[Video, dict[str, Labelled]]
+Labels = dict[Video, dict[str, KeypointLabels]]
 
 
 def import_keypoint_labels(project: Project, path: Path, video: Video | None, progress: Progress = silent) -> str:
@@ -85,7 +85,7 @@ def import_keypoint_labels(project: Project, path: Path, video: Video | None, pr
     return message + (f" {outside} outside the picture are marked hidden." if outside else "")
 
 
-def _labels(project: Project, everyone: list[tuple[str, Labelled]]) -> dict[str, str]:
+def _labels(project: Project, everyone: list[tuple[str, KeypointLabels]]) -> dict[str, str]:
     """An individual keeps the label that it has. Otherwise those with the same keypoints share one."""
     defined = project_keypoints(project)
     objects = [item for annotations in annotated_videos(project) for item in annotations.objects.values()]
@@ -110,12 +110,12 @@ def _only_video(project: Project, path: Path) -> Video:
 
 
 def _from_table(project: Project, path: Path, video: Video | None) -> Labels:
-    rows, individuals = read_table(path, COLUMNS), dict[str, Labelled]()
+    rows, individuals = read_table(path, COLUMNS), dict[str, KeypointLabels]()
     if len({row.cells.get("video") for row in rows}) > 1:
         raise UserError(f"{path.name} has rows of several videos. Import one file for each.")
     for row in rows:
         name, part, label = row.text("individual"), row.text("bodypart"), row.cells.get("label") or None
-        own = individuals.setdefault(name, Labelled(label, {}))
+        own = individuals.setdefault(name, KeypointLabels(label, {}))
         if label != own.label:
             raise row.error(f"{name} has another label in an earlier line")
         visible = not row.has("visible") or row.cells["visible"] in ("2", "2.0") or row.flag("visible")
@@ -142,7 +142,7 @@ def _from_deeplabcut(project: Project, path: Path, video: Video | None) -> Label
         taken.add((target, frame))
         for name, pose in table.poses.items():
             places = [(x, y) if np.isfinite([x, y]).all() else None for x, y in pose.points[row, :, :2].tolist()]
-            own = found.setdefault(target, {}).setdefault(name, Labelled(None, {}))
+            own = found.setdefault(target, {}).setdefault(name, KeypointLabels(None, {}))
             own.frames[frame] = dict(zip(pose.names, places, strict=True))
     return found
 

@@ -9,8 +9,8 @@ from PIL import ExifTags
 from PIL import Image as Pillow
 
 from octron_engine.core.objects import declarations
-from octron_engine.exchange.request import Request
-from octron_engine.formats.datasets import Labelled
+from octron_engine.exchange.import_request import ImportRequest
+from octron_engine.formats.datasets import LabelledFile
 from octron_engine.video.add import add_video
 from storage.annotations import Annotations, Change
 from storage.errors import UserError
@@ -23,7 +23,7 @@ FRAMES_A_WRITE = 50  # Each write looks through the log so far.
 Masks = Mapping[int, Mapping[ObjectKey, Mask | None]]  # None for an object that is known to be absent.
 
 
-def store_masks(request: Request, video: Video, masks: Masks) -> str:
+def store_masks(request: ImportRequest, video: Video, masks: Masks) -> str:
     """As one step that can be undone. What a person has drawn or prompted in this project is left as it is."""
     annotations, step = Annotations(request.project, video), new_id()
     keys = dict.fromkeys(key for own in masks.values() for key in own)
@@ -43,9 +43,9 @@ def store_masks(request: Request, video: Video, masks: Masks) -> str:
     return f"{video.name}: {count} masks of {len(keys)} objects in {len(masks)} frames."
 
 
-def import_dataset(request: Request, pictures: Sequence[Labelled]) -> str:
+def import_dataset(request: ImportRequest, pictures: Sequence[LabelledFile]) -> str:
     """The pictures are copied in, as one recording of stills for each size."""
-    groups: dict[tuple[tuple[int, int], bool], list[Labelled]] = {}
+    groups: dict[tuple[tuple[int, int], bool], list[LabelledFile]] = {}
     for picture in pictures:
         groups.setdefault(_kind(picture.path), []).append(picture)
     if not groups:
@@ -72,14 +72,14 @@ def _kind(path: Path) -> tuple[tuple[int, int], bool]:
         raise UserError(f"{path} cannot be read as a picture.") from error
 
 
-def _named(picture: Labelled, size: tuple[int, int]) -> Iterator[tuple[ObjectKey, Mask]]:
+def _named(picture: LabelledFile, size: tuple[int, int]) -> Iterator[tuple[ObjectKey, Mask]]:
     counts: Counter[str] = Counter()
     for label, individual, mask in picture.masks(*size):
         counts[label] += 1
         yield ObjectKey(label, individual or f"{label}_{counts[label]}"), mask
 
 
-def _stills(request: Request, name: str, files: Sequence[Path]) -> Video:
+def _stills(request: ImportRequest, name: str, files: Sequence[Path]) -> Video:
     folder = request.project.videos / new_id() / name
     with atomic(folder) as temporary:
         temporary.mkdir()

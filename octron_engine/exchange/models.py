@@ -3,7 +3,7 @@
 import shutil
 
 from octron_engine import __version__
-from octron_engine.exchange.request import Request
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.models.metrics import evaluate
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.settings import SegmentSettings
@@ -12,7 +12,7 @@ from storage.models import create_model, list_models
 from storage.videos import content_hash
 
 
-def import_model(request: Request) -> str:
+def import_model(request: ImportRequest) -> str:
     project, path, digest = request.project, request.path, content_hash(request.path)
     if known := [model for model in list_models(project) if model.done and model.record.annotations == digest]:
         return f"{path.name} is already the model {known[0].id}."

@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.labels import store_masks
-from octron_engine.exchange.request import Request
 from octron_engine.formats import octron
 from storage.errors import UserError
 from storage.files import file_name
@@ -17,7 +17,7 @@ from storage.videos import Video, content_hash, list_videos
 COMPARABLE = 0.25  # A piece of a mask this large, beside its largest, may be another animal.
 
 
-def import_annotations(request: Request) -> str:
+def import_annotations(request: ImportRequest) -> str:
     video = _video_of(request)
     masks: dict[int, dict[ObjectKey, Mask | None]] = {}
     for path, (label, suffix) in octron.stored_objects(request.path).items():
@@ -32,7 +32,7 @@ def import_annotations(request: Request) -> str:
     return store_masks(request, video, masks)
 
 
-def _video_of(request: Request) -> Video:
+def _video_of(request: ImportRequest) -> Video:
     """OCTRON names the folder after the end of the video's hash."""
     root, ending = request.path.parent, request.path.name
     if found := [video for video in list_videos(request.project) if video.hash.endswith(ending) and video.location]:

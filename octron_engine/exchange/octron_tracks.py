@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from octron_engine import __version__
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.poses import REPLACED, recording_for
-from octron_engine.exchange.request import Request
 from octron_engine.formats import octron
 from octron_engine.formats.poses import frame_numbers
 from octron_engine.models.protocol import Detection
@@ -27,7 +27,7 @@ from storage.masks import Mask
 from storage.videos import Video, find_video
 
 
-def import_tracks(request: Request) -> str:
+def import_tracks(request: ImportRequest) -> str:
     """Where there are masks, everything is measured again from them."""
     project, path = request.project, request.path
     rows, about = _read(path)
@@ -80,7 +80,7 @@ def _read(path: Path) -> tuple[pd.DataFrame, dict[str, str]]:
     return rows.assign(detection=frames * MAX_PER_FRAME + rank), tables[0].about
 
 
-def _video_of(request: Request, about: dict[str, str], stated: dict[str, Any], last: int) -> Video:
+def _video_of(request: ImportRequest, about: dict[str, str], stated: dict[str, Any], last: int) -> Video:
     source = request.path.name
     name = about.get("video_name") or str(stated.get("original_video_name") or request.path.stem)
     try:
@@ -96,7 +96,7 @@ def _video_of(request: Request, about: dict[str, str], stated: dict[str, Any], l
     return video
 
 
-def _video_beside(request: Request, name: str) -> Video | None:
+def _video_beside(request: ImportRequest, name: str) -> Video | None:
     """The file next to the predictions. It counts before the project's videos: cameras reuse names from day to day."""
     places = (folder / file_name(name) for folder in request.path.resolve().parents[:3])
     if (path := next((place for place in places if place.is_file()), None)) is None:
@@ -113,7 +113,7 @@ def _as_stated(rows: pd.DataFrame) -> pa.Table:
     return table.replace_schema_metadata()
 
 
-def _measured(request: Request, video: Video, rows: pd.DataFrame) -> pa.Table:
+def _measured(request: ImportRequest, video: Video, rows: pd.DataFrame) -> pa.Table:
     tables, tracks = list[pa.Table](), rows.groupby("track")
     for track, own in tracks:
         request.progress(f"Reading {request.path.name}", len(tables), tracks.ngroups)

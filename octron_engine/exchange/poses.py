@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from octron_engine.exchange.request import Request, matching_video
+from octron_engine.exchange.import_request import ImportRequest, matching_video
 from octron_engine.formats.poses import PoseFile
 from octron_engine.trajectories.poses import store_poses
 from octron_engine.video.absent import absent_video
@@ -18,7 +18,7 @@ REPLACED = "They take the place of its earlier tracks."
 
 
 def recording_for(
-    request: Request,
+    request: ImportRequest,
     stated: str | None,
     frames: int,
     size: tuple[float, float],
@@ -43,7 +43,7 @@ def recording_for(
     return video
 
 
-def import_poses(request: Request, file: PoseFile) -> str:
+def import_poses(request: ImportRequest, file: PoseFile) -> str:
     if request.min_confidence:
         for pose in file.poses.values():
             pose.points[pose.confidence < request.min_confidence] = np.nan

@@ -8,7 +8,7 @@ from typing import Literal
 class Format:
     """`writer` is a `module:function` of this package. It fills a file, or a folder if there is no `suffix`.
 
-    It takes (order, video, path) if it is `per_video`, and otherwise (order, path). With `or_folder`, that path may
+    It takes (request, video, path) if it is `per_video`, and otherwise (request, path). With `or_folder`, that path may
     also be a folder. A `flat` format has no place for 3D coordinates. `options` are the settings that it reads.
     """
 

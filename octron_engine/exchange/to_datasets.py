@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from PIL import Image as Pillow
 
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats import coco
 from octron_engine.formats.yolo import label_line
 from octron_engine.segment.dataset import Dataset, Sample, build_dataset, with_images
@@ -16,10 +16,10 @@ from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 
 
-def _complete(order: Order) -> tuple[Dataset, dict[str, list[Sample]]]:
+def _complete(request: ExportRequest) -> tuple[Dataset, dict[str, list[Sample]]]:
     """Neither format can mark an animal as unknown, so a frame that lacks one would teach it as background."""
-    dataset = build_dataset(order.project, TrainSettings(), gaps=False)
-    chosen = {video.id for video in order.videos}
+    dataset = build_dataset(request.project, TrainSettings(), gaps=False)
+    chosen = {video.id for video in request.videos}
     parts: dict[str, list[Sample]] = {
         part: [sample for sample in samples if sample.video.id in chosen and not dataset.lacks_animals(sample)]
         for part, samples in dataset.parts.items()
@@ -29,18 +29,20 @@ def _complete(order: Order) -> tuple[Dataset, dict[str, list[Sample]]]:
     return dataset, parts
 
 
-def _saved(order: Order, samples: list[Sample], folder: Path) -> Iterator[tuple[Sample, str]]:
+def _saved(request: ExportRequest, samples: list[Sample], folder: Path) -> Iterator[tuple[Sample, str]]:
     folder.mkdir(parents=True, exist_ok=True)
-    for done, (sample, image) in enumerate(with_images(order.project, samples)):
-        order.progress("Writing pictures", done, len(samples))
+    for done, (sample, image) in enumerate(with_images(request.project, samples)):
+        request.progress("Writing pictures", done, len(samples))
         name = f"{sample.video.id}_{sample.frame}"
         Pillow.fromarray(image).save(folder / f"{name}.png", compress_level=1)
         yield sample, name
 
 
-def coco_set(order: Order, folder: Path) -> None:
-    (dataset, parts), images, found = _complete(order), list[Any](), list[Any]()
-    for sample, name in _saved(order, [sample for samples in parts.values() for sample in samples], folder / "images"):
+def coco_set(request: ExportRequest, folder: Path) -> None:
+    (dataset, parts), images, found = _complete(request), list[Any](), list[Any]()
+    for sample, name in _saved(
+        request, [sample for samples in parts.values() for sample in samples], folder / "images"
+    ):
         width, height = sample.video.width, sample.video.height
         about = {"width": width, "height": height, "video": sample.video.name, "frame": sample.frame}
         images.append({"id": len(images) + 1, "file_name": f"images/{name}.png"} | about)
@@ -56,12 +58,12 @@ def coco_set(order: Order, folder: Path) -> None:
     (folder / "annotations.json").write_text(json.dumps(content), encoding="utf-8")
 
 
-def yolo_set(order: Order, folder: Path) -> None:
-    dataset, parts = _complete(order)
+def yolo_set(request: ExportRequest, folder: Path) -> None:
+    dataset, parts = _complete(request)
     about: dict[str, Any] = {part: f"images/{part}" for part in ("train", "val", "test") if parts[part]}
     for part in about:
         (folder / "labels" / part).mkdir(parents=True)
-        for sample, name in _saved(order, parts[part], folder / "images" / part):
+        for sample, name in _saved(request, parts[part], folder / "images" / part):
             size = sample.video.width, sample.video.height
             lines = [label_line(dataset.labels.index(item.label), item.mask, *size) for item in sample.instances]
             (folder / "labels" / part / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")

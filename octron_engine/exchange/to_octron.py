@@ -11,7 +11,7 @@ import pandas as pd
 
 from octron_engine import __version__
 from octron_engine.core.palette import in_order
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats import octron
 from octron_engine.formats.names import file_names
 from storage import results
@@ -33,17 +33,17 @@ def _columns(rows: pd.DataFrame, number: int, stride: int) -> pd.DataFrame:
     )
 
 
-def predictions(order: Order, root: Path) -> None:
+def predictions(request: ExportRequest, root: Path) -> None:
     """OCTRON's readers find the video from the folder's name, so its extension stays only where needed."""
-    names = file_names(video.name for video in order.videos)
+    names = file_names(video.name for video in request.videos)
     stems = Counter(Path(name).stem.casefold() for name in names.values())
-    for video in order.videos:
+    for video in request.videos:
         name = Path(names[video.name])
-        _predictions(order, video, root / f"{name if stems[name.stem.casefold()] > 1 else name.stem}_octronlab")
+        _predictions(request, video, root / f"{name if stems[name.stem.casefold()] > 1 else name.stem}_octronlab")
 
 
-def _predictions(order: Order, video: Video, folder: Path) -> None:
-    rows, segmentation = order.tracks(video), results.current_segmentation(order.project, video)
+def _predictions(request: ExportRequest, video: Video, folder: Path) -> None:
+    rows, segmentation = request.tracks(video), results.current_segmentation(request.project, video)
     assert segmentation
     folder.mkdir()
     run, made, objects = segmentation.run, datetime.now(), rows.groupby(["individual", "label"])
@@ -59,7 +59,7 @@ def _predictions(order: Order, video: Video, folder: Path) -> None:
     places = {name: place for place, name in enumerate(in_order(rows.individual))}
     keys = sorted(objects.groups, key=lambda key: (places[key[0]], key[1]))
     for number, key in enumerate(keys, 1):
-        order.progress(f"Writing {video.name}", number - 1, len(keys))
+        request.progress(f"Writing {video.name}", number - 1, len(keys))
         own = objects.get_group(key)
         octron.write_track_table(
             folder / f"{safe[key[1]]}_track_{number}.csv", about, _columns(own, number, run.stride)
@@ -68,7 +68,7 @@ def _predictions(order: Order, video: Video, folder: Path) -> None:
             octron.write_masks(
                 octron.mask_array(folder, number),
                 (video.frame_count, video.height, video.width),
-                zip(own.frame.tolist(), order.masks(video, own), strict=True),
+                zip(own.frame.tolist(), request.masks(video, own), strict=True),
                 "int8",
                 created_at=str(made),
                 video_hash="",
@@ -93,23 +93,23 @@ def _predictions(order: Order, video: Video, folder: Path) -> None:
     (folder / octron.METADATA).write_text(json.dumps(metadata, indent=4), encoding="utf-8")
 
 
-def annotations(order: Order, root: Path) -> None:
+def annotations(request: ExportRequest, root: Path) -> None:
     """A project folder that OCTRON can train from. It links to the videos where they are."""
-    logs = [log for video in order.videos if (log := Annotations(order.project, video)).entries()]
+    logs = [log for video in request.videos if (log := Annotations(request.project, video)).entries()]
     if not logs:
         raise UserError("No video has masks to export.")
     for log in logs:
-        _annotations(order, log, root)
+        _annotations(request, log, root)
 
 
-def _annotations(order: Order, log: Annotations, root: Path) -> None:
+def _annotations(request: ExportRequest, log: Annotations, root: Path) -> None:
     video, short, made = log.video, log.video.hash[-8:], datetime.now()
-    shape, file = (video.frame_count, video.height, video.width), locate(order.project, video).resolve()
+    shape, file = (video.frame_count, video.height, video.width), locate(request.project, video).resolve()
     known = [entry for entry in log.entries() if entry.state in ("mask", "absent")]
     layers = file_names(f"{key.label} {key.individual}" for key in log.objects)
     labels, entries = sorted({key.label for key in log.objects}), dict[int, Any]()
     for number, (key, item) in enumerate(log.objects.items()):
-        order.progress(f"Writing {video.name}", number, len(log.objects))
+        request.progress(f"Writing {video.name}", number, len(log.objects))
         own, layer = [entry for entry in known if entry.key == key], layers[f"{key.label} {key.individual}"] + " masks"
         store, masks = f"{short}/{layer}.zarr", ((entry.frame, log.mask(entry)) for entry in own)
         octron.write_masks(root / store / "masks", shape, masks, "int16", created_at=str(made), video_hash=short)

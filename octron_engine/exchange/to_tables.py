@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from octron_engine.analysis.registry import prepare_for
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats.csv_out import write_csv
 from octron_engine.tables.views import VIEWS
 from storage import sql
@@ -16,50 +16,50 @@ from storage.errors import UserError
 Save = Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]
 
 
-def csv(order: Order, target: Path) -> None:
+def csv(request: ExportRequest, target: Path) -> None:
     def save(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             write_csv(schema.names, batches, file)
 
-    _tables(order, target, ".csv", save)
+    _tables(request, target, ".csv", save)
 
 
-def parquet(order: Order, target: Path) -> None:
+def parquet(request: ExportRequest, target: Path) -> None:
     def save(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         with pq.ParquetWriter(path, schema, compression="zstd") as out:
             for batch in batches:
                 out.write_batch(batch)
 
-    _tables(order, target, ".parquet", save)
+    _tables(request, target, ".parquet", save)
 
 
-def _tables(order: Order, target: Path, suffix: str, save: Save) -> None:
-    named, in_folder = order.settings.table, target.is_dir()
+def _tables(request: ExportRequest, target: Path, suffix: str, save: Save) -> None:
+    named, in_folder = request.settings.table, target.is_dir()
     if named and named not in VIEWS:
         raise UserError(f"There is no table {named}. Choose from: {', '.join(VIEWS)}.")
     everything, omissions = in_folder and not named, list[str]()
     for view in VIEWS if everything else [named or "tracks"]:
-        path, lacking = target / f"{view}{suffix}" if in_folder else target, prepare_for(order.project, view)
-        if _write(order, view, path, save) == 0 and everything:
+        path, lacking = target / f"{view}{suffix}" if in_folder else target, prepare_for(request.project, view)
+        if _write(request, view, path, save) == 0 and everything:
             path.unlink()
         else:
             omissions += lacking
     for omission in dict.fromkeys(omissions):
-        order.warn(omission)
+        request.warn(omission)
 
 
-def _write(order: Order, view: str, path: Path, save: Save) -> int:
+def _write(request: ExportRequest, view: str, path: Path, save: Save) -> int:
     """Returns the number of rows."""
     query, parameters, sizes = f"select * from {view}", [], []
-    if "video" in VIEWS[view](order.project).schema.names:
-        query, parameters = f"{query} where list_contains(?, video)", [[video.name for video in order.videos]]
+    if "video" in VIEWS[view](request.project).schema.names:
+        query, parameters = f"{query} where list_contains(?, video)", [[video.name for video in request.videos]]
 
     def counted(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         for batch in reader:
-            order.progress(f"Writing {view}")
+            request.progress(f"Writing {view}")
             sizes.append(len(batch))
             yield batch
 
-    with sql.stream(order.project, query, parameters, time_limit_s=0) as reader:
+    with sql.stream(request.project, query, parameters, time_limit_s=0) as reader:
         save(path, reader.schema, counted(reader))
     return sum(sizes)

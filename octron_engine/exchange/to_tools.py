@@ -13,7 +13,7 @@ from octron_engine import __version__
 from octron_engine.analysis.registry import prepare_for
 from octron_engine.core.palette import in_order
 from octron_engine.exchange.bundle import write_bundle
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats.boris_out import boris_project
 from octron_engine.formats.csv_out import write_csv
 from octron_engine.formats.names import file_names
@@ -23,9 +23,9 @@ from storage.keypoints import Pose
 from storage.videos import Video, list_videos
 
 
-def mot(order: Order, video: Video, path: Path) -> None:
+def mot(request: ExportRequest, video: Video, path: Path) -> None:
     """One box an individual, around all its parts. Frames and ids count from 1, ids in order of name."""
-    rows = order.animals(video)
+    rows = request.animals(video)
     rows["id"] = rows.individual.map({name: number for number, name in enumerate(in_order(rows.individual), 1)})
     boxes = rows.groupby(["frame", "id"], as_index=False).agg(
         {"x0": "min", "y0": "min", "x1": "max", "y1": "max", "confidence": "mean"}
@@ -45,8 +45,8 @@ def _stacked(poses: dict[str, Pose]) -> tuple[list[str], np.ndarray]:
     return names, values
 
 
-def deeplabcut(order: Order, video: Video, path: Path) -> None:
-    poses = order.poses(video)
+def deeplabcut(request: ExportRequest, video: Video, path: Path) -> None:
+    poses = request.poses(video)
     solid = any(pose.is_3d for pose in poses.values())
     titles, columns = [("scorer", "individuals", "bodyparts", "coords")], [pa.array(np.arange(video.frame_count))]
     for who, pose in poses.items():
@@ -62,26 +62,26 @@ def deeplabcut(order: Order, video: Video, path: Path) -> None:
         write_csv(lowest, pa.table(columns, lowest).to_batches(max_chunksize=4096), file)
 
 
-def netcdf(order: Order, video: Video, path: Path) -> None:
+def netcdf(request: ExportRequest, video: Video, path: Path) -> None:
     """A poses dataset as the `movement` package defines it."""
     import xarray as xr
 
-    poses = order.poses(video)
+    poses = request.poses(video)
     (names, values), axes = _stacked(poses), 2 + any(pose.is_3d for pose in poses.values())
     dims = ("time", "space", "keypoint", "individual")
     xr.Dataset(
         {"position": (dims, values[:, :axes]), "confidence": (dims[:1] + dims[2:], values[:, 3])},
-        dict(zip(dims, (frame_times(order.project, video), list("xyz"[:axes]), names, list(poses)), strict=True)),
+        dict(zip(dims, (frame_times(request.project, video), list("xyz"[:axes]), names, list(poses)), strict=True)),
         {"ds_type": "poses", "source_software": f"octron-lab {__version__}", "time_unit": "seconds", "fps": video.fps},
     ).to_netcdf(path, engine="scipy")
 
 
-def _labels(order: Order, video: Video, for_nwb: bool) -> Any:
+def _labels(request: ExportRequest, video: Video, for_nwb: bool) -> Any:
     if not find_spec("sleap_io"):
         raise UserError("SLEAP and NWB files are written by sleap-io. Install it: pip install sleap-io")
     import sleap_io as sio
 
-    poses = order.poses(video)
+    poses = request.poses(video)
     (names, values), individuals = _stacked(poses), list(poses)
     source = video.location.absolute if video.location else video.name
     if for_nwb:  # There, names are paths within the file.
@@ -97,31 +97,31 @@ def _labels(order: Order, video: Video, for_nwb: bool) -> Any:
 
     frames, seen = [], ~np.isnan(values[:, 0]).all(axis=1)
     for frame in np.flatnonzero(seen.any(axis=1)).tolist():
-        order.progress(f"Writing {video.name}", frame, video.frame_count)
+        request.progress(f"Writing {video.name}", frame, video.frame_count)
         frames.append(
             sio.LabeledFrame(film, frame, [instance(frame, at) for at in np.flatnonzero(seen[frame]).tolist()])
         )
     return sio.Labels(frames, [film], [skeleton], tracks, provenance={"source": f"octron-lab {__version__}"})
 
 
-def sleap(order: Order, video: Video, path: Path) -> None:
-    _labels(order, video, for_nwb=False).save(str(path), format="slp", verbose=False)
+def sleap(request: ExportRequest, video: Video, path: Path) -> None:
+    _labels(request, video, for_nwb=False).save(str(path), format="slp", verbose=False)
 
 
-def nwb(order: Order, video: Video, path: Path) -> None:
-    labels = _labels(order, video, for_nwb=True)
+def nwb(request: ExportRequest, video: Video, path: Path) -> None:
+    labels = _labels(request, video, for_nwb=True)
     from sleap_io.io.nwb_predictions import write_nwb
 
     with warnings.catch_warnings(action="ignore"):  # About its own deprecations, and our temporary name.
-        write_nwb(labels, str(path), pose_estimation_metadata={"video_timestamps": frame_times(order.project, video)})
+        write_nwb(labels, str(path), pose_estimation_metadata={"video_timestamps": frame_times(request.project, video)})
 
 
-def boris(order: Order, path: Path) -> None:
-    prepare_for(order.project, "events")
-    path.write_bytes(boris_project(order.project, order.videos))
+def boris(request: ExportRequest, path: Path) -> None:
+    prepare_for(request.project, "events")
+    path.write_bytes(boris_project(request.project, request.videos))
 
 
-def bundle(order: Order, path: Path) -> None:
-    if len(order.videos) < len(list_videos(order.project)):
+def bundle(request: ExportRequest, path: Path) -> None:
+    if len(request.videos) < len(list_videos(request.project)):
         raise UserError("A bundle holds every video's results, so it cannot be limited to some (--video).")
-    write_bundle(order.project, path, order.progress)
+    write_bundle(request.project, path, request.progress)

@@ -7,11 +7,11 @@ import numpy as np
 from octron_engine.formats.columns import read_columns
 from octron_engine.formats.deeplabcut import LONE
 from octron_engine.formats.poses import PoseFile, by_frame, labelled
-from octron_engine.formats.table import Head, find_header
+from octron_engine.formats.table import Header, find_header
 from storage.errors import UserError
 
 
-def header(path: Path) -> Head | None:
+def header(path: Path) -> Header | None:
     return find_header(path, lambda cells: "fnum" in cells and {"_x", "_z"} <= {cell[-2:] for cell in cells})
 
 

@@ -8,13 +8,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from octron_engine.formats.table import MAX_BYTES, Head, Row, find_header, rows_under
+from octron_engine.formats.table import MAX_BYTES, Header, Row, find_header, rows_under
 from storage.errors import UserError
 
 _AGGREGATED_END = ["subject", "behavior", "category", "modifiers", "behavior_type", "start_(s)", "stop_(s)"]
 
 
-class Event(NamedTuple):
+class ScoredEvent(NamedTuple):
     """Times are the observation's, and run on across its files. A point event has no `stop`."""
 
     subject: str | None
@@ -47,7 +47,7 @@ class Observation:
     id: str
     offset: float
     players: list[Player]
-    events: list[Event] = field(default_factory=list)
+    events: list[ScoredEvent] = field(default_factory=list)
     problem: str = ""
 
 
@@ -61,7 +61,7 @@ def _type_at(cells: list[str]) -> int | None:
     return next((at for at in places if re.fullmatch(r"[\d.,]+", cells[at + 1])), None)
 
 
-def header(path: Path) -> Head | None:
+def header(path: Path) -> Header | None:
     return find_header(path, _is_header) or find_header(path, _type_at)
 
 
@@ -92,18 +92,18 @@ def _stored(name: str, observation: dict[str, Any], states: set[str]) -> Observa
     if observation.get("type") == "IMAGES":
         return replace(found, problem="it was scored on pictures, not on a video")
     marks = [
-        (Event(row[1] or None, row[2], row[3], row[4], float(row[0])), "state" if row[2] in states else "point")
+        (ScoredEvent(row[1] or None, row[2], row[3], row[4], float(row[0])), "state" if row[2] in states else "point")
         for row in observation["events"]
     ]
     return _paired(found, marks)
 
 
-def _paired(observation: Observation, marks: Iterable[tuple[Event, str]]) -> Observation:
+def _paired(observation: Observation, marks: Iterable[tuple[ScoredEvent, str]]) -> Observation:
     """Join each start with its stop. A mark that says only `state` is whichever is due."""
-    events: list[Event] = []
-    running: dict[tuple[str | None, str, str], Event] = {}
+    events: list[ScoredEvent] = []
+    running: dict[tuple[str | None, str, str], ScoredEvent] = {}
 
-    def unpaired(mark: Event) -> Observation:
+    def unpaired(mark: ScoredEvent) -> Observation:
         return replace(observation, problem=f"{mark.behavior} at {mark.start:g} s is unpaired; fix that in BORIS")
 
     for mark, kind in sorted(marks, key=lambda pair: (pair[0].start, pair[1] == "start")):
@@ -203,10 +203,10 @@ def _named_players(rows: list[Row], start: str) -> list[Player]:
     return [Player(list(files.values()), 0, total)] if files else []
 
 
-def _event(row: Row, start: str) -> tuple[Event, str]:
+def _event(row: Row, start: str) -> tuple[ScoredEvent, str]:
     """The row as a point event, and what kind it says that it is."""
     subject = row.cells.get("subject", "")
-    event = Event(
+    event = ScoredEvent(
         None if subject.lower() in ("", "no focal subject") else subject,
         row.text("behavior"),
         "|".join(cell for column, cell in row.cells.items() if column.startswith("modifier") and cell),

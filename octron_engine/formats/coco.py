@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from octron_engine.formats.datasets import Labelled, Outlined
+from octron_engine.formats.datasets import LabelledFile, Outlined
 from storage.errors import UserError
 from storage.files import file_name
 from storage.masks import Mask
@@ -26,7 +26,7 @@ def annotation(mask: Mask, width: int, height: int) -> dict[str, Any]:
     }
 
 
-def read_coco(path: Path) -> list[Labelled]:
+def read_coco(path: Path) -> list[LabelledFile]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path.name} is larger than the limit, {MAX_BYTES // 10**9} GB.")
     try:
@@ -38,7 +38,8 @@ def read_coco(path: Path) -> list[Labelled]:
                 raise UserError(f"{path.name} has annotations with a box but no mask, and training needs masks.")
             found[item["image_id"]].append((names[item["category_id"]], item.get("individual"), item["segmentation"]))
         return [
-            Labelled(_picture(path, i["file_name"]), partial(_masks, path, found[i["id"]])) for i in content["images"]
+            LabelledFile(_picture(path, i["file_name"]), partial(_masks, path, found[i["id"]]))
+            for i in content["images"]
         ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path.name} cannot be read as COCO annotations ({error!r}).") from None

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from octron_engine.formats.table import DECIMAL_COMMA, MISSING, THOUSANDS_OR_DECIMALS, Head, rows_under
+from octron_engine.formats.table import DECIMAL_COMMA, MISSING, THOUSANDS_OR_DECIMALS, Header, rows_under
 from storage.errors import UserError
 
 MAX_BYTES = 8_000_000_000
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def read_columns(head: Head, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
+def read_columns(head: Header, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
     """The chosen columns of the rows under the header, by position. A missing number is NaN."""
     name, pieces = head.path.name, {at: list[np.ndarray]() for at in (*numeric, *text)}
     if head.path.stat().st_size > MAX_BYTES:
@@ -39,11 +39,11 @@ def read_columns(head: Head, numeric: Collection[int], text: Collection[int]) ->
     return {at: np.concatenate(own) for at, own in pieces.items()}
 
 
-def _batches(head: Head) -> list[pa.RecordBatch] | csv.CSVStreamingReader:
+def _batches(head: Header) -> list[pa.RecordBatch] | csv.CSVStreamingReader:
     names = [str(at) for at in range(len(head.lines[head.at]))]
     below = [len(cells) for cells in head.lines[head.at + 1 :] if any(cells)]
     if head.path.suffix.lower() == ".xlsx" or set(below) != {len(names)}:
-        rows = rows_under(Head(head.path, head.separator, head.lines, head.at + 1), names)
+        rows = rows_under(Header(head.path, head.separator, head.lines, head.at + 1), names)
         return pa.table(
             {name: pa.array([row.cells.get(name, "") for row in rows], "string") for name in names}
         ).to_batches()

@@ -10,7 +10,7 @@ Outlined = tuple[str, str | None, Mask]  # The label, the individual if the set 
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledFile:
     """A picture, and its masks given its width and height."""
 
     path: Path

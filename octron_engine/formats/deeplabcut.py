@@ -13,7 +13,7 @@ import pandas as pd
 
 from octron_engine.formats.columns import read_columns
 from octron_engine.formats.poses import PoseFile, Values, by_frame, labelled
-from octron_engine.formats.table import SUFFIXES, Head, find_header
+from octron_engine.formats.table import SUFFIXES, Header, find_header
 from storage.errors import UserError
 from storage.keypoints import Pose
 
@@ -31,7 +31,7 @@ class DeepLabCut:
     poses: dict[str, Pose]
 
 
-def _head(path: Path) -> Head | None:
+def _head(path: Path) -> Header | None:
     return find_header(path, lambda cells: "coords" in cells[:4] and "x" in cells)
 
 

@@ -7,14 +7,14 @@ import pandas as pd
 
 from octron_engine.formats.columns import read_columns
 from octron_engine.formats.poses import PoseFile, Values, frame_numbers, labelled
-from octron_engine.formats.table import Head, find_header
+from octron_engine.formats.table import Header, find_header
 from storage.errors import UserError
 
 _ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence", "interpolated": "filled"}
 _AXES = ("x", "y", "z", "confidence")
 
 
-def header(path: Path) -> Head | None:
+def header(path: Path) -> Header | None:
     return find_header(path, {"frame", "individual", "x", "y"}.issubset)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from octron_engine.formats.table import Head, Row, find_header, rows_under
+from octron_engine.formats.table import Header, Row, find_header, rows_under
 from octron_engine.video.index import MAX_SIDE
 from storage.arrays import open_array, read_array
 from storage.errors import UserError
@@ -33,7 +33,7 @@ class TrackTable:
     rows: pd.DataFrame
 
 
-def header(path: Path) -> Head | None:
+def header(path: Path) -> Header | None:
     return find_header(path, {"track_id", "pos_x", "pos_y"}.issubset)
 
 
@@ -78,7 +78,7 @@ def _track_row(row: Row, label: str, shift: float) -> tuple[Any, ...]:
     return frame, row.integer("track_id"), label, confidence, x, y, sum(areas), left, top, right, bottom
 
 
-def _about(head: Head) -> dict[str, str]:
+def _about(head: Header) -> dict[str, str]:
     """The "name: value" lines above the header. They are not cells, so a video's name may hold the separator."""
     with head.path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [line.strip(f'"\n {head.separator}').partition(": ") for line in islice(file, head.at)]

@@ -79,7 +79,7 @@ def column_name(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Head:
+class Header:
     """The first lines of a table, split by the separator that gave a header. `at` is that header's position."""
 
     path: Path
@@ -110,7 +110,7 @@ def _lines(path: Path, separator: str) -> Iterator[list[str]]:
         raise UserError(f"{path.name} cannot be read as a table ({error}).") from None
 
 
-def find_header(path: Path, is_header: Callable[[list[str]], object]) -> Head | None:
+def find_header(path: Path, is_header: Callable[[list[str]], object]) -> Header | None:
     """The first line whose normalised cells satisfy `is_header`, under whichever separator makes them do so."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
@@ -118,11 +118,11 @@ def find_header(path: Path, is_header: Callable[[list[str]], object]) -> Head | 
         lines = list(islice(_lines(path, separator), HEAD_LINES))
         for at, cells in enumerate(lines):
             if is_header([column_name(cell) for cell in cells]):
-                return Head(path, separator, lines, at)
+                return Header(path, separator, lines, at)
     return None
 
 
-def rows_under(head: Head, header: list[str] | None = None) -> list[Row]:
+def rows_under(head: Header, header: list[str] | None = None) -> list[Row]:
     """The rows below the header line; or, given the `header` that the file lacks, from that line on."""
     name, first, header = head.path.name, head.at + (header is None), header or head.names
     if head.path.stat().st_size > MAX_BYTES:

@@ -10,7 +10,7 @@ import yaml
 from scipy.spatial import KDTree
 
 from octron_engine.core import shapes
-from octron_engine.formats.datasets import Labelled, Outlined
+from octron_engine.formats.datasets import LabelledFile, Outlined
 from storage.errors import UserError
 from storage.masks import Mask
 from storage.videos import files_of
@@ -37,7 +37,7 @@ def label_line(number: int, mask: Mask, width: int, height: int) -> str:
     return " ".join([str(number), *(f"{value:.6f}" for value in points.ravel())])
 
 
-def read_yolo(path: Path) -> list[Labelled]:
+def read_yolo(path: Path) -> list[LabelledFile]:
     """A dataset by its YAML file. Its own `path` is often another computer's, so folders beside the file come first."""
     try:
         about = yaml.safe_load(path.read_bytes())
@@ -61,7 +61,7 @@ def read_yolo(path: Path) -> list[Labelled]:
             raise UserError(f"{path.name} names the folder {part}, which was not found.")
         for inside in sorted(folder.resolve().glob("**/")):
             pictures += files_of(inside)
-    return [Labelled(picture, partial(_masks, _label_file(picture), names)) for picture in dict.fromkeys(pictures)]
+    return [LabelledFile(picture, partial(_masks, _label_file(picture), names)) for picture in dict.fromkeys(pictures)]
 
 
 def _label_file(picture: Path) -> Path:

@@ -15,7 +15,7 @@ from PIL import ImageDraw, ImageFont
 from octron_engine.analysis.registry import ensure
 from octron_engine.core.intervals import unbroken
 from octron_engine.core.palette import video_colours
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.video.container import Image
 from octron_engine.video.index import MAX_SIDE
 from octron_engine.video.reader import VideoReader, frame_times
@@ -62,13 +62,13 @@ def _tint(image: Image, mask: Mask, colour: Colour) -> None:
     cv2.polylines(image, outlines, True, colour)
 
 
-def postures(order: Order, video: Video) -> pd.DataFrame:
+def postures(order: ExportRequest, video: Video) -> pd.DataFrame:
     ensure(order.project, "posture", [video], order.progress)
     return derived.read(order.project, video, "postures", ["frame", "individual", "heading_deg", "midline"]).to_pandas()
 
 
 class Overlay:
-    def __init__(self, order: Order, video: Video) -> None:
+    def __init__(self, order: ExportRequest, video: Video) -> None:
         self.order, self.video, self.times = order, video, frame_times(order.project, video)
         self._segmentation = results.current_segmentation(order.project, video)
         columns = ["frame", "individual", "detection", "x", "y", "x0", "y0", "x1", "y1"]

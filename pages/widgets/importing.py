@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from octron_engine.exchange.request import Purpose
+from octron_engine.exchange.import_request import Purpose
 from pages.widgets import browse, jobs, layout
 from pages.widgets.text import plain
 from storage.project import Project

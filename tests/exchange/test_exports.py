@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from octron_engine.api import Results
+from octron_engine.exchange.export_request import ExportSettings
 from octron_engine.exchange.exports import export
 from octron_engine.exchange.imports import import_path
-from octron_engine.exchange.order import ExportSettings
 from octron_engine.formats.names import file_names
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video

@@ -15,7 +15,7 @@ Purpose = Literal["results", "annotations"]
 
 
 @dataclass(frozen=True)
-class Request:
+class ImportRequest:
     project: Project
     path: Path
     video: str | None = None

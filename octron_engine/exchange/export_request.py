@@ -36,7 +36,7 @@ class ExportSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Order:
+class ExportRequest:
     project: Project
     videos: list[Video]
     settings: ExportSettings
