@@ -17,8 +17,9 @@ import pyarrow as pa
 from benchmarks.analyses import lengthen, seconds
 from benchmarks.commands import timed
 from octron_engine.analysis.registry import analyse
-from octron_engine.exchange.exports import FORMATS, export
+from octron_engine.exchange.exports import export
 from octron_engine.exchange.imports import import_path
+from octron_engine.exchange.registry import FORMATS
 from octron_engine.exchange.report import report_html
 from octron_engine.plots.charts import draw
 from octron_engine.settings import LinkSettings

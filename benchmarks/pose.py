@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.main_job import timed
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 from storage.project import Project
 
@@ -42,7 +43,7 @@ def run(folder: Path, options: list[str]) -> None:
     timed("new", project)
     timed("add", project, data / "flies.mp4")
     truth[truth.frame.isin(labelled)].to_csv(folder / "labels.csv", index=False)
-    print(import_keypoint_labels(Project.open(project), folder / "labels.csv", None))
+    print(import_keypoint_labels(ImportRequest(Project.open(project), folder / "labels.csv")))
     for command in (["train", project, "--task", "pose", *options], ["track", project, "--animals", 2]):
         before = sum(os.times()[2:4])
         output, seconds, _ = timed(*command)

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from octron_engine.formats.csv_out import frame_csv
+from octron_engine.formats.table import frame_csv
 from octron_engine.jobs.store import start_job
 from octron_engine.plots.accuracy import scored_models
 from octron_engine.segment import accuracy

@@ -9,7 +9,7 @@ from octron_engine.behaviour.reel import PADDING_S
 from octron_engine.behaviour.summary import current_events
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.core.palette import in_order
-from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.formats.table import csv_bytes
 from pages.widgets import figures, layout, player, session
 from pages.widgets.event_layer import EventLayer
 from pages.widgets.text import next_step, plain
@@ -60,7 +60,8 @@ def review() -> None:
 
 
 def summarise() -> None:
-    from octron_engine.formats.boris_out import boris_project, boris_sheet
+    from octron_engine.exchange.events import boris_project
+    from octron_engine.formats.boris import sheet_bytes
 
     events, _ = current_events(project, [video])
     if events.empty:
@@ -72,7 +73,7 @@ def summarise() -> None:
         table = pa.Table.from_pandas(events[events.source.isin(sources)], schemas.EVENTS, preserve_index=False)
         for text, name, make in (
             ("BORIS project", "events.boris", lambda: boris_project(project, [video], sources)),
-            ("Sheet for BORIS", "events.xlsx", lambda: boris_sheet(table)),
+            ("Sheet for BORIS", "events.xlsx", lambda: sheet_bytes(table)),
             ("CSV", "events.csv", lambda: csv_bytes(table)),
         ):
             st.download_button(text, make, name, on_click="ignore", disabled=not sources, icon=":material/download:")

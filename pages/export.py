@@ -1,31 +1,31 @@
 """Write results, annotations and videos for use elsewhere."""
 
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from octron_engine.exchange.export_request import ExportSettings
-from octron_engine.exchange.exports import FORMATS
+from octron_engine.exchange.exports import exportable, new_target
+from octron_engine.exchange.registry import FORMATS
 from octron_engine.jobs.store import list_jobs, start_job
 from octron_engine.tables.views import VIEWS
 from pages.widgets import browse, jobs, layout, session
 from pages.widgets.settings import field
 from pages.widgets.text import plain
-from storage.results import tracked_videos
-from storage.videos import unused_name
 
 MOST_DOWNLOAD = 200e6
 
 layout.header("Export")
 project = session.need_project()
-videos = session.need_videos(project)
+session.need_videos(project)
 left, right = st.columns(2, gap="large")
 with left:
     name = st.selectbox("Format", FORMATS, format_func=lambda key: f"{key}: {FORMATS[key].about}")
     kind = FORMATS[name]
-    names = [video.name for video in (tracked_videos(project) if kind.of == "tracks" else videos)]
-    chosen = st.multiselect("Videos", names, placeholder=f"All {len(names)}", disabled=name == "bundle") or names
-    settings: dict[str, object] = {}
+    names = [video.name for video in exportable(project, kind)]
+    chosen = st.multiselect("Videos", names, placeholder=f"All {len(names)}", disabled=kind.whole_project) or names
+    settings: dict[str, Any] = {}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for option in kind.options:
             settings[option] = (
@@ -34,10 +34,8 @@ with left:
                 else field(ExportSettings, option)
             )
     folder = browse.folder("Save in", "export_folder", project.root / "exports")
-    one_file = len(chosen) == 1 if kind.per_video else settings.get("table", True)
     if st.button("Export", type="primary", disabled=not names):
-        target = f"{settings.get('table') or name}{kind.suffix if one_file else ''}"
-        out = folder / unused_name(target, {path.name for path in folder.glob("*")})
+        out = new_target(folder, name, len(chosen), settings.get("table"))
         start_job(project, "export", f"Exporting {name}", format=name, out=str(out), videos=chosen, settings=settings)
         st.rerun()
 with right:

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from octron_engine.formats.reference import read_reference
+from octron_engine.formats.long_table import read_reference
 from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from octron_engine.track.match import suggest_matches

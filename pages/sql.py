@@ -7,7 +7,7 @@ from typing import Any, get_args
 import pyarrow.parquet as pq
 import streamlit as st
 
-from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.formats.table import csv_bytes
 from octron_engine.plots.query import MOST_ROWS, Kind
 from octron_engine.tables.examples import EXAMPLES
 from pages.widgets import figures, layout, session

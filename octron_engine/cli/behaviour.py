@@ -55,7 +55,7 @@ def _measure(project: Project, video: Video, subject: str, partner: str, point: 
 
 
 def _print(table: "pd.DataFrame", notes: Iterable[str] = (), format: str = "table") -> None:
-    from octron_engine.formats.csv_out import frame_csv
+    from octron_engine.formats.table import frame_csv
 
     if format == "csv":
         print(frame_csv(table).decode("utf-8-sig"), end="")

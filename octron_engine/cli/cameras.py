@@ -48,7 +48,7 @@ def cameras(
     max_error: Annotated[float | None, Option(metavar="PX", help="The most median error that a view may have.")] = None,
 ) -> None:
     """Group the views of one trial and make them into 3D: match the animals, and leave out a faulty camera."""
-    from octron_engine.formats.calibration import read_calibration
+    from octron_engine.formats.anipose import read_calibration
     from octron_engine.multiview.reconstruct import camera_group
 
     opened = Project.open(project)

@@ -83,7 +83,7 @@ def evaluate(
     compare: Annotated[bool, Option("--compare", help="Also run every tracker on the same detections.")] = False,
 ) -> None:
     """Score tracks against a reference: HOTA, IDF1, MOTA and identity switches."""
-    from octron_engine.formats.reference import read_reference
+    from octron_engine.formats.long_table import read_reference
     from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 
     opened, reference = Project.open(project), read_reference(truth, bodypart) if truth else None

@@ -146,7 +146,7 @@ def sql(
 ) -> None:
     """Query a project's results."""
     from octron_engine.analysis.registry import prepare_for
-    from octron_engine.formats.csv_out import write_csv
+    from octron_engine.formats.table import write_csv
     from storage import sql
 
     opened = open_project_or_bundle(project)

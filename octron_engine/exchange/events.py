@@ -1,21 +1,36 @@
-"""Importing BORIS observations: which video each belongs to, and which of its frames."""
+"""Events from BORIS and for it: which video each observation belongs to, and which of its frames."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
-from octron_engine.exchange.import_request import ImportRequest, matching_video, same_file
-from octron_engine.formats.boris import Media, Observation, Player, ScoredEvent, read_boris
+from octron_engine.analysis.registry import prepare_for
+from octron_engine.exchange.export_request import ExportRequest
+from octron_engine.exchange.import_request import (
+    SAME_RATE,
+    ImportRequest,
+    ImportResult,
+    combined,
+    matching_video,
+    same_file,
+)
+from octron_engine.formats import boris
+from octron_engine.formats.boris import Media, Observation, Player, ScoredEvent
+from octron_engine.video import pictures
 from octron_engine.video.absent import absent_video
+from octron_engine.video.index import build_index
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
-from storage.events import save_events
+from storage.events import read_events, save_events
 from storage.files import file_name
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, locate
 
 ROUNDING_S = 0.0005  # BORIS keeps milliseconds.
 SLACK_S = 1.0  # Players differ this much on where a file ends.
@@ -138,7 +153,7 @@ def _clock(video: Video, media: Media) -> float:
     """True seconds to one of BORIS's, which go by the file's own rate."""
     if not media.fps or (video.location and not video.fps_override):
         return 1
-    return 1 if math.isclose(media.fps, video.fps, rel_tol=2e-3) else media.fps / video.fps
+    return 1 if math.isclose(media.fps, video.fps, rel_tol=SAME_RATE) else media.fps / video.fps
 
 
 def _end(events: list[ScoredEvent]) -> float:
@@ -164,17 +179,47 @@ def _recording(request: ImportRequest, stretch: Stretch, target: Target, end: fl
     return absent_video(request.project, target.name, math.floor(reach * target.fps) + 1, target.fps)
 
 
-def import_boris(request: ImportRequest) -> str:
-    project, observations = request.project, read_boris(request.path)
+def import_boris(request: ImportRequest) -> ImportResult:
+    project, observations = request.project, boris.read_boris(request.path)
     planned = [(stretch, target, list(stretch.events())) for stretch, target in _chosen(request, observations)]
     for stretch, target, events in planned:  # Before anything is stored.
         _check(request, stretch, target, _end(events))
-    lines = []
+    done = []
     for stretch, target, events in planned:
         video = _recording(request, stretch, target, _end(events))
         save_events(project, video, "boris", stretch.observation.id, _rows(project, video, stretch, events))
-        lines.append(f"{video.name}: {len(events)} events from {stretch.observation.id}.")
-    left = sum(len(own.events) for own in observations) - sum(len(events) for *_, events in planned)
-    if left > 0:
-        lines.append(f"{left} events belong to other videos and were left out.")
-    return "\n".join(lines)
+        message = f"{video.name}: {len(events)} events from {stretch.observation.id}."
+        done.append(ImportResult(message, (video,), {"events": len(events)}))
+    if (left := sum(len(own.events) for own in observations) - sum(len(events) for *_, events in planned)) > 0:
+        done.append(ImportResult(note := f"{left} events belong to other videos and were left out.", notes=(note,)))
+    return combined(done)
+
+
+def _media(project: Project, video: Video) -> Media:
+    path, fps = video.name, video.fps
+    with suppress(UserError):  # BORIS looks for a file that is only named beside the project.
+        path = str(locate(project, video))
+    if video.fps_override and video.codec != pictures.CODEC:  # BORIS keeps the file's own clock.
+        fps = build_index(locate(project, video)).fps
+    return Media(path, video.duration_s * video.fps / fps, fps)
+
+
+def boris_project(project: Project, videos: Sequence[Video], sources: Collection[str] | None = None) -> bytes:
+    """One observation for each video and source, so that a rule's bouts never mix with a person's."""
+    observations = []
+    for video in videos:
+        events = read_events(project, video)
+        if not (present := [own for own in events["source"].unique().to_pylist() if sources is None or own in sources]):
+            continue
+        media = _media(project, video)
+        for source in present:
+            scored = boris.scored(events.filter(pc.field("source") == source), video.fps / (media.fps or video.fps))
+            observations.append(Observation(f"{video.name} ({source})", 0, [Player([media], 0)], scored))
+    if not observations:
+        raise UserError("There are no events to export.")
+    return boris.project_bytes(project.name, observations)
+
+
+def export_boris(request: ExportRequest, path: Path) -> None:
+    prepare_for(request.project, "events")
+    path.write_bytes(boris_project(request.project, request.videos))

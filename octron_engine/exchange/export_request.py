@@ -42,6 +42,7 @@ class ExportRequest:
     settings: ExportSettings
     progress: Progress
     warn: Callable[[str], None]
+    suffix: str = ""  # The format's. A writer's path, which is temporary, does not show it.
 
     def tracks(self, video: Video) -> pd.DataFrame:
         """What was seen. Filled gaps are left out, since other tools' files cannot flag them."""

@@ -1,24 +1,23 @@
 """Use case: write results or annotations in an outside format. Nothing appears at the target until it is whole."""
 
-import pkgutil
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange.export_request import ExportRequest, ExportSettings
-from octron_engine.exchange.registry import ALIASES, FORMATS, Format
+from octron_engine.exchange.registry import FORMATS, ExportFormat
 from octron_engine.formats.names import file_names
 from storage import results
 from storage.bounds import is_3d
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
-from storage.videos import Video, list_videos
+from storage.videos import Video, list_videos, unused_name
 
 
 def check_target(path: Path, *suffixes: str) -> None:
-    """A slip of the tab key must not overwrite a video."""
+    """Refuse a path that holds anything but an earlier export: a slip of the tab key must not overwrite a video."""
     if path.exists() and (path.is_dir() or path.suffix.lower() not in suffixes):
         raise UserError(f"{path} exists and is not a {suffixes[0]} file, so it was left alone.")
     if path.exists() and path.suffix.lower() in (".mp4", ".slp", ".boris"):
@@ -38,30 +37,42 @@ def export(
 
     `warn` is told of anything that was left out.
     """
-    name, out = ALIASES.get(format.lower(), format.lower()), Path(out).expanduser().absolute()
-    if (kind := FORMATS.get(name)) is None:
-        raise UserError(f"There is no format {format}. Choose from: {', '.join(FORMATS)}.")
-    request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn)
-    write = pkgutil.resolve_name(f"octron_engine.{kind.writer}")
+    name, kind, out = FORMATS.name_of(format), FORMATS[format], Path(out).expanduser().absolute()
+    request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn, kind.suffix)
     wants_folder = out.is_dir() or not out.suffix
     if not kind.suffix or (wants_folder and (kind.per_video or kind.or_folder)):
-        _into_folder(request, kind, write, out)
+        _into_folder(request, kind, out)
         return out
     if kind.per_video and len(request.videos) > 1:
         raise UserError(f"A {name} file holds one video. Name one (--video), or give a folder to write to.")
     check_target(out, kind.suffix)
     with atomic(out) as temporary:
         if kind.per_video:
-            write(request, request.videos[0], temporary)
+            kind.write(request, request.videos[0], temporary)
         else:
-            write(request, temporary)
+            kind.write(request, temporary)
     return out
 
 
-def _chosen(project: Project, kind: Format, named: Sequence[Video] | None, warn: Callable[[str], None]) -> list[Video]:
-    videos = list(dict.fromkeys(named or (results.tracked_videos if kind.of == "tracks" else list_videos)(project)))
-    if not videos:
-        raise UserError("No video has been tracked yet." if kind.of == "tracks" else "The project has no videos yet.")
+def exportable(project: Project, kind: ExportFormat) -> list[Video]:
+    """The videos that this format takes when none are named."""
+    return results.tracked_videos(project) if kind.needs_tracks else list_videos(project)
+
+
+def new_target(folder: Path, format: str, video_count: int, table: str | None = None) -> Path:
+    """An unused path in the folder for `export`: a file if one is enough, and otherwise a folder."""
+    kind, taken = FORMATS[format], {path.name for path in folder.glob("*")}
+    one_file = video_count == 1 if kind.per_video else table or not kind.or_folder
+    return folder / unused_name((table or format) + (kind.suffix if one_file else ""), taken)
+
+
+def _chosen(
+    project: Project, kind: ExportFormat, named: Sequence[Video] | None, warn: Callable[[str], None]
+) -> list[Video]:
+    if not (videos := list(dict.fromkeys(named or exportable(project, kind)))):
+        raise UserError("No video has been tracked yet." if kind.needs_tracks else "The project has no videos yet.")
+    if kind.whole_project and len(videos) < len(list_videos(project)):
+        raise UserError("A bundle holds every video's results, so it cannot be limited to some (--video).")
     if solid := [video for video in videos if kind.flat and is_3d(project, video)]:
         names = ", ".join(video.name for video in solid)
         problem = f"This format cannot hold the 3D coordinates of {names}. Use csv, netcdf or deeplabcut for those."
@@ -71,19 +82,19 @@ def _chosen(project: Project, kind: Format, named: Sequence[Video] | None, warn:
     return [video for video in videos if video not in solid]
 
 
-def _into_folder(request: ExportRequest, kind: Format, write: Callable[..., None], out: Path) -> None:
+def _into_folder(request: ExportRequest, kind: ExportFormat, out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} is not an empty folder, so it was left alone. Name a new one.")
     with atomic(out) as folder:
         folder.mkdir()
         if not kind.per_video:
-            write(request, folder)
+            kind.write(request, folder)
         elif not kind.suffix and len(request.videos) == 1:
-            write(request, request.videos[0], folder)
+            kind.write(request, request.videos[0], folder)
         else:
             names = file_names(video.name for video in request.videos)
             for video in request.videos:
-                write(request, video, folder / f"{names[video.name]}{kind.suffix}")
+                kind.write(request, video, folder / f"{names[video.name]}{kind.suffix}")
         if not any(folder.iterdir()):
             raise UserError("There is nothing of that kind to export.")
         if out.exists():

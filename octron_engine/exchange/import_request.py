@@ -1,6 +1,8 @@
-"""What an import is asked to do, and finding the recording that a file is about."""
+"""What an import is asked to do, what it did, and finding the recording that a file is about."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Literal
 
@@ -11,7 +13,9 @@ from storage.files import file_name
 from storage.project import Project
 from storage.videos import Video, list_videos
 
+SAME_RATE = 2e-3  # Frame rates this near, relatively, are one: 29.97 is often written as 30.
 Purpose = Literal["results", "annotations"]
+Counted = Literal["individuals", "frames", "keypoints", "points", "detections", "masks", "events", "models"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,31 @@ class ImportRequest:
         if Path(self.video).expanduser().exists():
             return add_video(self.project, self.video, self.fps, progress=self.progress)
         return matching_video(self.project, self.video)
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    """`videos` are the recordings that took something in. `message` is for a person, and includes the `notes`."""
+
+    message: str
+    videos: tuple[Video, ...] = ()
+    counts: Mapping[Counted, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # What was left out or replaced.
+
+    def __str__(self) -> str:
+        return self.message
+
+    def noting(self, *notes: str) -> "ImportResult":
+        """The same, with those of these notes that are not empty."""
+        said = tuple(filter(None, notes))
+        return replace(self, message=" ".join([self.message, *said]), notes=self.notes + said)
+
+
+def combined(results: Sequence[ImportResult]) -> ImportResult:
+    """Several imports as one, with a line for each and their counts added up."""
+    videos = tuple(dict.fromkeys(video for own in results for video in own.videos))
+    counts = sum((Counter(own.counts) for own in results), Counter[Counted]())
+    return ImportResult("\n".join(map(str, results)), videos, counts, sum((own.notes for own in results), ()))
 
 
 def same_file(one: str, other: str) -> bool:

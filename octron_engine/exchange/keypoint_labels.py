@@ -1,47 +1,34 @@
 """Use case: take keypoints that were labelled elsewhere as annotations."""
 
-import re
-from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 import numpy as np
 
 from octron_engine.annotate.keypoints import in_picture, skeleton
 from octron_engine.core.objects import declarations
-from octron_engine.core.progress import Progress, silent
-from octron_engine.formats.deeplabcut import is_deeplabcut, read_deeplabcut
-from octron_engine.formats.table import read_table
+from octron_engine.exchange.import_request import ImportRequest, ImportResult
+from octron_engine.formats import deeplabcut, long_table
+from octron_engine.formats.poses import KeypointLabels
 from storage.annotations import Annotations, Keypoint, Placement, annotated_videos, project_keypoints
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey
 from storage.project import Project
 from storage.videos import Video, list_videos
 
-COLUMNS = ("frame", "individual", "bodypart", "x", "y")
-Place = tuple[float, float] | None
-
-
-@dataclass
-class KeypointLabels:
-    """One individual in one video: its label if the file gives one, and its keypoints by frame and name."""
-
-    label: str | None
-    frames: dict[int, dict[str, Place]]
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for points in self.frames.values() for name in points))
-
-
+MOST_OUTSIDE = 0.1  # Share of keypoints off the picture: a few are slips, and more mean another video.
 Labels = dict[Video, dict[str, KeypointLabels]]
 
 
-def import_keypoint_labels(project: Project, path: Path, video: Video | None, progress: Progress = silent) -> str:
+def import_keypoint_labels(request: ImportRequest) -> ImportResult:
     """Store a long table or a DeepLabCut label file, as one undo step in each video. A refused file stores nothing."""
-    progress(f"Reading {path.name}")
-    if not path.is_file():
-        raise UserError(f"There is no file {path}.")
-    found = (_from_deeplabcut if is_deeplabcut(path) else _from_table)(project, path, video)
+    project, path = request.project, request.path
+    if (video := request.named_video()) is None and request.video:
+        raise UserError(f"Labels need their pictures, and the project has no video {request.video}. Add it first.")
+    if deeplabcut.is_deeplabcut(path):
+        found = _from_deeplabcut(project, path, video)
+    else:
+        individuals = long_table.read_labels(path)
+        found = {video or _only_video(project, path): individuals}
     everyone = [(name, own) for individuals in found.values() for name, own in individuals.items()]
     if not any(place for _, own in everyone for points in own.frames.values() for place in points.values()):
         raise UserError(f"{path.name} has no keypoints with a position.")
@@ -74,15 +61,16 @@ def import_keypoint_labels(project: Project, path: Path, video: Video | None, pr
         ready.append((annotations, declarations(annotations, wanted), placements))
     placed = [placement for _, _, placements in ready for placement in placements]
     count = sum(bool(point and point.at) for placement in placed for point in placement.points.values())
-    if outside > 0.1 * (count + outside):
+    if outside > MOST_OUTSIDE * (count + outside):
         raise UserError(f"{outside} keypoints of {path.name} lie outside the picture. Is it for another video or size?")
     for done, (annotations, objects, placements) in enumerate(ready):
-        progress("Storing keypoints", done, len(ready))
+        request.progress("Storing keypoints", done, len(ready))
         annotations.write(objects=objects, placements=placements, skeletons=skeletons)
     frames = sum(len({placement.frame for placement in placements}) for _, _, placements in ready)
     kinds = ", ".join(f"{label} ({len(names)} keypoints)" for label, names in in_file.items())
     message = f"Imported {count} keypoints in {frames} frames of {', '.join(v.name for v in found)}. Labels: {kinds}."
-    return message + (f" {outside} outside the picture are marked hidden." if outside else "")
+    result = ImportResult(message, tuple(found), {"points": count, "frames": frames})
+    return result.noting(f"{outside} outside the picture are marked hidden." if outside else "")
 
 
 def _labels(project: Project, everyone: list[tuple[str, KeypointLabels]]) -> dict[str, str]:
@@ -109,38 +97,16 @@ def _only_video(project: Project, path: Path) -> Video:
     return videos[0]
 
 
-def _from_table(project: Project, path: Path, video: Video | None) -> Labels:
-    rows, individuals = read_table(path, COLUMNS), dict[str, KeypointLabels]()
-    if len({row.cells.get("video") for row in rows}) > 1:
-        raise UserError(f"{path.name} has rows of several videos. Import one file for each.")
-    for row in rows:
-        name, part, label = row.text("individual"), row.text("bodypart"), row.cells.get("label") or None
-        own = individuals.setdefault(name, KeypointLabels(label, {}))
-        if label != own.label:
-            raise row.error(f"{name} has another label in an earlier line")
-        visible = not row.has("visible") or row.cells["visible"] in ("2", "2.0") or row.flag("visible")
-        place = (row.number("x"), row.number("y")) if visible and row.has("x", "y") else None
-        if own.frames.setdefault(row.integer("frame"), {}).setdefault(part, place) != place:
-            raise row.error(f"{part} of {name} is somewhere else in an earlier line for this frame")
-    return {video or _only_video(project, path): individuals}
-
-
 def _from_deeplabcut(project: Project, path: Path, video: Video | None) -> Labels:
-    table, found = read_deeplabcut(path), Labels()
-    if any(not np.isnan(pose.confidence).all() or pose.is_3d for pose in table.poses.values()):
-        raise UserError(f"{path.name} holds predictions, not labels. Import it as results.")
-    images = [PurePath(row.replace("\\", "/")) for row in table.rows]
-    videos = _videos(project, path, {image.parent.name for image in images}, video)
-    taken = set[tuple[Video, int]]()
-    for row, image in enumerate(images):
-        if not (number := re.fullmatch(r"\D*(\d{1,12})", image.stem)):
-            raise UserError(f"{path.name}: the image {image.name} is not named after a frame, as img0123.png is.")
-        if (target := videos.get(image.parent.name)) is None:
+    (images, poses), found = deeplabcut.read_labels(path), Labels()
+    videos, taken = _videos(project, path, {folder for folder, _ in images}, video), set[tuple[Video, int]]()
+    for row, (folder, frame) in enumerate(images):
+        if (target := videos.get(folder)) is None:
             continue
-        if (target, frame := int(number[1])) in taken:
+        if (target, frame) in taken:
             raise UserError(f"{path.name} has frame {frame} of {target.name} twice.")
         taken.add((target, frame))
-        for name, pose in table.poses.items():
+        for name, pose in poses.items():
             places = [(x, y) if np.isfinite([x, y]).all() else None for x, y in pose.points[row, :, :2].tolist()]
             own = found.setdefault(target, {}).setdefault(name, KeypointLabels(None, {}))
             own.frames[frame] = dict(zip(pose.names, places, strict=True))

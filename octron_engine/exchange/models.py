@@ -3,7 +3,7 @@
 import shutil
 
 from octron_engine import __version__
-from octron_engine.exchange.import_request import ImportRequest
+from octron_engine.exchange.import_request import ImportRequest, ImportResult
 from octron_engine.models.metrics import evaluate
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.settings import SegmentSettings
@@ -12,10 +12,10 @@ from storage.models import create_model, list_models
 from storage.videos import content_hash
 
 
-def import_model(request: ImportRequest) -> str:
+def import_model(request: ImportRequest) -> ImportResult:
     project, path, digest = request.project, request.path, content_hash(request.path)
     if known := [model for model in list_models(project) if model.done and model.record.annotations == digest]:
-        return f"{path.name} is already the model {known[0].id}."
+        return ImportResult(f"{path.name} is already the model {known[0].id}.")
     choice = ModelChoice(project, SegmentSettings(weights=path, device="cpu"), compile=False)
     model = create_model(
         project,
@@ -32,4 +32,4 @@ def import_model(request: ImportRequest) -> str:
         shutil.copyfile(path, temporary)
     note = f"Imported from {path.name}, so it has no scores of its own. The Accuracy page can score it."
     model.finish(evaluate([], []).model_copy(update={"confusion": [], "notes": (note,)}))
-    return f"{path.name} is now the model {model.id}."
+    return ImportResult(f"{path.name} is now the model {model.id}.", counts={"models": 1})

@@ -1,19 +1,25 @@
-"""Importing another tool's keypoint tracks as a recording's result."""
+"""Tracks and keypoints from other tools, as a recording's result, and for them."""
 
+import logging
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from octron_engine.exchange.import_request import ImportRequest, matching_video
+from octron_engine.exchange.export_request import ExportRequest
+from octron_engine.exchange.import_request import SAME_RATE, ImportRequest, ImportResult, matching_video
+from octron_engine.formats import anipose, deeplabcut, long_table, mot, sleap
 from octron_engine.formats.poses import PoseFile
 from octron_engine.trajectories.poses import store_poses
 from octron_engine.video.absent import absent_video
+from octron_engine.video.reader import frame_times
 from storage import results
 from storage.errors import UserError
 from storage.files import file_name
 from storage.videos import Video
 
+log = logging.getLogger(__name__)
 REPLACED = "They take the place of its earlier tracks."
 
 
@@ -25,7 +31,10 @@ def recording_for(
     stated_fps: float | None = None,
     stated_frames: int = 0,
 ) -> Video:
-    """The video that the user or the file names, or else a recording without a file, large enough for the tracks."""
+    """The video that the user or the file names, or else a recording without a file, large enough for the tracks.
+
+    The tracks need `frames` frames and a picture of `size`, (width, height) in pixels. The rest is from their file.
+    """
     project, source = request.project, request.path.name
     name = file_name(request.video or stated or request.path.stem)
     video = request.named_video() if request.video else matching_video(project, stated or name)
@@ -35,15 +44,16 @@ def recording_for(
                 f"{source} does not state a frame rate, and the project has no video {name}. "
                 "Name the video (--video), or give the rate (--fps)."
             )
+        log.info("%s has no video file at hand: it goes to the recording %s, at %g frames/s", source, name, fps)
         return absent_video(project, video.name if video else name, max(frames, stated_frames), fps, size)
     if frames > video.frame_count:
         raise UserError(f"{source} reaches frame {frames - 1}, but {video.name} ends at {video.frame_count - 1}.")
-    if request.fps and not math.isclose(request.fps, video.fps, rel_tol=2e-3):
+    if request.fps and not math.isclose(request.fps, video.fps, rel_tol=SAME_RATE):
         raise UserError(f"{video.name} has {video.fps:.6g} frames/s. To change that, add it again with the true rate.")
     return video
 
 
-def import_poses(request: ImportRequest, file: PoseFile) -> str:
+def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
     if request.min_confidence:
         for pose in file.poses.values():
             pose.points[pose.confidence < request.min_confidence] = np.nan
@@ -58,15 +68,48 @@ def import_poses(request: ImportRequest, file: PoseFile) -> str:
         video = recording_for(replace(request, video=f"{video.name} 3D", fps=video.fps), None, frames, (width, height))
     earlier = results.current_run(request.project, video)
     request.progress(f"Storing {request.path.name}")
-    store_poses(
-        request.project,
-        video,
-        poses,
-        f"imported ({file.tool})",
-        {"file": request.path.name, "min_confidence": request.min_confidence},
-    )
-    keypoints = len({name for pose in poses.values() for name in pose.names})
-    message = (
-        f"{video.name}: {len(poses)} individual{'s' * (len(poses) > 1)} and {keypoints} keypoints in {frames} frames."
-    )
-    return " ".join(filter(None, (message, file.note, REPLACED if earlier else "")))
+    settings = {"file": request.path.name, "min_confidence": request.min_confidence}
+    store_poses(request.project, video, poses, f"imported ({file.tool})", settings)
+    count, keypoints = len(poses), len({name for pose in poses.values() for name in pose.names})
+    message = f"{video.name}: {count} individual{'s' * (count > 1)} and {keypoints} keypoints in {frames} frames."
+    result = ImportResult(message, (video,), {"individuals": count, "keypoints": keypoints, "frames": frames})
+    return result.noting(file.note, REPLACED if earlier else "")
+
+
+def import_sleap(request: ImportRequest) -> ImportResult:
+    return _import(request, sleap.read_sleap(request.path, request.video))
+
+
+def import_deeplabcut(request: ImportRequest) -> ImportResult:
+    return _import(request, deeplabcut.read_predictions(request.path))
+
+
+def import_anipose(request: ImportRequest) -> ImportResult:
+    return _import(request, anipose.read_anipose(request.path))
+
+
+def import_table(request: ImportRequest) -> ImportResult:
+    return _import(request, long_table.read_long_table(request.path))
+
+
+def export_mot(request: ExportRequest, video: Video, path: Path) -> None:
+    mot.write_boxes(path, request.animals(video))
+
+
+def export_deeplabcut(request: ExportRequest, video: Video, path: Path) -> None:
+    deeplabcut.write_predictions(path, request.poses(video))
+
+
+def export_sleap(request: ExportRequest, video: Video, path: Path) -> None:
+    source = video.location.absolute if video.location else video.name
+    sleap.write_slp(path, request.poses(video), source, request.progress)
+
+
+def export_nwb(request: ExportRequest, video: Video, path: Path) -> None:
+    sleap.write_nwb(path, request.poses(video), video.name, frame_times(request.project, video), request.progress)
+
+
+def export_netcdf(request: ExportRequest, video: Video, path: Path) -> None:
+    from octron_engine.formats.movement import dataset
+
+    dataset(request.poses(video), frame_times(request.project, video), video.fps).to_netcdf(path, engine="scipy")

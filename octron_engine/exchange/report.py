@@ -13,7 +13,7 @@ from octron_engine import __version__
 from octron_engine.analysis.registry import ANALYSES
 from octron_engine.behaviour.detect import recipes
 from octron_engine.core.progress import Progress, silent
-from octron_engine.formats.csv_out import frame_csv
+from octron_engine.formats.table import frame_csv
 from octron_engine.plots.charts import draw
 from octron_engine.plots.dashboards import dashboard_names, pins_of
 from storage import derived, results

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from storage.errors import UserError
 
+SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 MOST_BYTES, MOST_FILES = 200e9, 1_000_000
 MOST_PACKED = 1000  # Times smaller; Parquet and pictures hardly pack at all.
 
@@ -36,7 +37,9 @@ def unpack(path: Path, folder: Path) -> None:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
+    """What an archive holds, in a temporary folder: the one thing in it, or that folder if there are several."""
     with tempfile.TemporaryDirectory(prefix="octron-lab-") as scratch:
         unpack(path, folder := Path(scratch, "unpacked", "in", path.name.partition(".")[0] or "archive"))
         folder.mkdir(parents=True, exist_ok=True)
-        yield folder
+        inside = [own for own in folder.iterdir() if not own.name.startswith((".", "__MACOSX"))]
+        yield inside[0] if len(inside) == 1 else folder

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from octron_engine.core.geometry import Outline, circle, rectangle
 from octron_engine.formats.table import Row, read_table
 from storage.arenas import Arena
-from storage.files import first_problem
+from storage.setups import Zone
 
 
 def _outline(row: Row) -> Outline:
@@ -15,16 +13,13 @@ def _outline(row: Row) -> Outline:
     return shape(*map(row.number, columns))
 
 
-def read_zone_file(path: str | Path) -> list[dict[str, object]]:
-    return [{"name": row.text("zone"), "outline": _outline(row)} for row in read_table(Path(path), ("zone",))]
+def read_zone_file(path: str | Path) -> list[Zone]:
+    return [row.record(Zone, name=row.text("zone"), outline=_outline(row)) for row in read_table(Path(path), ("zone",))]
 
 
 def read_arena_file(path: str | Path) -> list[Arena]:
     arenas = []
     for row in read_table(Path(path), ("arena",)):
-        try:
-            animals = row.integer("animals") if row.has("animals") else None
-            arenas.append(Arena(name=row.text("arena"), outline=_outline(row), animals=animals))
-        except ValidationError as error:
-            raise row.error(first_problem(error)) from None
+        animals = row.integer("animals") if row.has("animals") else None
+        arenas.append(row.record(Arena, name=row.text("arena"), outline=_outline(row), animals=animals))
     return arenas

@@ -1,15 +1,19 @@
-"""Reading BORIS: its projects, and its tabular and aggregated exports, old and new."""
+"""BORIS: its projects, its tabular and aggregated exports, old and new, and the sheet that it imports."""
 
+import io
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from octron_engine.formats.table import MAX_BYTES, Header, Row, find_header, rows_under
 from storage.errors import UserError
+from storage.files import now
 
 _AGGREGATED_END = ["subject", "behavior", "category", "modifiers", "behavior_type", "start_(s)", "stop_(s)"]
 
@@ -65,7 +69,12 @@ def header(path: Path) -> Header | None:
     return find_header(path, _is_header) or find_header(path, _type_at)
 
 
+def is_boris(path: Path) -> bool:
+    return path.suffix.lower() == ".boris" or header(path) is not None
+
+
 def read_boris(path: Path) -> list[Observation]:
+    """The observations of a project or an export. One that cannot be used says why in its `problem`."""
     if path.suffix.lower() != ".boris":
         return _export(path)
     if path.stat().st_size > MAX_BYTES:
@@ -250,3 +259,88 @@ def _aggregated(observation: Observation, rows: list[Row]) -> Observation:
             event = event._replace(stop=stop)
         events.append(event)
     return replace(observation, events=events)
+
+
+def scored(events: pa.Table, clock: float = 1) -> list[ScoredEvent]:
+    """Rows of the `events` view as BORIS has them, with `clock` of its seconds to each true one."""
+    found = []
+    for row in events.to_pylist():
+        words = row["subject"], row["behavior"], row["modifier"] or row["partner"] or "", row["comment"] or ""
+        found.append(ScoredEvent(*words, row["start_s"] * clock, row["stop_s"] * clock if row["duration_s"] else None))
+    return found
+
+
+def _states(events: Iterable[ScoredEvent]) -> set[str]:
+    return {event.behavior for event in events if event.stop is not None}
+
+
+def _marks(events: list[ScoredEvent], states: set[str]) -> list[list[Any]]:
+    """Time, subject, code, modifier and comment. BORIS pairs a state's marks in turn, so overlaps are joined."""
+    marks, stops = [], dict[tuple[str, str, str], list[Any]]()
+    for event in sorted(events, key=lambda event: event.start):
+        key, start = (event.subject or "", event.behavior, event.modifier), round(event.start, 3)
+        stop = round(max(event.stop or 0, start + 0.001), 3)
+        if key in stops and start <= stops[key][0]:
+            stops[key][0] = max(stops[key][0], stop)
+            continue
+        marks.append([start, *key, event.comment])
+        if event.behavior in states:
+            stops[key] = [stop, *key, ""]
+            marks.append(stops[key])
+    return sorted(marks)
+
+
+def project_bytes(name: str, observations: Sequence[Observation]) -> bytes:
+    """A project file. Each observation is of one player with one file."""
+    states = _states(event for own in observations for event in own.events)
+    date = now().replace(tzinfo=None).isoformat()
+    stored = {own.id: _observation(own, states) | {"date": date} for own in observations}
+    marks: list[Any] = [mark for observation in stored.values() for mark in observation["events"]]
+    subjects, codes = (sorted({mark[at] for mark in marks} - {""}) for at in (1, 2))
+    return json.dumps(
+        {
+            **{"project_format_version": "7.0", "time_format": "s", "project_name": name, "project_date": date},
+            **{"project_description": "", "behavioral_categories": [], "independent_variables": {}},
+            **{"coding_map": {}, "behaviors_coding_map": [], "converters": {}, "observations": stored},
+            "subjects_conf": {at: {"key": "", "name": name, "description": ""} for at, name in enumerate(subjects)},
+            "behaviors_conf": {at: _behaviour(code, code in states, marks) for at, code in enumerate(codes)},
+        },
+        indent=1,
+    ).encode()
+
+
+def _behaviour(code: str, state: bool, marks: list[list[Any]]) -> dict[str, Any]:
+    values = sorted({mark[3] for mark in marks if mark[2] == code} - {""})
+    return {
+        **dict.fromkeys(("key", "description", "color", "category", "excluded", "coding map"), ""),
+        "type": "State event" if state else "Point event",
+        "code": code,
+        "modifiers": {"0": {"name": "with", "description": "", "type": 0, "values": values}} if values else "",
+    }
+
+
+def _observation(observation: Observation, states: set[str]) -> dict[str, Any]:
+    media = observation.players[0].files[0]
+    info = {"length": media.length, "fps": media.fps, "hasVideo": True, "hasAudio": False}
+    return {
+        **{"type": "MEDIA", "description": "", "time offset": 0.0, "observation time interval": [0, 0]},
+        **dict.fromkeys(("visualize_spectrogram", "visualize_waveform", "close_behaviors_between_videos"), False),
+        "independent_variables": {},
+        "file": {str(player): [media.path] if player == 1 else [] for player in range(1, 9)},
+        "media_info": {name: {media.path: value} for name, value in info.items()} | {"offset": {"1": 0.0}},
+        "events": _marks(observation.events, states),
+    }
+
+
+def sheet_bytes(events: pa.Table) -> bytes:
+    """Rows of the `events` view as an XLSX file, to import into an observation."""
+    import openpyxl
+
+    book, file, rows = openpyxl.Workbook(), io.BytesIO(), scored(events)
+    sheet = book.worksheets[0]
+    for row in [["time", "subject", "code", "modifier", "comment"], *_marks(rows, _states(rows))]:
+        sheet.append(row)
+    for cell in (cell for row in sheet.iter_rows(min_col=2) for cell in row):
+        cell.data_type = "s"  # Never a formula.
+    book.save(file)
+    return file.getvalue()

@@ -1,29 +1,20 @@
 """COCO's instance annotations. Masks are written as run lengths, which keep holes and separate pieces."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as coco
 
-from octron_engine.formats.datasets import LabelledFile, Outlined
+from octron_engine.formats.datasets import LabelledFile, LabelledFrame, Outlined
 from storage.errors import UserError
 from storage.files import file_name
 from storage.masks import Mask
 
 MAX_BYTES = 2_000_000_000
-
-
-def annotation(mask: Mask, width: int, height: int) -> dict[str, Any]:
-    from pycocotools import mask as coco
-
-    runs = coco.encode(np.asfortranarray(mask.window(0, 0, width, height), np.uint8))
-    return {
-        "segmentation": {"size": [height, width], "counts": runs["counts"].decode()},
-        **{"bbox": [mask.x0, mask.y0, mask.width, mask.height], "area": mask.area, "iscrowd": 0},
-    }
 
 
 def read_coco(path: Path) -> list[LabelledFile]:
@@ -37,10 +28,8 @@ def read_coco(path: Path) -> list[LabelledFile]:
             if not item.get("segmentation"):
                 raise UserError(f"{path.name} has annotations with a box but no mask, and training needs masks.")
             found[item["image_id"]].append((names[item["category_id"]], item.get("individual"), item["segmentation"]))
-        return [
-            LabelledFile(_picture(path, i["file_name"]), partial(_masks, path, found[i["id"]]))
-            for i in content["images"]
-        ]
+        images = content["images"]
+        return [LabelledFile(_picture(path, i["file_name"]), partial(_masks, path, found[i["id"]])) for i in images]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path.name} cannot be read as COCO annotations ({error!r}).") from None
 
@@ -57,8 +46,6 @@ def _picture(path: Path, name: str) -> Path:
 
 
 def _masks(path: Path, items: list[Any], width: int, height: int) -> Iterator[Outlined]:
-    from pycocotools import mask as coco
-
     for label, individual, shape in items:
         try:
             if isinstance(shape, list):
@@ -75,3 +62,23 @@ def _masks(path: Path, items: list[Any], width: int, height: int) -> Iterator[Ou
             raise UserError(f"{path.name} has a mask that cannot be read ({error}).") from None
         if mask:
             yield label, None if individual is None else str(individual), mask
+
+
+def write_coco(folder: Path, labels: list[str], frames: Iterable[LabelledFrame]) -> None:
+    """Fill the folder with `images` and `annotations.json`. Categories count from 1, in the order of `labels`."""
+    images, found = list[Any](), list[Any]()
+    for number, own in enumerate(frames, 1):
+        name, width, height = own.save(folder / "images").name, own.video.width, own.video.height
+        about = {"width": width, "height": height, "video": own.video.name, "frame": own.frame}
+        images.append({"id": number, "file_name": f"images/{name}"} | about)
+        for label, individual, mask in own.masks:
+            runs = coco.encode(np.asfortranarray(mask.window(0, 0, width, height), np.uint8))["counts"].decode()
+            found.append(
+                {"id": len(found) + 1, "image_id": number, "category_id": labels.index(label) + 1}
+                | {"segmentation": {"size": [height, width], "counts": runs}}
+                | {"bbox": [mask.x0, mask.y0, mask.width, mask.height], "area": mask.area}
+                | {"iscrowd": 0, "individual": individual}
+            )
+    categories = [{"id": number, "name": label} for number, label in enumerate(labels, 1)]
+    content = {"info": {"description": "octron-lab"}, "images": images, "annotations": found, "categories": categories}
+    (folder / "annotations.json").write_text(json.dumps(content), encoding="utf-8")

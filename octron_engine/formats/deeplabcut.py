@@ -3,32 +3,24 @@
 import io
 import pickle
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
 from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from octron_engine.formats.columns import read_columns
-from octron_engine.formats.poses import PoseFile, Values, by_frame, labelled
-from octron_engine.formats.table import SUFFIXES, Header, find_header
+from octron_engine.formats.names import TABLES
+from octron_engine.formats.poses import LONE, PoseFile, Values, by_frame, labelled
+from octron_engine.formats.table import Header, find_header, read_columns, write_csv
 from storage.errors import UserError
 from storage.keypoints import Pose
 
 COORDS = {"x": 0, "y": 1, "z": 2, "likelihood": 3}
-LONE = "individual_0"
 
 Columns = list[tuple[tuple[str, ...], np.ndarray]]  # ([individual,] body part, coordinate) and its values.
-
-
-@dataclass(frozen=True)
-class DeepLabCut:
-    """`rows` names each row of the poses: a frame number, or in a label file an image."""
-
-    rows: list[str]
-    poses: dict[str, Pose]
 
 
 def _head(path: Path) -> Header | None:
@@ -41,12 +33,13 @@ def _pandas_groups(file: h5py.File) -> list[h5py.Group]:
 
 def is_deeplabcut(path: Path) -> bool:
     if not h5py.is_hdf5(path):
-        return path.is_file() and path.suffix.lower() in SUFFIXES and _head(path) is not None
+        return path.is_file() and path.suffix.lower() in TABLES and _head(path) is not None
     with h5py.File(path) as file:
         return bool(_pandas_groups(file))
 
 
-def read_deeplabcut(path: Path) -> DeepLabCut:
+def _read(path: Path) -> tuple[list[str], dict[str, Pose]]:
+    """The name of each row, which is a frame number or in a label file an image, and the poses with those rows."""
     rows, columns = _from_h5(path) if h5py.is_hdf5(path) else _from_csv(path)
     found: dict[str, dict[str, dict[int, np.ndarray]]] = {}
     for (*individual, keypoint, coordinate), values in columns:
@@ -67,20 +60,32 @@ def read_deeplabcut(path: Path) -> DeepLabCut:
         individuals[who] = list(keypoints), points
     if not individuals:
         raise UserError(f"{path.name} has no x and y columns.")
-    return DeepLabCut(rows, labelled(individuals, path.name))
+    return rows, labelled(individuals, path.name)
 
 
 def read_predictions(path: Path) -> PoseFile:
-    table = read_deeplabcut(path)
-    whole = pd.Series(table.rows, dtype=str).str.replace(r",0{1,2}$", "", regex=True)  # A spreadsheet may write 7,00.
+    rows, poses = _read(path)
+    whole = pd.Series(rows, dtype=str).str.replace(r",0{1,2}$", "", regex=True)  # A spreadsheet may write 7,00.
     frames = pd.to_numeric(whole, errors="coerce").to_numpy(float)
     if np.isnan(frames).any():
         raise UserError(
-            f"{path.name} has a row called {table.rows[np.isnan(frames).argmax()][:60]!r}, which is no frame number. "
+            f"{path.name} has a row called {rows[np.isnan(frames).argmax()][:60]!r}, which is no frame number. "
             "If it is a file of labels, import it as annotations."
         )
     video = re.split(r"(?:DLC|DeepCut)_(?=.*shuffle\d|\w{2,4}[Nn]et)", path.stem)[0]
-    return PoseFile("DeepLabCut", by_frame(table.poses, frames, path.name), video or None)
+    return PoseFile("DeepLabCut", by_frame(poses, frames, path.name), video or None)
+
+
+def read_labels(path: Path) -> tuple[list[tuple[str, int]], dict[str, Pose]]:
+    """For each labelled image, its folder (named after the video) and its frame; and poses with a row for each."""
+    (rows, poses), images = _read(path), []
+    if any(not np.isnan(pose.confidence).all() or pose.is_3d for pose in poses.values()):
+        raise UserError(f"{path.name} holds predictions, not labels. Import it as results.")
+    for image in (PurePath(row.replace("\\", "/")) for row in rows):
+        if not (number := re.fullmatch(r"\D*(\d{1,12})", image.stem)):
+            raise UserError(f"{path.name}: the image {image.name} is not named after a frame, as img0123.png is.")
+        images.append((image.parent.name, int(number[1])))
+    return images, poses
 
 
 def _from_csv(path: Path) -> tuple[list[str], Columns]:
@@ -148,3 +153,21 @@ def _axis(group: h5py.Group, name: str) -> list[tuple[str, ...]]:
         group[f"{name}_level{at}"][()][group[f"{name}_label{at}"][()]] for at in range(group.attrs[f"{name}_nlevels"])
     ]
     return [tuple(map(_text, values)) for values in zip(*levels, strict=True)]
+
+
+def write_predictions(path: Path, poses: Mapping[str, Pose]) -> None:
+    """A CSV with four header lines and a row for each frame. In 3D, z takes the place of the likelihood."""
+    frames = np.arange(len(next(iter(poses.values())).points))
+    solid = any(pose.is_3d for pose in poses.values())
+    titles, columns = [("scorer", "individuals", "bodyparts", "coords")], [pa.array(frames)]
+    for who, pose in poses.items():
+        for at, name in enumerate(pose.names):
+            x, y, z = pose.points[:, at].T
+            coords = {"x": x, "y": y, "z": z} if solid else {"x": x, "y": y, "likelihood": pose.confidence[:, at]}
+            titles += [("octron-lab", who, name, coord) for coord in coords]
+            columns += [pa.array(values, from_pandas=True) for values in coords.values()]
+    *upper, lowest = map(list, zip(*titles, strict=True))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for line in upper:
+            write_csv(line, [], file)
+        write_csv(lowest, pa.table(columns, lowest).to_batches(max_chunksize=4096), file)

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from octron_engine.formats.columns import read_columns
-from octron_engine.formats.poses import PoseFile, Values, frame_numbers, labelled
-from octron_engine.formats.table import Header, find_header
+from octron_engine.formats.poses import KeypointLabels, PoseFile, Values, frame_numbers, labelled
+from octron_engine.formats.table import Header, find_header, read_columns, read_table
 from storage.errors import UserError
 
 _ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence", "interpolated": "filled"}
@@ -47,3 +46,37 @@ def read_long_table(path: Path) -> PoseFile:
         values[own.frame, keypoints.get_indexer(own.bodypart)] = own.reindex(columns=list(_AXES)).to_numpy()
         individuals[str(who)] = list(keypoints), values
     return PoseFile("table", labelled(individuals, path.name), videos[0] if len(videos) else None)
+
+
+def read_labels(path: Path) -> dict[str, KeypointLabels]:
+    """The table as labels to train on, by individual. It may also have the columns `label` and `visible`."""
+    rows, individuals = read_table(path, ("frame", "individual", "bodypart", "x", "y")), dict[str, KeypointLabels]()
+    if len({row.cells.get("video") for row in rows}) > 1:
+        raise UserError(f"{path.name} has rows of several videos. Import one file for each.")
+    for row in rows:
+        name, part, label = row.text("individual"), row.text("bodypart"), row.cells.get("label") or None
+        own = individuals.setdefault(name, KeypointLabels(label, {}))
+        if label != own.label:
+            raise row.error(f"{name} has another label in an earlier line")
+        visible = not row.has("visible") or row.cells["visible"] in ("2", "2.0") or row.flag("visible")
+        place = (row.number("x"), row.number("y")) if visible and row.has("x", "y") else None
+        if own.frames.setdefault(row.integer("frame"), {}).setdefault(part, place) != place:
+            raise row.error(f"{part} of {name} is somewhere else in an earlier line for this frame")
+    return individuals
+
+
+def read_reference(path: str | Path, bodypart: str | None = None) -> pd.DataFrame:
+    """The table as true positions to score tracks by: frame, individual, x and y of one body part, where it has any."""
+    rows = read_table(Path(path), ("frame", "individual", "x", "y"))
+    parts = list(dict.fromkeys(row.cells.get("bodypart", "") for row in rows))
+    if bodypart not in parts and (bodypart or len(parts) > 1):
+        raise UserError(f"Choose one of the body parts in {Path(path).name} (--bodypart): {', '.join(parts[:20])}.")
+    found: dict[tuple[int, str], tuple[float, float]] = {}
+    for row in rows:
+        if row.has("x", "y") and bodypart in (None, row.cells.get("bodypart")):
+            if (key := (row.integer("frame"), row.text("individual"))) in found:
+                raise row.error(f"{key[1]} already has a position in frame {key[0]}")
+            found[key] = row.number("x"), row.number("y")
+    if not found:
+        raise UserError(f"{Path(path).name} holds no positions.")
+    return pd.DataFrame([(*key, *place) for key, place in found.items()], columns=["frame", "individual", "x", "y"])

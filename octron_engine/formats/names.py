@@ -1,8 +1,9 @@
-"""People's names for things, as file names."""
+"""File names: those of tables, and people's names for things made safe as one."""
 
 import re
 from collections.abc import Iterable
 
+TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^[. -]|[. ]$')
 _RESERVED = re.compile(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=$|\.)")
 

@@ -1,4 +1,4 @@
-"""What every reader of keypoint files gives, and the checks that they share."""
+"""What the readers and writers of keypoint files share. `name` is always that of the file, for errors."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,11 @@ from storage.errors import UserError
 from storage.keypoints import Pose
 
 MOST_POINTS = 300_000_000  # Frames × individuals × keypoints.
-FARTHEST = 1e6
+FARTHEST = 1e6  # A coordinate past this has most likely lost its decimal mark.
+LONE = "individual_0"  # The animal of a file that names none.
 
 Values = tuple[Sequence[str], np.ndarray]  # Keypoint names, and (rows, keypoints, 4): x, y, z and confidence.
+Place = tuple[float, float] | None  # x and y in pixels, or None for a keypoint that is hidden.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,18 @@ class PoseFile:
     poses: dict[str, Pose]
     video: str | None = None
     note: str = ""
+
+
+@dataclass
+class KeypointLabels:
+    """One individual in one video: its label if the file gives one, and its keypoints by frame and name."""
+
+    label: str | None
+    frames: dict[int, dict[str, Place]]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for points in self.frames.values() for name in points))
 
 
 def labelled(individuals: Mapping[str, Values], name: str) -> dict[str, Pose]:
@@ -42,6 +56,7 @@ def labelled(individuals: Mapping[str, Values], name: str) -> dict[str, Pose]:
 
 
 def frame_numbers(frames: np.ndarray, name: str, points_a_frame: int) -> np.ndarray:
+    """The frames as integers, if they are whole and that many points in each would stay within the limit."""
     if len(wrong := frames[~(frames >= 0) | (frames != np.floor(frames))]):
         raise UserError(f"{name}: a frame must be a whole number from 0, got {wrong[0]:g}.")
     if (frames.max(initial=0) + 1.0) * points_a_frame > MOST_POINTS:
@@ -63,3 +78,13 @@ def by_frame(poses: Mapping[str, Pose], frames: np.ndarray, name: str) -> dict[s
         return placed
 
     return {who: Pose(p.label, p.names, spread(p.points), spread(p.confidence)) for who, p in poses.items()}
+
+
+def stacked(poses: Mapping[str, Pose]) -> tuple[list[str], np.ndarray]:
+    """All keypoint names, and their x, y, z and confidence as (frames, 4, keypoints, individuals)."""
+    names = list(dict.fromkeys(name for pose in poses.values() for name in pose.names))
+    values = np.full((len(next(iter(poses.values())).points), 4, len(names), len(poses)), np.nan)
+    for at, pose in enumerate(poses.values()):
+        own = np.concatenate([pose.points, pose.confidence[..., None]], axis=2)
+        values[..., at][:, :, [names.index(name) for name in pose.names]] = own.swapaxes(1, 2)
+    return names, values

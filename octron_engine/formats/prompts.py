@@ -1,17 +1,16 @@
 """Prompts files: `frame,label,individual` and a box (`x0,y0,x1,y1`) or a point (`x,y,positive`) a row."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from octron_engine.formats.table import Row, read_table
 from storage.annotations import Prompt
 from storage.errors import UserError
-from storage.files import first_problem
 from storage.labels import Label, ObjectKey
 from storage.videos import Video
+
+MOST_SPREAD = 1.5  # How far boxes may spread, against their lengths end to end, and still be parts of one animal.
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class PromptedObject:
 
 
 def read_prompts(path: str | Path) -> list[PromptedObject]:
+    """One entry for each object in each frame, with all its rows joined. Coordinates are in pixels."""
     found: dict[tuple[int, str, str], PromptedObject] = {}
     spellings: dict[tuple[str, str], str] = {}
     for row in read_table(Path(path), ("frame", "label", "individual")):
@@ -75,10 +75,7 @@ def _label(row: Row) -> Label:
         fields |= {"role": "part", "part_of": row.cells["part_of"]}
     if row.cells.get("role"):
         fields["role"] = row.cells["role"].lower()
-    try:
-        return Label.model_validate(fields)
-    except ValidationError as error:
-        raise row.error(first_problem(error)) from None
+    return row.record(Label, **fields)
 
 
 def _box(row: Row) -> tuple[float, float, float, float]:
@@ -101,14 +98,9 @@ def _with_parts(prompts: list[PromptedObject]) -> list[PromptedObject]:
             boxes.setdefault((prompted.frame, prompted.individual), []).append(prompted.prompt.box)
     for (frame, individual), own in boxes.items():
         x0, y0, x1, y1 = zip(*own, strict=True)
-        if max(max(x1) - min(x0), max(y1) - min(y0)) > 1.5 * sum(max(b[2] - b[0], b[3] - b[1]) for b in own):
+        if max(max(x1) - min(x0), max(y1) - min(y0)) > MOST_SPREAD * sum(max(b[2] - b[0], b[3] - b[1]) for b in own):
             raise UserError(
                 f"{individual} has boxes far apart in frame {frame}. If they are different animals, name them "
                 "differently; if they are parts of one, add a role column saying part."
             )
-    return [
-        PromptedObject(p.frame, Label(name=p.label.name, role="part"), p.individual, p.prompt)
-        if p.label.name in parts
-        else p
-        for p in prompts
-    ]
+    return [replace(p, label=Label(name=p.label.name, role="part")) if p.label.name in parts else p for p in prompts]

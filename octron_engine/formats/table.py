@@ -1,26 +1,44 @@
-"""Reading a table that a person saved from a spreadsheet or typed: the one place that knows their habits."""
+"""CSV and spreadsheet tables, as people save or type them: the one place that knows their habits.
+
+Small tables are read by row, and those with millions of numbers by column. What is written is safe in a spreadsheet.
+"""
 
 import csv
+import io
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO, TypeVar
 from zipfile import BadZipFile
 
-from storage.errors import UserError
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from pydantic import ValidationError
 
-MAX_BYTES = 200_000_000
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-HEAD_LINES = 200
+from storage.errors import UserError
+from storage.files import Record, first_problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BYTES, MAX_COLUMN_BYTES = 200_000_000, 8_000_000_000  # Of a file that is read by row, and by column.
+HEAD_LINES = 200  # How far down a header is looked for.
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null")
 THOUSANDS_OR_DECIMALS = r"[-+]?[1-9]\d{0,2},\d{3}"
 DECIMAL_COMMA = r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d{3})"  # One such cell settles it for the whole table.
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FORMULA = r"^([=+\-@\t\r])"
 _SEPARATORS = ",;\t|"
 _TRUTH = dict.fromkeys(("1", "true", "yes", "y", "t", "wahr", "vrai"), True)
 _TRUTH |= dict.fromkeys(("0", "false", "no", "n", "f", "falsch", "faux"), False)
+
+Checked = TypeVar("Checked", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,13 @@ class Row:
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.place}: {problem}.")
+
+    def record(self, kind: type[Checked], **fields: object) -> Checked:
+        """A record of these fields. One that is refused is reported as this row's mistake."""
+        try:
+            return kind(**fields)
+        except ValidationError as error:
+            raise self.error(first_problem(error)) from None
 
     def with_cell(self, column: str, cell: str) -> "Row":
         """For reading a piece of a cell, or a value from above the table, by the same rules."""
@@ -149,3 +174,92 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
     if (head := find_header(path, set(required).issubset)) is None:
         raise UserError(f"{path.name} has no line that names the columns {', '.join(required)}.")
     return rows_under(head)
+
+
+def read_columns(head: Header, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
+    """The chosen columns of the rows under the header, by position. A missing number is NaN."""
+    name, pieces = head.path.name, {at: list[np.ndarray]() for at in (*numeric, *text)}
+    if head.path.stat().st_size > MAX_COLUMN_BYTES:
+        raise UserError(f"{name} is larger than the limit for tracks, {MAX_COLUMN_BYTES // 10**9} GB.")
+    try:
+        for batch in _batches(head):
+            cells = {at: pc.utf8_trim_whitespace(batch[at]) for at in pieces}
+            used = np.any([pc.not_equal(own, "").to_numpy(False) for own in cells.values()], axis=0)
+            used &= ~np.all(
+                [pc.equal(own, head.lines[head.at][at]).to_numpy(False) for at, own in cells.items()], axis=0
+            )
+            cells = {at: own.filter(used) for at, own in cells.items()}
+            commas = [at for at in numeric if pc.any(pc.match_substring(cells[at], ",")).as_py()]
+            decimal = any(_first(cells[at], f"^{DECIMAL_COMMA}$") for at in commas)
+            for at, own in cells.items():
+                place = f"{name}, column {at + 1} ({head.lines[head.at][at]})"
+                pieces[at].append(own.to_numpy(False) if at in text else _numbers(own, place, at in commas, decimal))
+    except pa.ArrowInvalid as error:
+        raise UserError(f"{name} cannot be read as a table ({str(error)[:200]}).") from None
+    if not sum(map(len, next(iter(pieces.values())))):
+        raise UserError(f"{name} has no rows under its header.")
+    return {at: np.concatenate(own) for at, own in pieces.items()}
+
+
+def _batches(head: Header) -> list[pa.RecordBatch] | arrow_csv.CSVStreamingReader:
+    names = [str(at) for at in range(len(head.lines[head.at]))]
+    below = [len(cells) for cells in head.lines[head.at + 1 :] if any(cells)]
+    if head.path.suffix.lower() == ".xlsx" or set(below) != {len(names)}:
+        rows = rows_under(replace(head, at=head.at + 1), names)
+        return pa.table(
+            {name: pa.array([row.cells.get(name, "") for row in rows], "string") for name in names}
+        ).to_batches()
+    return arrow_csv.open_csv(
+        head.path,
+        arrow_csv.ReadOptions(column_names=names, skip_rows=head.at + 1, block_size=1 << 25),
+        arrow_csv.ParseOptions(
+            delimiter=head.separator, invalid_row_handler=lambda row: "error" if row.text.strip(",;\t| ") else "skip"
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+
+
+def _first(cells: pa.Array, pattern: str, matching: bool = True) -> str | None:
+    found = cells.filter(pc.equal(pc.match_substring_regex(cells, pattern), matching))
+    return str(found[0]) if len(found) else None
+
+
+def _numbers(cells: pa.Array, place: str, commas: bool, decimal: bool) -> np.ndarray:
+    if commas and not decimal and (cell := _first(cells, f"^{THOUSANDS_OR_DECIMALS}$")):
+        raise UserError(f"{place} holds {cell}, where the comma may mark thousands or decimals; write it without one.")
+    cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
+    plain = pc.replace_substring(cells, ",", ".") if commas else cells
+    try:
+        return np.asarray(plain.cast(pa.float64()).to_numpy(False))
+    except pa.ArrowInvalid:
+        wrong = cells.filter(pc.invert(pc.match_substring_regex(plain, _NUMBER)))[0].as_py()
+        raise UserError(f"{place} should hold numbers, got {wrong[:40]!r}.") from None
+
+
+def _cells(column: pa.Array) -> list[object]:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        column = pc.replace_substring_regex(column, _FORMULA, r"'\1")
+    elif pa.types.is_float32(column.type):  # As a Python float it would print digits that it does not have.
+        column = column.cast(pa.string())
+    return list(column.to_pylist())
+
+
+def write_csv(names: list[str], batches: Iterable[pa.RecordBatch], file: TextIO) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. NULL is an empty cell."""
+    out = csv.writer(file, lineterminator="\n")
+    out.writerow(_cells(pa.array(names, pa.string())))
+    for batch in batches:
+        out.writerows(zip(*map(_cells, batch.columns), strict=True))
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    """The table as a CSV file, with the mark by which Excel knows UTF-8."""
+    text = io.StringIO()
+    write_csv(table.column_names, table.to_batches(), text)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def frame_csv(frame: "pd.DataFrame") -> bytes:
+    return csv_bytes(pa.Table.from_pandas(frame, preserve_index=False))

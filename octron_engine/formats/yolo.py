@@ -1,6 +1,6 @@
 """YOLO's segmentation labels: a class and one polygon a line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +10,12 @@ import yaml
 from scipy.spatial import KDTree
 
 from octron_engine.core import shapes
-from octron_engine.formats.datasets import LabelledFile, Outlined
+from octron_engine.formats.datasets import LabelledFile, LabelledFrame, Outlined
 from storage.errors import UserError
 from storage.masks import Mask
 from storage.videos import files_of
+
+SPLITS = ("train", "val", "test")
 
 
 def outline(mask: Mask) -> np.ndarray:
@@ -33,6 +35,7 @@ def outline(mask: Mask) -> np.ndarray:
 
 
 def label_line(number: int, mask: Mask, width: int, height: int) -> str:
+    """A label file's line for one mask of class `number`, in a picture of this size in pixels."""
     points = (outline(mask) + 0.5) / (width, height)
     return " ".join([str(number), *(f"{value:.6f}" for value in points.ravel())])
 
@@ -42,21 +45,14 @@ def read_yolo(path: Path) -> list[LabelledFile]:
     try:
         about = yaml.safe_load(path.read_bytes())
         names = about["names"] if isinstance(about["names"], dict) else dict(enumerate(about["names"]))
-        parts = [about[part] for part in ("train", "val", "test") if about.get(part)]
-        parts = [
-            str(each).replace("\\", "/") for part in parts for each in (part if isinstance(part, list) else [part])
-        ]
-    except (yaml.YAMLError, KeyError, TypeError) as error:
+        parts = [str(each).replace("\\", "/") for part in SPLITS if about.get(part) for each in np.ravel(about[part])]
+    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path.name} cannot be read as a YOLO dataset ({type(error).__name__}: {error}).") from None
     if "kpt_shape" in about:
         raise UserError(f"{path.name} is a dataset of keypoints. Only YOLO's segmentation datasets can be imported.")
     pictures: list[Path] = []
     for part in parts:
-        places = [
-            path.parent / part,
-            path.parent / part.removeprefix("../"),
-            path.parent / str(about.get("path")) / part,
-        ]
+        places = [path.parent / own for own in (part, part.removeprefix("../"), Path(str(about.get("path")), part))]
         if (folder := next((place for place in places if place.is_dir()), None)) is None:
             raise UserError(f"{path.name} names the folder {part}, which was not found.")
         for inside in sorted(folder.resolve().glob("**/")):
@@ -84,3 +80,16 @@ def _masks(path: Path, names: dict[int, str], width: int, height: int) -> Iterat
         corners = np.round(np.clip(corners * (width, height) - 0.5, 0, (width - 1, height - 1)))
         if mask := shapes.polygon(corners, width, height):
             yield label, None, mask
+
+
+def write_yolo(folder: Path, labels: list[str], splits: Mapping[str, Iterable[LabelledFrame]]) -> None:
+    """Fill the folder with `images`, `labels` and `dataset.yaml`. The first split stands in for a missing one."""
+    for split, frames in splits.items():
+        (folder / "labels" / split).mkdir(parents=True)
+        for own in frames:
+            size = own.video.width, own.video.height
+            lines = [label_line(labels.index(label), mask, *size) for label, _, mask in own.masks]
+            _label_file(own.save(folder / "images" / split)).write_text("\n".join(lines), encoding="utf-8")
+    places = {split: f"images/{split}" for split in splits}
+    about = dict.fromkeys(("train", "val"), next(iter(places.values()))) | places | {"names": dict(enumerate(labels))}
+    (folder / "dataset.yaml").write_text(yaml.safe_dump(about, allow_unicode=True), encoding="utf-8")

@@ -85,10 +85,9 @@ def _room(amount: float, least: float, what: str) -> tuple[State, str]:
 
 
 def _extras() -> tuple[State, str]:
-    uses = {"sleap-io": ("sleap_io", "SLEAP and NWB export"), "distributed": ("distributed", "clusters")}
-    if lacking := [f"{use} (pip install {name})" for name, (module, use) in uses.items() if not find_spec(module)]:
-        return "note", f"not installed: {'; '.join(lacking)}"
-    return "ok", ", ".join(uses)
+    if find_spec("distributed"):
+        return "ok", "distributed"
+    return "note", "not installed: clusters (pip install distributed)"
 
 
 def examine(folder: Path) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from octron_engine.core import geometry
-from octron_engine.formats.calibration import read_calibration
+from octron_engine.formats.anipose import read_calibration
 from octron_engine.multiview.reconstruct import camera_group, named_camera, reconstruct
 from pages.widgets import drawing, jobs, layout
 from pages.widgets.browse import on_disk

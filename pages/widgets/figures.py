@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from octron_engine.formats.csv_out import frame_csv
+from octron_engine.formats.table import frame_csv
 from octron_engine.plots.charts import FIGURES, Chart, draw
 from pages.widgets import layout, player
 from pages.widgets.access import share_token

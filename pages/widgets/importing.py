@@ -38,9 +38,8 @@ def form(project: Project) -> None:
 
         with layout.explained(), browse.on_disk(upload) if upload else nullcontext(Path(typed)) as path:
             with jobs.inline() as progress:
-                st.session_state.imported = import_path(
-                    project, path, video, fps, purpose, observation or None, cut, split, progress
-                )
+                result = import_path(project, path, video, fps, purpose, observation, cut, split, progress)
+            st.session_state.imported = str(result)
             st.rerun()
     if message := st.session_state.pop("imported", None):
         st.success(plain(message))

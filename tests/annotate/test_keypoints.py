@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from octron_engine.annotate import keypoints
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 from storage.annotations import Annotations, Keypoint, project_keypoints
 from storage.errors import UserError
@@ -24,7 +25,7 @@ folders = itertools.count()
 
 def imported(project, text, name="labels.csv"):
     (project.root / name).write_text(text, encoding="utf-8")
-    return import_keypoint_labels(project, project.root / name, None)
+    return import_keypoint_labels(ImportRequest(project, project.root / name))
 
 
 def places(annotations, frame):

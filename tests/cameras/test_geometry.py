@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from octron_engine.formats.calibration import read_calibration
+from octron_engine.formats.anipose import read_calibration
 from octron_engine.multiview import calibrated, orthogonal
 from octron_engine.multiview.reconstruct import camera_group, named_camera
 from octron_engine.multiview.views import resampled

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from octron_engine.api import Results
+from octron_engine.core.registry import Lazy
 from octron_engine.exchange.export_request import ExportSettings
-from octron_engine.exchange.exports import export
+from octron_engine.exchange.exports import export, new_target
 from octron_engine.exchange.imports import import_path
+from octron_engine.exchange.registry import FORMATS, IMPORTERS
 from octron_engine.formats.names import file_names
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
@@ -65,6 +67,18 @@ def test_nothing_is_overwritten_by_mistake(known, pair_file, tmp_path):
     with pytest.raises(UserError, match="nothing of that kind"):
         export(project, "event-clips", tmp_path / "none")
     assert pair_file.read_bytes() == before and [path.name for path in tmp_path.iterdir()] == ["known"]
+
+
+def test_the_registries_name_code_that_exists():
+    entries = [*FORMATS.values(), *IMPORTERS.values()]
+    assert all(callable(lazy.load()) for entry in entries for lazy in vars(entry).values() if isinstance(lazy, Lazy))
+
+
+def test_a_new_target_is_one_file_where_one_is_enough(tmp_path):
+    (tmp_path / "boris.boris").touch()
+    asked = [("mot", 1), ("mot", 2), ("csv", 1), ("csv", 2, "bouts"), ("boris", 2), ("coco", 1)]
+    names = [new_target(tmp_path, *arguments).name for arguments in asked]
+    assert names == ["mot.txt", "mot", "csv", "bouts.csv", "boris (2).boris", "coco"]
 
 
 def test_mot(known, tmp_path):

@@ -4,8 +4,9 @@ import json
 import openpyxl
 import pytest
 
+from octron_engine.exchange.events import boris_project
 from octron_engine.exchange.imports import import_path
-from octron_engine.formats.boris_out import boris_project, boris_sheet
+from octron_engine.formats.boris import sheet_bytes
 from octron_engine.video.absent import absent_video
 from octron_engine.video.add import add_video
 from storage import sql
@@ -83,7 +84,7 @@ def test_exported_events_come_back_on_their_frames(project, tmp_path):
     assert json.loads((tmp_path / "out.boris").read_bytes())["behaviors_conf"]["0"]["type"] == "State event"
     import_path(other := Project.create(tmp_path / "other"), tmp_path / "out.boris")
     assert events(other, "start_frame, stop_frame", "modifier = 'b' and behavior = '=clean'") == spans
-    sheet = openpyxl.load_workbook(io.BytesIO(boris_sheet(read_events(project, video)))).active
+    sheet = openpyxl.load_workbook(io.BytesIO(sheet_bytes(read_events(project, video)))).active
     assert [cell.value for cell in sheet[5]][:4] == [0.234, "a", "=clean", "b"] and sheet["C2"].data_type == "s"
 
 

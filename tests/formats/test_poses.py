@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from octron_engine.exchange.imports import import_path
+from octron_engine.formats import sleap
 from octron_engine.formats.deeplabcut import read_predictions
 from octron_engine.tables.likelihoods import likelihoods, posed_videos
 from octron_engine.track.review import proofread
@@ -89,6 +90,89 @@ def test_every_sleap_sample_has_the_values_that_sleap_io_reads(project, data):
         }
         found = stored(project, "xy")
         assert dict(zip(found.index, map(tuple, found.to_numpy().tolist()), strict=True)) == expected
+
+
+def sleap_files(folder, video="tank.mp4"):
+    """A project and an analysis file, with a person's correction in frame 2 and an instance with no track in 3."""
+    import sleap_io as sio
+
+    skeleton, film, track = sio.Skeleton(["head", "tail"]), sio.Video(str(video), open_backend=False), sio.Track("Ada")
+    points = np.array([[1.0, 2], [3, 4]])
+    frames = [
+        sio.LabeledFrame(film, n, [sio.PredictedInstance.from_numpy(points + n, skeleton, np.ones(2), 1, own)])
+        for n, own in enumerate([track, track, track, None])
+    ]
+    frames[2].instances.append(sio.Instance.from_numpy(points * 10, skeleton, track))
+    labels = sio.Labels(frames, [film], [skeleton], [track])
+    labels.save(str(folder / "a.slp"), verbose=False)
+    sio.save_analysis_h5(labels, str(folder / "a.h5"))
+    return folder / "a.slp", folder / "a.h5"
+
+
+def test_an_import_says_what_it_brought(project, tmp_path):
+    path = sleap_files(tmp_path)[0]
+    import_path(project, path, fps=10)
+    result = import_path(project, path)
+    assert result.videos == tuple(list_videos(project))
+    assert result.counts == {"individuals": 1, "keypoints": 2, "frames": 3}
+    assert len(result.notes) == 2 and "no track" in result.notes[0]
+    assert str(result) == " ".join(["tank.mp4: 1 individual and 2 keypoints in 3 frames.", *result.notes])
+    assert stored(project).x.tolist() == [1, 3, 2, 4, 10, 30]
+
+
+def test_the_video_named_in_a_sleap_file_is_not_looked_for(tmp_path, pair_file, monkeypatch):
+    import sleap_io as sio
+
+    paths, looked = sleap_files(tmp_path, pair_file), []
+    for owner, name in ((sio.Video, "exists"), (sio.Video, "open"), (sio.VideoBackend, "from_filename")):
+        monkeypatch.setattr(owner, name, lambda *arguments, **keywords: looked.append(arguments))
+    assert [sleap.read_sleap(path).video for path in paths] == [pair_file.name] * 2 and not looked
+
+
+@pytest.mark.parametrize("way", ["link", "raw", "virtual"])
+def test_sleap_data_kept_in_another_file_is_refused(tmp_path, way):
+    other, path = sleap_files(tmp_path)
+    with h5py.File(path, "r+") as file:
+        shape = file.pop("tracks").shape
+        if way == "link":
+            file["tracks"] = h5py.ExternalLink(other, "points")
+        elif way == "raw":
+            file.create_dataset("tracks", shape, float, external=str(other))
+        else:
+            layout = h5py.VirtualLayout(shape, float)
+            layout[:] = h5py.VirtualSource(other, "points", shape)
+            file.create_virtual_dataset("tracks", layout)
+    with pytest.raises(UserError, match="keeps data in other files"):
+        sleap.read_sleap(path)
+
+
+def test_sleap_files_past_the_limit_are_refused_unread(tmp_path):
+    project_file, analysis = sleap_files(tmp_path)
+    with h5py.File(project_file, "r+") as file:
+        frames = file["frames"][()]
+        frames["frame_idx"][0] = 10**12
+        file["frames"][:] = frames
+    with h5py.File(analysis, "r+") as file:
+        del file["tracks"]
+        file.create_dataset("tracks", (1, 2, 2, 10**12), float, chunks=(1, 2, 2, 100))
+    for path in (project_file, analysis):
+        with pytest.raises(UserError, match="past the limit"):
+            sleap.read_sleap(path)
+
+
+@pytest.mark.parametrize("lost", ["metadata", "frames", "pred_points", "tracks_json"])
+def test_a_damaged_sleap_project_gives_one_line(tmp_path, lost):
+    with h5py.File(path := sleap_files(tmp_path)[0], "r+") as file:
+        del file[lost]
+    with pytest.raises(UserError, match=r"^a\.slp cannot be read as a SLEAP file \(.+\)\.$"):
+        sleap.read_sleap(path)
+
+
+def test_an_old_sleap_analysis_file_needs_no_scores(tmp_path):
+    with h5py.File(path := sleap_files(tmp_path)[1], "r+") as file:
+        del file["point_scores"], file["instance_scores"], file["tracking_scores"], file["tracks"].attrs["dims"]
+    pose = sleap.read_sleap(path).poses["Ada"]
+    assert pose.points[:3, 1, 0].tolist() == [3, 4, 30] and np.isnan(pose.confidence).all()
 
 
 @pytest.mark.parametrize("layout", ["csv", "fixed", "table"])

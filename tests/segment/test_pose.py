@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from octron_engine.exchange.import_request import ImportRequest
 from octron_engine.exchange.keypoint_labels import import_keypoint_labels
 from octron_engine.models import families
 from octron_engine.models.compact.keypoints import CELLS, peaks
@@ -33,7 +34,7 @@ def label(project, pair, frames, animals=(0, 1), kind="squid", names=None):
     ]
     path = project.root / "labels.csv"
     pd.DataFrame(rows, columns=["frame", "individual", "label", "bodypart", "x", "y"]).to_csv(path, index=False)
-    import_keypoint_labels(project, path, None)
+    import_keypoint_labels(ImportRequest(project, path))
 
 
 def train_head(project, finder, steps, monkeypatch):

@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 from octron_engine.analysis.regions import measure_regions
-from octron_engine.formats.csv_out import csv_bytes
+from octron_engine.formats.table import csv_bytes
 from octron_engine.models.protocol import Detection
 from octron_engine.track.link import link_video
 from octron_engine.video.add import add_video

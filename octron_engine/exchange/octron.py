@@ -1,0 +1,217 @@
+"""OCTRON's annotations, models and predictions, in and out. A folder that is imported is only ever read."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from octron_engine import __version__
+from octron_engine.core.outcome import attempt, summarised
+from octron_engine.exchange.export_request import ExportRequest
+from octron_engine.exchange.import_request import ImportRequest, ImportResult, combined
+from octron_engine.exchange.labels import store_masks
+from octron_engine.exchange.models import import_model
+from octron_engine.exchange.poses import REPLACED, recording_for
+from octron_engine.formats import octron
+from octron_engine.formats.poses import frame_numbers
+from octron_engine.models.protocol import Detection
+from octron_engine.segment.inference import detection_rows
+from octron_engine.track.adopt import adopt
+from storage import results, schemas
+from storage.annotations import Annotations, Entry, project_labels
+from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
+from storage.errors import UserError
+from storage.files import file_name, new_id, now
+from storage.labels import Label, ObjectKey
+from storage.masks import Mask
+from storage.videos import Video, content_hash, find_video, list_videos, locate
+
+log = logging.getLogger(__name__)
+COMPARABLE = 0.25  # A piece of a mask this large, beside its largest, may be another animal.
+
+
+def import_folder(request: ImportRequest) -> ImportResult:
+    """A project, one prediction folder, or a folder of those. What is refused is reported, and the rest go on."""
+    root, predictions = request.path, octron.prediction_folders(request.path)
+    if request.video and len(predictions) > 1:
+        stem = Path(file_name(request.video)).stem
+        if not (predictions := [folder for folder in predictions if folder.name.rpartition("_")[0] == stem]):
+            raise UserError(f"{root.name} has no prediction folder for {request.video}.")
+    steps: list[tuple[Path, Callable[[ImportRequest], ImportResult]]]
+    steps = [(folder, import_annotations) for folder in octron.annotation_folders(root)]
+    if weights := octron.weights_file(root):
+        steps.append((weights, import_model))
+    if request.purpose == "results":
+        steps += [(folder, import_tracks) for folder in predictions]
+    if not steps:
+        raise UserError(f"{root.name} holds predictions, which can be imported as results only.")
+    done: list[ImportResult] = []
+
+    def run(path: Path, step: Callable[[ImportRequest], ImportResult]) -> str:
+        done.append(step(replace(request, path=path)))
+        return str(done[-1])
+
+    message = summarised([attempt(path.name, partial(run, path, step)) for path, step in steps])
+    return replace(combined(done), message=message)
+
+
+def import_annotations(request: ImportRequest) -> ImportResult:
+    video = _annotated_video(request)
+    masks: dict[int, dict[ObjectKey, Mask | None]] = {}
+    for path, (label, suffix) in octron.stored_objects(request.path).items():
+        request.progress(f"Reading {path.parent.name}")
+        split = False if suffix and request.split is None else request.split  # A suffix names one animal.
+        frames, name = _instances(path, video, split), f"{label} {suffix}".strip()
+        most = max(map(len, frames.values()), default=0)
+        for frame, own in frames.items():
+            for at in range(most):
+                key = ObjectKey(label, f"{name}_{at + 1}" if most > 1 else name)
+                masks.setdefault(frame, {})[key] = own[at] if at < len(own) else None
+    return store_masks(request, video, masks)
+
+
+def _annotated_video(request: ImportRequest) -> Video:
+    """OCTRON names the folder after the end of the video's hash."""
+    root, ending = request.path.parent, request.path.name
+    if found := [video for video in list_videos(request.project) if video.hash.endswith(ending) and video.location]:
+        return found[0]
+    stated, places = octron.stated_video_paths(request.path), list[Path]()
+    for name in stated:
+        places += [root / name, root / "videos" / file_name(name), root / file_name(name)]
+    for path in dict.fromkeys([*places, *sorted(root.glob("videos/*")), *sorted(root.glob("*.mp4"))]):
+        if path.is_file() and content_hash(path).endswith(ending):
+            return request.add_video(path)
+    if (named := request.named_video()) and named.hash.endswith(ending):
+        return named
+    which = f" ({file_name(stated[0])})" if stated else ""
+    raise UserError(f"Its video{which} was not found. Add it, and import again.")
+
+
+def _instances(path: Path, video: Video, split: bool | None) -> dict[int, list[Mask]]:
+    """A frame of zeros may be a reset as well as an absence, so it stays unknown."""
+    whole = {
+        frame: [mask for value in np.unique(pixels[pixels > 0]) if (mask := Mask.trimmed(pixels == value))]
+        for frame, pixels in octron.stored_frames(path, video)
+        if pixels.max() > 0
+    }
+    apart = {frame: [piece for mask in masks for piece in _pieces(mask)] for frame, masks in whole.items()}
+    if split is None:
+        split = sum(len(apart[frame]) > len(whole[frame]) for frame in whole) > len(whole) / 2
+        log.info("The masks of %s are %s", path.parent.name, "mostly in pieces, so split" if split else "kept whole")
+    return apart if split else whole
+
+
+def _pieces(mask: Mask) -> list[Mask]:
+    """Parts of comparable size. Crumbs go with none."""
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.pixels.astype(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    large = np.flatnonzero(areas >= COMPARABLE * areas.max()) + 1
+    if len(large) == 1:
+        return [mask]
+    return [piece for number in large if (piece := Mask.trimmed(numbers == number, mask.x0, mask.y0))]
+
+
+def import_tracks(request: ImportRequest) -> ImportResult:
+    """One video's predictions: a folder, or a lone table. Where there are masks, everything is measured again."""
+    project, path, file = request.project, request.path, octron.read_predictions(request.path)
+    frames, rank = frame_numbers(file.rows.frame.to_numpy(float), path.name, 1), file.rows.groupby("frame").cumcount()
+    if rank.max() >= MAX_PER_FRAME:
+        raise UserError(f"{path.name} has more than {MAX_PER_FRAME} objects in a frame, which is the limit.")
+    rows = file.rows.assign(detection=frames * MAX_PER_FRAME + rank)
+    video, tracks = _predicted_video(request, file), rows.track.unique()
+    masks = any(octron.mask_array(path, track).is_dir() for track in tracks)
+    detections = (_measured(request, video, rows) if masks else _as_stated(rows)).sort_by("detection")
+
+    known = project_labels(project)
+    run = SegmentationRun(
+        id=new_id(),
+        created=now(),
+        model="imported (OCTRON)",
+        labels=tuple(known.get(name, Label(name=name)) for name in rows.label.unique()),
+        stride=file.stride,
+        settings={"file": path.name},
+        version=__version__,
+        masks=masks,
+    )
+    segmentation, numbers = Segmentation(project, video, run), detections["detection"].to_numpy()
+    for part in range(segmentation.part_count):
+        span = segmentation.part_frames(part)
+        first, end = np.searchsorted(numbers, (span.start * MAX_PER_FRAME, (span[-1] + 1) * MAX_PER_FRAME))
+        segmentation.write_part(part, detections[first:end], [])
+    segmentation.save()
+
+    earlier, empty = results.current_run(project, video), len(rows) - len(numbers)
+    notes = f"{empty} rows had empty masks and were left out." if empty else "", REPLACED if earlier else ""
+    adopt(segmentation, numbers, pa.array(rows.set_index("detection").individual.loc[numbers], pa.string()), run.model)
+    message = f"{video.name}: {len(tracks)} tracks, {len(numbers)} rows, {'with' if masks else 'without'} masks."
+    return ImportResult(message, (video,), {"individuals": len(tracks), "detections": len(numbers)}).noting(*notes)
+
+
+def _predicted_video(request: ImportRequest, file: octron.PredictionFolder) -> Video:
+    source, (width, height) = request.path.name, file.size
+    if not request.video and (beside := _video_beside(request, file.video)):
+        request = replace(request, video=beside.name)
+    video = recording_for(request, file.video, int(file.rows.frame.max()) + 1, file.size, file.fps, file.frame_count)
+    if (video.width, video.height) != file.size:
+        raise UserError(f"{source} is of a {width}×{height} video, but {video.name} is {video.width}×{video.height}.")
+    return video
+
+
+def _video_beside(request: ImportRequest, name: str) -> Video | None:
+    """The file next to the predictions. It counts before the project's videos: cameras reuse names from day to day."""
+    places = (folder / file_name(name) for folder in request.path.resolve().parents[:3])
+    if (path := next((place for place in places if place.is_file()), None)) is None:
+        return None
+    try:
+        return find_video(request.project, path)
+    except UserError:
+        return request.add_video(path)
+
+
+def _as_stated(rows: pd.DataFrame) -> pa.Table:
+    columns = rows.reindex(columns=schemas.DETECTIONS.names).assign(mask=None)
+    table = pa.Table.from_pandas(columns, schemas.DETECTIONS, preserve_index=False, safe=False)
+    return table.replace_schema_metadata()
+
+
+def _measured(request: ImportRequest, video: Video, rows: pd.DataFrame) -> pa.Table:
+    tables, tracks = list[pa.Table](), rows.groupby("track")
+    for track, own in tracks:
+        request.progress(f"Reading {request.path.name}", len(tables), tracks.ngroups)
+        array, wanted = octron.mask_array(request.path, track), {row.frame: row for row in own.itertuples()}
+        measured = []
+        for frame, pixels in octron.stored_frames(array, video):
+            if (row := wanted.get(frame)) and (mask := Mask.trimmed(pixels > 0)):
+                (found,) = detection_rows(frame, [Detection(row.label, mask, row.confidence)])
+                measured.append(found | {"detection": row.detection})
+        tables.append(pa.Table.from_pylist(measured, schemas.DETECTIONS))
+    return pa.concat_tables(tables)
+
+
+def export_predictions(request: ExportRequest, root: Path) -> None:
+    for video, name in zip(request.videos, octron.folder_names(request.videos), strict=True):
+        rows, segmentation = request.tracks(video), results.current_segmentation(request.project, video)
+        assert segmentation
+        masks_of = partial(request.masks, video)
+        octron.write_predictions(root / name, video, segmentation.run, rows, masks_of, request.progress)
+
+
+def export_annotations(request: ExportRequest, root: Path) -> None:
+    """A project folder that OCTRON can train from. It links to the videos where they are."""
+    if not (annotated := [own for video in request.videos if (own := Annotations(request.project, video)).entries()]):
+        raise UserError("No video has masks to export.")
+    for own in annotated:
+        known = [entry for entry in own.entries() if entry.state in ("mask", "absent")]
+        objects = {item: _masks(own, known, key) for key, item in own.objects.items()}
+        file = locate(request.project, own.video).resolve()
+        octron.write_annotations(root, own.video, file, objects, request.progress)
+
+
+def _masks(annotations: Annotations, entries: list[Entry], key: ObjectKey) -> octron.Masks:
+    return ((entry.frame, annotations.mask(entry)) for entry in entries if entry.key == key)
