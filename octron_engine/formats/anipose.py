@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from octron_engine.formats.poses import LONE, PoseFile, by_frame, labelled
-from octron_engine.formats.table import Header, find_header, read_columns
+from octron_engine.formats.table import TableHeader, find_header, read_columns
 from storage.cameras import Camera
 from storage.errors import UserError
 from storage.files import first_problem
@@ -15,7 +15,7 @@ from storage.files import first_problem
 MOST_BYTES = 1_000_000  # Of a calibration.
 
 
-def header(path: Path) -> Header | None:
+def header(path: Path) -> TableHeader | None:
     return find_header(path, lambda cells: "fnum" in cells and {"_x", "_z"} <= {cell[-2:] for cell in cells})
 
 

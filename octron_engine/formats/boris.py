@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from octron_engine.formats.table import MAX_BYTES, Header, Row, find_header, rows_under
+from octron_engine.formats.table import MAX_BYTES, Row, TableHeader, find_header, rows_under
 from storage.errors import UserError
 from storage.files import now
 
@@ -65,7 +65,7 @@ def _type_at(cells: list[str]) -> int | None:
     return next((at for at in places if re.fullmatch(r"[\d.,]+", cells[at + 1])), None)
 
 
-def header(path: Path) -> Header | None:
+def header(path: Path) -> TableHeader | None:
     return find_header(path, _is_header) or find_header(path, _type_at)
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from octron_engine.formats.names import TABLES
 from octron_engine.formats.poses import LONE, PoseFile, Values, by_frame, labelled
-from octron_engine.formats.table import Header, find_header, read_columns, write_csv
+from octron_engine.formats.table import TableHeader, find_header, read_columns, write_csv
 from storage.errors import UserError
 from storage.keypoints import Pose
 
@@ -23,7 +23,7 @@ COORDS = {"x": 0, "y": 1, "z": 2, "likelihood": 3}
 Columns = list[tuple[tuple[str, ...], np.ndarray]]  # ([individual,] body part, coordinate) and its values.
 
 
-def _head(path: Path) -> Header | None:
+def _head(path: Path) -> TableHeader | None:
     return find_header(path, lambda cells: "coords" in cells[:4] and "x" in cells)
 
 

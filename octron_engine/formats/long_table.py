@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.formats.poses import KeypointLabels, PoseFile, Values, frame_numbers, labelled
-from octron_engine.formats.table import Header, find_header, read_columns, read_table
+from octron_engine.formats.table import TableHeader, find_header, read_columns, read_table
 from storage.errors import UserError
 
 _ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence", "interpolated": "filled"}
 _AXES = ("x", "y", "z", "confidence")
 
 
-def header(path: Path) -> Header | None:
+def header(path: Path) -> TableHeader | None:
     return find_header(path, {"frame", "individual", "x", "y"}.issubset)
 
 

@@ -19,7 +19,7 @@ from octron_engine import __version__
 from octron_engine.core.palette import in_order
 from octron_engine.core.progress import Progress
 from octron_engine.formats.names import file_names
-from octron_engine.formats.table import Header, Row, find_header, rows_under
+from octron_engine.formats.table import Row, TableHeader, find_header, rows_under
 from octron_engine.video.index import MAX_SIDE
 from storage.annotations import AnnotatedObject
 from storage.arrays import open_array, read_array
@@ -71,7 +71,7 @@ def is_octron_folder(path: Path) -> bool:
     return path.is_dir() and bool(prediction_folders(path) or annotation_folders(path) or weights_file(path))
 
 
-def header(path: Path) -> Header | None:
+def header(path: Path) -> TableHeader | None:
     return find_header(path, {"track_id", "pos_x", "pos_y"}.issubset)
 
 
@@ -116,7 +116,7 @@ def _track_row(row: Row, label: str, shift: float) -> tuple[Any, ...]:
     return frame, row.integer("track_id"), label, confidence, x, y, sum(areas), left, top, right, bottom
 
 
-def _about(head: Header) -> dict[str, str]:
+def _about(head: TableHeader) -> dict[str, str]:
     """The "name: value" lines above the header. They are not cells, so a video's name may hold the separator."""
     with head.path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [line.strip(f'"\n {head.separator}').partition(": ") for line in islice(file, head.at)]

@@ -104,7 +104,7 @@ def column_name(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Header:
+class TableHeader:
     """The first lines of a table, split by the separator that gave a header. `at` is that header's position."""
 
     path: Path
@@ -135,7 +135,7 @@ def _lines(path: Path, separator: str) -> Iterator[list[str]]:
         raise UserError(f"{path.name} cannot be read as a table ({error}).") from None
 
 
-def find_header(path: Path, is_header: Callable[[list[str]], object]) -> Header | None:
+def find_header(path: Path, is_header: Callable[[list[str]], object]) -> TableHeader | None:
     """The first line whose normalised cells satisfy `is_header`, under whichever separator makes them do so."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
@@ -143,11 +143,11 @@ def find_header(path: Path, is_header: Callable[[list[str]], object]) -> Header 
         lines = list(islice(_lines(path, separator), HEAD_LINES))
         for at, cells in enumerate(lines):
             if is_header([column_name(cell) for cell in cells]):
-                return Header(path, separator, lines, at)
+                return TableHeader(path, separator, lines, at)
     return None
 
 
-def rows_under(head: Header, header: list[str] | None = None) -> list[Row]:
+def rows_under(head: TableHeader, header: list[str] | None = None) -> list[Row]:
     """The rows below the header line; or, given the `header` that the file lacks, from that line on."""
     name, first, header = head.path.name, head.at + (header is None), header or head.names
     if head.path.stat().st_size > MAX_BYTES:
@@ -176,7 +176,7 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
     return rows_under(head)
 
 
-def read_columns(head: Header, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
+def read_columns(head: TableHeader, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
     """The chosen columns of the rows under the header, by position. A missing number is NaN."""
     name, pieces = head.path.name, {at: list[np.ndarray]() for at in (*numeric, *text)}
     if head.path.stat().st_size > MAX_COLUMN_BYTES:
@@ -201,7 +201,7 @@ def read_columns(head: Header, numeric: Collection[int], text: Collection[int]) 
     return {at: np.concatenate(own) for at, own in pieces.items()}
 
 
-def _batches(head: Header) -> list[pa.RecordBatch] | arrow_csv.CSVStreamingReader:
+def _batches(head: TableHeader) -> list[pa.RecordBatch] | arrow_csv.CSVStreamingReader:
     names = [str(at) for at in range(len(head.lines[head.at]))]
     below = [len(cells) for cells in head.lines[head.at + 1 :] if any(cells)]
     if head.path.suffix.lower() == ".xlsx" or set(below) != {len(names)}:
