@@ -94,3 +94,12 @@ class TrackSettings(Settings):
     segment: SegmentSettings = SegmentSettings()
     link: LinkSettings = LinkSettings()
     cluster: str | None = Field(None, description="The address of a Dask scheduler whose workers do the segmenting")
+
+
+class RenderSettings(Settings):
+    start_s: float = Field(0, ge=0, title="Start (s)", description="Renders: where to begin")
+    stop_s: float | None = Field(None, gt=0, title="Stop (s)", description="Renders: where to end")
+    masks: bool = Field(True, description="Renders: draw masks and keypoints")
+    names: bool = Field(True, description="Renders: write names")
+    trail_s: float = Field(2, ge=0, title="Trails (s)", description="Renders: how long trails are; 0 for none")
+    midlines: bool = Field(False, description="Renders: draw the midlines of the posture analysis")

@@ -134,7 +134,7 @@ def sql(
     ] = "table",
 ) -> None:
     """Query a project's results."""
-    from octron_engine.formats.csv_out import write_csv
+    from octron_engine.formats.table import write_csv
     from octron_engine.tables import sql
 
     opened, warn = open_project_or_bundle(project), partial(print, file=sys.stderr)

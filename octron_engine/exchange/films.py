@@ -10,12 +10,13 @@ import pandas as pd
 from PIL import Image as Pillow
 from scipy.ndimage import uniform_filter1d
 
+from octron_engine.analysis.posture import postures
 from octron_engine.behaviour.detect import ensure_events
+from octron_engine.core.crops import crop_matrix, warp
 from octron_engine.core.prefetch import prefetch
-from octron_engine.exchange.order import Order
+from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.formats.names import file_names
-from octron_engine.plots.overlay import Overlay, postures
-from octron_engine.video.container import Image
+from octron_engine.plots.overlay import Overlay
 from octron_engine.video.writer import timed_video, write_timed_video
 from storage.errors import UserError
 from storage.events import read_events
@@ -26,16 +27,20 @@ OPEN_CLIPS = 32  # Written in one pass over the video.
 CLIP_SIDE = 256  # Smaller animals are enlarged to this.
 
 
-def overlay(order: Order, video: Video, path: Path) -> None:
-    order.tracks(video)
-    drawn = Overlay(order, video)
+def _of_tracks(request: ExportRequest, video: Video) -> Overlay:
+    if (drawn := Overlay(request.project, video, request.settings, request.progress)).places.empty:
+        raise UserError(f"{video.name} has no tracks.")
+    return drawn
+
+
+def overlay(request: ExportRequest, video: Video, path: Path) -> None:
+    drawn = _of_tracks(request, video)
     write_timed_video(path, prefetch(drawn.frames(drawn.span()), 4), video.fps / drawn.stride, 20, "superfast")
 
 
-def gif(order: Order, video: Video, path: Path) -> None:
+def gif(request: ExportRequest, video: Video, path: Path) -> None:
     """Ten seconds unless a stop is given."""
-    order.tracks(video)
-    drawn, settings = Overlay(order, video), order.settings
+    drawn, settings = _of_tracks(request, video), request.settings
     if (stop := min(settings.stop_s or settings.start_s + 10, video.duration_s)) - settings.start_s > GIF_LONGEST_S:
         raise UserError(f"A GIF can be up to {GIF_LONGEST_S} s long. Choose a shorter range, or an overlay video.")
     frames = drawn.span(stop_s=stop)[:: max(1, round(video.fps / drawn.stride / GIF_FPS))]
@@ -51,12 +56,10 @@ def gif(order: Order, video: Video, path: Path) -> None:
 
 
 def _views(rows: pd.DataFrame, side: int, turn: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """For each frame, the matrix from the picture to a clip that has the animal in its middle."""
+    """For each frame, the matrix of a crop that has the animal in its middle, turned by so many degrees."""
     size = max(side, CLIP_SIDE)
     for frame, x, y, degrees in zip(rows.frame, rows.x, rows.y, turn, strict=True):
-        matrix = cv2.getRotationMatrix2D((x, y), degrees, size / side)
-        matrix[:, 2] += (size - 1) / 2 - np.array([x, y])
-        yield frame, matrix
+        yield frame, crop_matrix((x, y), np.radians(degrees), side / size, size)
 
 
 def _turns(rows: pd.DataFrame, headings: pd.DataFrame | None, who: str) -> np.ndarray:
@@ -68,11 +71,11 @@ def _turns(rows: pd.DataFrame, headings: pd.DataFrame | None, who: str) -> np.nd
     return np.asarray(np.interp(rows.frame, own.frame, unwrapped) + 90)
 
 
-def animal_clips(order: Order, video: Video, folder: Path) -> None:
+def animal_clips(request: ExportRequest, video: Video, folder: Path) -> None:
     """Nothing is drawn on these. While an animal is unseen, its clip holds still."""
-    order.tracks(video)
-    drawn = Overlay(order, video)
-    frames, headings = drawn.span(), postures(order, video) if order.settings.derotate else None
+    drawn = _of_tracks(request, video)
+    frames, columns = drawn.span(), ["frame", "individual", "heading_deg"]
+    headings = postures(request.project, video, columns, request.progress) if request.settings.derotate else None
     animals = list(drawn.places[drawn.places.frame.between(frames.start, frames.stop - 1)].groupby("individual"))
     if not animals:
         raise UserError(f"{video.name} has no animal in that range of time.")
@@ -87,21 +90,20 @@ def animal_clips(order: Order, video: Video, folder: Path) -> None:
                 clips.append((write, dict(_views(rows, side, _turns(rows, headings, who))), max(side, CLIP_SIDE)))
             for frame, image in drawn.pictures(frames):
                 for write, views, size in (clip for clip in clips if frame in clip[1]):
-                    cut: Image = np.asarray(cv2.warpAffine(image, views[frame], (size, size)), np.uint8)
-                    write(drawn.times[frame] - drawn.times[next(iter(views))], cut)
+                    write(drawn.times[frame] - drawn.times[next(iter(views))], warp(image, views[frame], size))
 
 
-def event_clips(order: Order, video: Video, folder: Path) -> None:
-    ensure_events(order.project, [video])
-    drawn, settings = Overlay(order, video), order.settings
+def event_clips(request: ExportRequest, video: Video, folder: Path) -> None:
+    ensure_events(request.project, [video])
+    drawn, settings = Overlay(request.project, video, request.settings, request.progress), request.settings
     spans = {}
-    for event in read_events(order.project, video).to_pylist():
+    for event in read_events(request.project, video).to_pylist():
         frames = drawn.span(event["start_s"] - settings.padding_s, event["stop_s"] + settings.padding_s + 1e-6)
         if frames and settings.behavior in (None, event["behavior"]):
             words = filter(None, (event[column] for column in ("behavior", "subject", "partner", "modifier")))
             spans[f"{event['start_frame']:07d} {' '.join(words)} ({event['source']})"] = frames
     if spans and video.location is None and drawn.places.empty:
-        order.warn(f"{video.name} has neither a video nor tracks, so its events have no clips.")
+        request.warn(f"{video.name} has neither a video nor tracks, so its events have no clips.")
         return
     for title, name in file_names(spans).items():
         write_timed_video(folder / f"{name}.mp4", drawn.frames(spans[title]), video.fps / drawn.stride, 20, "superfast")

@@ -12,10 +12,12 @@ import pandas as pd
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from octron_engine.analysis import posture
+from octron_engine.analysis.posture import postures
 from octron_engine.core.intervals import unbroken
 from octron_engine.core.palette import video_colours
-from octron_engine.exchange.order import Order
+from octron_engine.core.progress import Progress
+from octron_engine.settings import RenderSettings
+from octron_engine.trajectories.loader import COLUMNS, Trajectories
 from octron_engine.video.container import Image
 from octron_engine.video.index import MAX_SIDE
 from octron_engine.video.reader import VideoReader, frame_times
@@ -23,6 +25,7 @@ from storage import results
 from storage.detections import masks_of
 from storage.errors import UserError
 from storage.masks import Mask
+from storage.project import Project
 from storage.videos import Video
 
 Colour = tuple[int, ...]
@@ -62,37 +65,32 @@ def _tint(image: Image, mask: Mask, colour: Colour) -> None:
     cv2.polylines(image, outlines, True, colour)
 
 
-def postures(order: Order, video: Video) -> pd.DataFrame:
-    return posture.postures(order.project, video, ["frame", "individual", "heading_deg", "midline"], order.progress)
-
-
 class Overlay:
-    def __init__(self, order: Order, video: Video) -> None:
-        self.order, self.video, self.times = order, video, frame_times(order.project, video)
-        self._segmentation = results.current_segmentation(order.project, video)
-        columns = ["frame", "individual", "detection", "x", "y", "x0", "y0", "x1", "y1"]
-        rows = results.read_tracks(order.project, video, columns).to_pandas()
+    def __init__(self, project: Project, video: Video, settings: RenderSettings, progress: Progress) -> None:
+        self.project, self.video, self.settings, self.progress = project, video, settings, progress
+        self.times, self._segmentation = frame_times(project, video), results.current_segmentation(project, video)
+        tracks = (
+            Trajectories(project, video, whole=True).tracks if self._segmentation else pd.DataFrame(columns=COLUMNS)
+        )
+        rows = tracks.astype({"individual": str})
         self._owners = rows.dropna(subset="detection").astype({"detection": "int64"}).set_index("detection").individual
         summary = {"x": "mean", "y": "mean", "x0": "min", "y0": "min", "x1": "max", "y1": "max"}
         self.places = rows.groupby(["frame", "individual"], as_index=False).agg(summary)
-        colours = video_colours(order.project, video, self.places.individual)
+        colours = video_colours(project, video, self.places.individual)
         self._colours = {who: tuple(bytes.fromhex(colour[1:])) for who, colour in colours.items()}
         self._paths = {
             who: (own.frame.to_numpy(), own[["x", "y", "y0"]].to_numpy())
             for who, own in self.places.groupby("individual")
         }
-        self._midlines = (
-            postures(order, video).dropna(subset="midline").groupby("frame") if order.settings.midlines else None
-        )
+        lines = postures(project, video, ["frame", "midline"], progress) if settings.midlines else None
+        self._midlines = None if lines is None else lines.dropna().groupby("frame")
         self.stride = self._segmentation.run.stride if self._segmentation else 1
         self._weight = max(1, round(max(video.width, video.height) / 800))
 
     def span(self, start_s: float = 0, stop_s: float = np.inf) -> range:
         """The tracked frames within these times and those of the settings."""
-        settings = self.order.settings
-        first, end = np.searchsorted(
-            self.times, (max(start_s, settings.start_s) - 1e-9, min(stop_s, settings.stop_s or np.inf) - 1e-9)
-        )
+        ends = max(start_s, self.settings.start_s), min(stop_s, self.settings.stop_s or np.inf)
+        first, end = np.searchsorted(self.times, np.subtract(ends, 1e-9))
         return range(-(-int(first) // self.stride) * self.stride, int(end), self.stride)
 
     def pictures(self, frames: range) -> Iterator[tuple[int, Image]]:
@@ -103,18 +101,18 @@ class Overlay:
             raise UserError(f"The coordinates of {self.video.name} reach past {MAX_SIDE}, too far to be drawn.")
         with ExitStack() as stack:
             if self.video.location:
-                pictures = stack.enter_context(VideoReader(self.order.project, self.video)).frames(frames)
+                pictures = stack.enter_context(VideoReader(self.project, self.video)).frames(frames)
             else:
                 pictures = ((n, np.full((self.video.height, self.video.width, 3), 235, np.uint8)) for n in frames)
             for frame, image in pictures:
-                self.order.progress(f"Rendering {self.video.name}", frame - frames.start, frames.stop - frames.start)
+                self.progress(f"Rendering {self.video.name}", frame - frames.start, frames.stop - frames.start)
                 yield frame, image
 
     def frames(self, frames: range) -> Iterator[tuple[float, Image]]:
         """(seconds from the first, picture)."""
         shapes, loaded = Shapes(), -1
         for frame, bare in self.pictures(frames):
-            if frame > loaded and self.order.settings.masks:
+            if frame > loaded and self.settings.masks:
                 shapes = self._shapes(frame, loaded := frame + CHUNK)
             image = bare.copy()
             for colour, mask, points in shapes.get(frame, ()):
@@ -139,7 +137,7 @@ class Overlay:
         return shapes
 
     def _lines_and_names(self, image: Image, frame: int) -> None:
-        settings = self.order.settings
+        settings = self.settings
         since = np.searchsorted(self.times, self.times[frame] - settings.trail_s)
         if self._midlines is not None and frame in self._midlines.indices:
             for line in (_fine(values.reshape(-1, 2)) for values in self._midlines.get_group(frame).midline):

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from octron_engine.formats.csv_out import frame_csv
+from octron_engine.formats.table import frame_csv
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.registry import FIGURES, draw
 from pages.widgets import layout, player

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -22,7 +20,7 @@ from tests.analysis.test_posture import tapered, track_masks
 
 
 def test_every_figure_has_its_function():
-    assert all(hasattr(import_module(f"octron_engine.plots.{module}"), name) for name, (module, _) in FIGURES.items())
+    assert all(figure.draw.load().__name__ == name for name, figure in FIGURES.items())
 
 
 def test_outlines_follow_the_masks_in_the_videos_unit(walkers, video):
