@@ -33,7 +33,9 @@ def execute(
         for name, view in views.items():
             connection.register(name, view)
         connection.execute(f"SET max_execution_time = {round(time_limit_s * 1000)}")
-        connection.execute("SET enable_progress_bar = false")
+        # In Jupyter without ipywidgets the bar is off, and even turning it off is an error.
+        if connection.sql("select current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+            connection.execute("SET enable_progress_bar = false")
         connection.execute("SET enable_external_access = false")
         connection.execute("SET lock_configuration = true")
         try:
