@@ -9,7 +9,6 @@ from storage.errors import UserError
 from storage.files import first_problem
 
 SamSize = Literal["tiny", "small", "base-plus", "large"]
-ModelName = Literal["compact", "yolo11n", "yolo11s", "yolo11m", "yolo11l"]
 Task = Literal["segment", "pose"]
 Sample = Literal["simulated", "zebrafish"]
 Direction = Literal["both", "forward", "backward"]
@@ -17,8 +16,7 @@ Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
-COMPACT_EPOCHS, YOLO_EPOCHS = 24, 250
-KEYPOINT_CUTOFF = 0.75
+KEYPOINT_CUTOFF = 0.75  # Confidence. A higher one keeps fewer keypoints, with smaller errors.
 
 
 class Settings(BaseModel):
@@ -46,9 +44,9 @@ class AnnotateSettings(Settings):
 
 
 class TrainSettings(Settings):
-    model: ModelName = "compact"
+    model: str = Field("compact", description="A name in `models.families.FAMILIES`")
     task: Task = Field("segment", description="What the model learns: masks (segment) or keypoints (pose)")
-    epochs: Count | None = Field(None, description=f"By default {COMPACT_EPOCHS} (compact) or {YOLO_EPOCHS} (YOLO)")
+    epochs: Count | None = Field(None, description="By default the number that suits the model")
     max_frames: Count | None = Field(None, description="Train on a random subset of this many frames")
     second_round: bool = Field(True, description="Compact: add frames from across the videos, refined by SAM 2")
     image_size: Literal[640, 1024] = 640

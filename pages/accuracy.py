@@ -6,14 +6,13 @@ from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.formats.csv_out import frame_csv
 from octron_engine.jobs.store import start_job
-from octron_engine.plots.accuracy import scored_models
 from octron_engine.segment import accuracy
+from octron_engine.settings import TrainSettings
 from pages.widgets import figures, jobs, layout, player, session
 from pages.widgets.annotation_layer import AnnotationLayer
 from pages.widgets.text import next_step, plain
 from storage import evaluation
 from storage.annotations import project_labels
-from storage.models import list_models, usable_models
 
 
 def set_up() -> None:
@@ -53,16 +52,16 @@ def paint() -> None:
         )
 
 
-def scores() -> None:
-    ready, busy = scored_models(project), jobs.cards(project, ["accuracy", "curve"], quiet=True)
-    waiting = any(model.done and not accuracy.is_predicted(project, model) for model in list_models(project))
+def scores(curve: TrainSettings) -> None:
+    ready, busy = accuracy.scored_models(project), jobs.cards(project, ["accuracy", "curve"], quiet=True)
+    waiting = accuracy.unscored_models(project)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Score the models", type="primary", disabled=busy or not waiting):
             start_job(project, "accuracy", "Scoring models")
             st.rerun()
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
         if st.button("Make a learning curve", help=hint, disabled=busy):
-            start_job(project, "curve", "Learning curve", settings=outlining[-1].record.settings)
+            start_job(project, "curve", "Learning curve", settings=curve.model_dump(mode="json"))
             st.rerun()
         misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
     table = accuracy.accuracy(project, ready, misses)
@@ -90,7 +89,7 @@ def scores() -> None:
 
 
 def one_frame(row: DeltaGenerator, model: str, table: pd.DataFrame) -> None:
-    worst = table.groupby(["video", "frame", "label"]).iou.mean().sort_values().reset_index().drop(columns="iou")
+    worst = accuracy.worst_first(table)
     name = "{video}, frame {frame}: {label}".format_map
     if chosen := row.selectbox("Frame, worst first", worst.to_dict("records"), format_func=name):
         left, right = st.columns(2, gap="large")
@@ -121,7 +120,7 @@ elif not (reserved and people):
     st.info("First set some frames aside and add an annotator, under Set up.")
 elif step == "2 Paint":
     paint()
-elif outlining := [model for model in usable_models(project) if model.record.masks]:
-    scores()
+elif curve := accuracy.curve_settings(project):
+    scores(curve)
 else:
     next_step("There is no model with masks to score yet.", "train", "Train a model")

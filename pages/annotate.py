@@ -7,8 +7,6 @@ import streamlit as st
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
 from octron_engine.jobs.store import start_job
-from octron_engine.models.metrics import Comparison
-from octron_engine.models.protocol import Detection
 from octron_engine.segment.pictures import side_by_side
 from octron_engine.settings import SamSettings, SamSize
 from octron_engine.video.stills import stills_of
@@ -16,7 +14,6 @@ from pages.widgets import jobs, layout, player, session, warm_up
 from pages.widgets.annotation_layer import AnnotationLayer
 from pages.widgets.text import plain
 from storage.annotations import Annotations, Entry, project_skeletons
-from storage.models import FrameRef
 
 
 def go_to(frame: int) -> None:
@@ -60,12 +57,7 @@ def clash(entries: list[Entry], count: int) -> None:
             plain(f"{first.key} was annotated twice in frame {first.frame}. Which is right? ({count} to settle.)")
         )
         left, right = ([mask] if (mask := annotations.mask(entry)) else [] for entry in (first, second))
-        both = Comparison(
-            FrameRef(video_id=video.id, frame=first.frame),
-            [("", m) for m in left],
-            [Detection("", m, 1) for m in right],
-        )
-        st.image(side_by_side(stills_of(project, video).image(first.frame), both), width=480)
+        st.image(side_by_side(stills_of(project, video).image(first.frame), left, right), width=480)
         with st.container(horizontal=True):
             for side, entry in (("left", first), ("right", second)):
                 st.button(f"Keep the {side} ({entry.source})", on_click=Editor(annotations).keep, args=(entry,))

@@ -1,15 +1,20 @@
 """Train a model, and see how good it is."""
 
 from pathlib import Path
-from typing import Any, get_args
 
 import streamlit as st
 
 from octron_engine.jobs.store import start_job
+from octron_engine.models.families import FAMILIES
 from octron_engine.plots import training as plots
-from octron_engine.segment.dataset import Dataset, build_dataset
-from octron_engine.segment.estimate import estimate_seconds
-from octron_engine.settings import ModelName, TrainSettings
+from octron_engine.segment.plan import (
+    TrainingPlan,
+    estimate_seconds,
+    interrupted_models,
+    learnable_tasks,
+    plan_training,
+)
+from octron_engine.settings import TrainSettings
 from pages.widgets import jobs, session
 from pages.widgets.model_report import compare_models, model_report
 from pages.widgets.settings import field
@@ -19,40 +24,25 @@ from storage.evaluation import evaluation_frames
 from storage.models import list_models, usable_models
 from storage.project import Project
 
-TITLES = {"compact": "Compact (recommended)"} | {f"yolo11{size}": f"YOLO11{size}" for size in "nsml"}
 TASKS = {"segment": "Masks", "pose": "Keypoints"}
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the annotations")
-def contents(
-    root: Path, settings: dict[str, Any], version: object
-) -> tuple[list[dict[str, Any]], dict[str, int], list[str]]:
-    dataset: Dataset = build_dataset(Project(root), TrainSettings(**settings))
-    rows: dict[str, dict[str, Any]] = {}
-    for part, samples in dataset.parts.items():
-        for sample in samples:
-            row = rows.setdefault(
-                sample.video.name, {"Video": sample.video.name, "train": 0, "val": 0, "test": 0, "Objects": 0}
-            )
-            row[part], row["Objects"] = row[part] + 1, row["Objects"] + len(sample.instances)
-    notes = [f"Split by {'video' if dataset.by_video else 'blocks of time'}.", *dataset.poses.notes]
-    if partial := sum(dataset.lacks_animals(sample) for samples in dataset.parts.values() for sample in samples):
-        notes.append(f"{partial} frames lack an animal; wherever it may be is ignored.")
-    return list(rows.values()), dict(dataset.left_out), notes
+def planned(root: Path, settings: str, version: object) -> TrainingPlan:
+    return plan_training(Project(root), TrainSettings.model_validate_json(settings))
 
 
 def choose_settings() -> TrainSettings:
-    values: dict[str, Any] = {"model": st.selectbox("Model", get_args(ModelName), format_func=TITLES.__getitem__)}
-    values["task"] = st.radio("Learn", tasks, format_func=TASKS.__getitem__, horizontal=True)
+    default = TrainSettings().model
+    model = st.selectbox(
+        "Model", list(FAMILIES), format_func=lambda name: FAMILIES[name].title + " (recommended)" * (name == default)
+    )
+    task = st.radio("Learn", tasks, format_func=TASKS.__getitem__, horizontal=True)
     with st.expander("Advanced"):
-        names = ["epochs", "prune", "watershed"]
-        names += (
-            ["second_round"]
-            if values["model"] == "compact"
-            else ["image_size", "patience", "save_period", "scratch", "weights"]
-        )
-        values |= {name: field(TrainSettings, name) for name in names}
-    return TrainSettings(**values)
+        values = {
+            name: field(TrainSettings, name) for name in ("epochs", "prune", "watershed", *FAMILIES[model].settings)
+        }
+    return TrainSettings(model=model, task=task, **values)
 
 
 def live() -> None:
@@ -67,9 +57,7 @@ def live() -> None:
 st.title("Train", anchor=False)
 project = session.need_project()
 logs = annotated_videos(project)
-tasks = ["pose"] * any(annotations.points(frame) for annotations in logs for frame in annotations.frames())
-tasks += ["segment"] * any(entry.mask for annotations in logs for entry in annotations.entries())
-if not tasks:
+if not (tasks := learnable_tasks(logs)):
     next_step("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
     st.stop()
 
@@ -77,28 +65,30 @@ left, right = st.columns([2, 3], gap="large")
 with left:
     settings = choose_settings()
 version = [annotations.version for annotations in logs], sorted(map(len, evaluation_frames(project).values()))
-rows, left_out, notes = contents(
-    project.root, settings.model_dump(include={"model", "task", "prune", "watershed"}), version
-)
+plan = planned(project.root, settings.model_dump_json(include={"model", "task", "prune", "watershed"}), version)
 with right:
-    names = {"train": "Training frames", "val": "Validation", "test": "Held out"}
-    st.dataframe(rows, column_config=names, height=min(35 * len(rows) + 38, 210))
-    st.caption(
-        plain(" ".join(notes + [f"Left out: {count} frames, because {why}." for why, count in left_out.items()]))
-    )
+    names = {
+        "video": "Video",
+        "train": "Training frames",
+        "val": "Validation",
+        "test": "Held out",
+        "objects": "Objects",
+    }
+    st.dataframe(plan.videos, column_config=names, hide_index=True, height=min(35 * len(plan.videos) + 38, 210))
+    st.caption(plain(" ".join(plan.notes)))
 with left, st.container(horizontal=True, vertical_alignment="center"):
     if st.button("Train", type="primary"):
         start_job(
-            project, "train", f"Training {TITLES[settings.model].split()[0]}", settings=settings.model_dump(mode="json")
+            project, "train", f"Training {FAMILIES[settings.model].title}", settings=settings.model_dump(mode="json")
         )
         st.rerun()
-    seconds, measured = estimate_seconds(project, settings, sum(row["train"] for row in rows))
+    seconds, measured = estimate_seconds(project, settings, int(plan.videos.train.sum()))
     st.caption(f"About {duration(seconds)}, going by {'the last training' if measured else 'the speed of this CPU'}.")
 
 if jobs.cards(project, ["train", "resume"], quiet=True):
     live()
 else:
-    for model in [model for model in list_models(project) if not model.done and not model.record.for_curve][-3:]:
+    for model in interrupted_models(project)[-3:]:
         if st.button(f"Resume {model.id}, stopped after {len(model.curves().epochs)} epochs"):
             start_job(project, "resume", f"Training {model.id}", model=model.id)
             st.rerun()

@@ -23,6 +23,7 @@ def test_help_loads_nothing_heavy():
         (["sql", "{}/nowhere", "select 1"], "not a project"),
         (["sql", "{}", "select nope from tracks"], "nope"),
         (["annotate", "{}", "other.mp4", "--prompts", "p.csv"], "not in this project"),
+        (["train", "{}", "--model", "magic"], "no model magic"),
         (["track", "{}"], "no trained model"),
         (["track", "{}", "--animals", "0"], "animals"),
         (["track", "{}", "--tracker", "magic"], "no tracker magic"),

@@ -1,5 +1,6 @@
 """Use cases: declare objects, turn prompts into stored masks, and propagate them."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,12 +21,15 @@ from storage.labels import ObjectKey
 from storage.project import Project
 from storage.videos import Video
 
+log = logging.getLogger(__name__)
 # Enough to train on: about this many masks in all, within these numbers of frames.
 ENOUGH_MASKS, FEWEST_FRAMES, MOST_FRAMES = 160, 12, 50
 
 
 @dataclass(frozen=True)
 class AnnotateResult:
+    """The visited frames that have a mask, and where and why objects could be followed no further."""
+
     frames: list[int]
     stops: list[Stop]
 
@@ -77,21 +81,15 @@ def propagate(
     if visits is None:
         visits = max(4, min(max(ENOUGH_MASKS // max(counts), FEWEST_FRAMES), MOST_FRAMES) // len(starts))
     plan = _plan(starts, video.frame_count - 1, visits, settings)
-    sam, step, stops = load_sam(settings.sam, progress), new_id(), []
-    visited = list(starts)
-
-    def on_frame(frame: int) -> None:
-        visited.append(frame)
-        progress("Propagating", len(visited) - len(starts), sum(share for _, _, share in plan))
-
-    progress("Propagating", 0, sum(share for _, _, share in plan))
+    sam, step, stops, visited = load_sam(settings.sam, progress), new_id(), list[Stop](), list(starts)
+    progress("Propagating", 0, total := sum(share for _, _, share in plan))
     with VideoReader(project, video) as reader:
         for start, end, share in plan:
-            sweep = Sweep(
-                sam, annotations, reader, step, 1 if end > start else -1, settings.stride, settings.memory_since
-            )
-            sweep.run(start, end, share, on_frame, keys)
-            stops += sweep.stops
+            log.info("Propagating from frame %d towards %d, in up to %d steps", start, end, share)
+            sweep = Sweep(sam, annotations, reader, step, settings, start, end, stops)
+            for frame in sweep.run(share, keys):
+                visited.append(frame)
+                progress("Propagating", len(visited) - len(starts), total)
     carry_keypoints(annotations, keys, step, progress)
     return AnnotateResult([frame for frame in sorted(set(visited)) if annotations.masks(frame)], stops)
 

@@ -5,13 +5,13 @@ The animal's picture is shifted and turned onto its new mask, and optical flow t
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from octron_engine.annotate.keypoints import in_picture
 from octron_engine.core import shapes
+from octron_engine.core.crops import crop_matrix, warp
 from octron_engine.core.progress import Progress, silent
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
@@ -21,29 +21,21 @@ from storage.masks import Mask
 
 SIDE, ROOM = 96, 1.5  # A patch is this many pixels, and this many body lengths, wide.
 MIDDLE = np.full(2, (SIDE - 1) / 2)
-ANGLES = np.arange(0, 360, 4)
+ANGLES = np.radians(np.arange(0, 360, 4))  # The turns that are tried. Optical flow makes up the difference.
+TURNS = [crop_matrix(MIDDLE, angle, 1, SIDE) for angle in ANGLES]
 STEADY = 0.3  # A half turn since the previous frame must match this much better than no turn.
 
 
-@dataclass(frozen=True)
-class Patch:
-    """The surroundings of a mask's centre, in grey."""
+class Surroundings:
+    """A square `span` pixels wide around a mask's centre, in grey, and how much of each pixel the mask covers."""
 
-    grey: np.ndarray
-    cover: np.ndarray
-    centre: np.ndarray
-    scale: float
-
-    @classmethod
-    def of(cls, image: Image, mask: Mask, span: int) -> "Patch":
+    def __init__(self, image: Image, mask: Mask, span: int) -> None:
         x, y = mask.centroid
         cut = cv2.getRectSubPix(image, (span, span), (x, y))
         window = mask.window(round(x - (span - 1) / 2), round(y - (span - 1) / 2), span, span).astype(np.float32)
-        grey, cover = (
-            cv2.resize(layer, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-            for layer in (cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), window)
-        )
-        return cls(grey, cover, np.array([x, y]), span / SIDE)
+        self.grey = cv2.resize(cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        self.cover = cv2.resize(window, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        self.centre, self.scale = np.array([x, y]), span / SIDE
 
     def look(self) -> np.ndarray:
         """The outline, with the pattern inside it."""
@@ -51,23 +43,18 @@ class Patch:
         return (self.cover * (1 + 0.4 * (self.grey - mean) / (deviation + 4))).astype(np.float32)
 
 
-def _turned(picture: np.ndarray, degrees: float) -> tuple[np.ndarray, np.ndarray]:
-    matrix = cv2.getRotationMatrix2D(MIDDLE.tolist(), float(degrees), 1)
-    return cv2.warpAffine(picture, matrix, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE), matrix
-
-
-def _moved(source: Patch, target: Patch, xy: np.ndarray, previous: float) -> tuple[np.ndarray, float]:
-    """Where points of the source are in the target, and how far the animal has turned."""
+def _moved(source: Surroundings, target: Surroundings, xy: np.ndarray, previous: float) -> tuple[np.ndarray, float]:
+    """Where points of the source are in the target, and how far the animal has turned, in radians."""
     before, after = source.look(), target.look()
-    costs = np.array([cv2.norm(_turned(before, float(angle))[0], after, cv2.NORM_L2SQR) for angle in ANGLES])
-    angle = float(ANGLES[np.argmin(costs * (1 + STEADY * np.sin(np.radians(ANGLES - previous) / 2) ** 2))])
-    grey, matrix = _turned(source.grey, angle)
-    places = ((xy - source.centre) / source.scale + MIDDLE) @ matrix[:, :2].T + matrix[:, 2]
+    costs = [cv2.norm(warp(before, turn, SIDE, cv2.BORDER_REPLICATE), after, cv2.NORM_L2SQR) for turn in TURNS]
+    best = np.argmin(costs * (1 + STEADY * np.sin((ANGLES - previous) / 2) ** 2))
+    grey = warp(source.grey, TURNS[best], SIDE, cv2.BORDER_REPLICATE)
+    places = (xy - source.centre) / source.scale @ TURNS[best][:, :2] + MIDDLE
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(grey, target.grey, None)  # type: ignore[call-overload]
     columns, rows = np.clip(np.round(places), 0, SIDE - 1).astype(int).T
     shifts = flow[rows, columns]
     shifts[np.linalg.norm(shifts, axis=1) > 0.1 * SIDE] = 0  # That far, it has followed something else.
-    return (places + shifts - MIDDLE) * target.scale + target.centre, angle
+    return (places + shifts - MIDDLE) * target.scale + target.centre, ANGLES[best]
 
 
 def carry_keypoints(
@@ -115,7 +102,7 @@ def carry_keypoints(
 
 def _patches(
     annotations: Annotations, wanted: set[tuple[ObjectKey, int]], progress: Progress
-) -> dict[tuple[ObjectKey, int], Patch]:
+) -> dict[tuple[ObjectKey, int], Surroundings]:
     frames, spans, patches = sorted({frame for _, frame in wanted}), dict[ObjectKey, int](), {}
     for key, frame in wanted:
         if mask := annotations.mask(annotations.at(frame)[key]):
@@ -126,5 +113,5 @@ def _patches(
             image = reader.read(frame)
             for key, mask in annotations.masks(frame).items():
                 if (key, frame) in wanted:
-                    patches[key, frame] = Patch.of(image, mask, spans[key])
+                    patches[key, frame] = Surroundings(image, mask, spans[key])
     return patches

@@ -1,5 +1,9 @@
-"""Use cases of the annotation editor. Each is one undo step, on disk by the time it returns."""
+"""Use cases of the annotation editor. Each is one undo step, on disk by the time it returns.
 
+Places are (x, y) in pixels of the frame. An edit that changes nothing returns a message that says why.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -7,18 +11,24 @@ from itertools import count
 import cv2
 import numpy as np
 
+from octron_engine.annotate.keypoints import in_picture, skeleton
 from octron_engine.core import shapes
 from octron_engine.core.objects import declarations
+from octron_engine.models.protocol import CONFIDENT, detect
+from octron_engine.segment.inference import ModelChoice
 from octron_engine.settings import SamSettings, SegmentSettings
 from octron_engine.video.stills import stills_of
+from storage import results
 from storage.annotations import (
     AnnotatedObject,
     Annotations,
     Change,
     Entry,
+    Keypoint,
     Placement,
     Prompt,
     annotated_videos,
+    project_keypoints,
     project_labels,
 )
 from storage.errors import UserError
@@ -102,16 +112,15 @@ class Editor:
 
     def click(self, key: ObjectKey, frame: int, x: float, y: float, include: bool) -> str | None:
         self._object(key, frame)
-        video, entry = self.annotations.video, self.annotations.at(frame).get(key)
-        if not (-0.5 <= x <= video.width - 0.5 and -0.5 <= y <= video.height - 0.5):
+        entry = self.annotations.at(frame).get(key)
+        if not in_picture(self.annotations, x, y):
             return "That click is outside the picture."
         current = self.annotations.mask(entry) if entry else None
         if not include and current is None:
             return "A right click removes a place from a mask. Left-click the animal, or drag a box, first."
         prompt = (entry.prompt if entry else None) or Prompt()
-        return self._prompt(
-            key, frame, prompt.model_copy(update={"points": (*prompt.points, (x, y, include))}), current
-        )
+        points = (*prompt.points, (x, y, include))
+        return self._prompt(key, frame, prompt.model_copy(update={"points": points}), current)
 
     def box(self, key: ObjectKey, frame: int, corners: tuple[float, float, float, float]) -> str | None:
         video = self.annotations.video
@@ -136,9 +145,8 @@ class Editor:
         alike = (annotations.mask(e) for e in annotations.entries() if e.label == key.label and e.source == "prompted")
         example = next((mask for mask in alike if mask), None)
         image = stills_of(annotations.project, annotations.video).image(frame)
-        mask, prompt = mask_from_prompt(
-            load_sam(self.sam), image, prompt, current, shapes.extent(example) if example else None
-        )
+        length = shapes.extent(example) if example else None
+        mask, prompt = mask_from_prompt(load_sam(self.sam), image, prompt, current, length)
         if mask is None:
             return "SAM 2 finds nothing there. Try a box, or the brush."
         annotations.write([Change(key, frame, "mask", "prompted", mask, prompt)])
@@ -174,6 +182,7 @@ class Editor:
     def delete_range(
         self, first: int, last: int, keys: Sequence[ObjectKey] | None = None, prompted: bool = True
     ) -> int:
+        """Returns how many masks went. Without `prompted`, what a person did stays."""
         doomed = [
             Change(entry.key, entry.frame, "cleared")
             for entry in self.annotations.entries()
@@ -183,17 +192,64 @@ class Editor:
         ]
         return len(self.annotations.write(doomed, placements=self._unplaced(keys, first, last, prompted)))
 
+    def define_keypoints(self, key: ObjectKey, names: Sequence[str]) -> None:
+        """Set the keypoints of an object's label. A name that is dropped keeps its places, in case it returns."""
+        self._object(key)
+        if tuple(names) != project_keypoints(self.annotations.project).get(key.label, ()):
+            self.annotations.write(skeletons=[skeleton(self.annotations.project, key.label, names)])
+
+    def place_keypoint(self, key: ObjectKey, frame: int, name: str, point: Keypoint | None) -> None:
+        """Put a keypoint somewhere, mark it hidden, or (None) take it away."""
+        self._object(key, frame)
+        if not name:
+            raise UserError(f"Name the keypoints of {key.label} first, on the right.")
+        if point and point.at and not in_picture(self.annotations, *point.at):
+            raise UserError("That click is outside the picture.")
+        entry = self.annotations.at(frame).get(key)
+        back = [Change(key, frame, "cleared")] if point and point.at and entry and entry.state == "absent" else []
+        self.annotations.write(back, placements=[Placement.of(key, frame, {name: point})])
+
+    def confirm_keypoints(self, key: ObjectKey, frame: int) -> None:
+        """Say that an object's carried keypoints in a frame are right."""
+        points = self.annotations.points(frame).get(key, {})
+        if not (checked := {name: Keypoint(at=point.at) for name, point in points.items() if point.carried}):
+            raise UserError("This object has no carried keypoints in this frame.")
+        self.annotations.write(placements=[Placement.of(key, frame, checked)])
+
     def accept_prediction(self, frame: int) -> str:
         """Store the newest model's masks for the objects that a person has not done in this frame."""
-        from octron_engine.annotate.predicted import predicted_masks
-        from octron_engine.segment.inference import ModelChoice
-
         choice = ModelChoice(self.annotations.project, SegmentSettings(device=self.sam.device), compile=False)
         if not choice.masks:
             raise UserError(f"The newest model, {choice.model.id}, gives keypoints and no masks.")
-        masks, spare = predicted_masks(self.annotations, frame, choice)
+        masks, spare = _predicted_masks(self.annotations, frame, choice)
         self.annotations.write([Change(key, frame, "mask", "model", mask) for key, mask in masks.items()])
         message = f"Took {len(masks)} masks from {choice.model.id}. Correct any that is wrong, or undo."
         return message + (
             f" It found {spare} more than this video has objects: add objects to take those." if spare else ""
         )
+
+
+def _predicted_masks(annotations: Annotations, frame: int, choice: ModelChoice) -> tuple[dict[ObjectKey, Mask], int]:
+    """The masks by object, and how many were left over.
+
+    An object is expected where its track is, or else where it was last annotated.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    project, video = annotations.project, annotations.video
+    found = [d for d in detect(choice.segmenter, stills_of(project, video).image(frame)) if d.confidence >= CONFIDENT]
+    nearest = {e.key: e for e in sorted(annotations.entries(), key=lambda e: -abs(e.frame - frame)) if e.mask}
+    places = {key: mask.centroid for key, entry in nearest.items() if (mask := annotations.mask(entry))}
+    tracked = results.read_tracks(project, video, ["label", "individual", "x", "y"], (frame, frame)).to_pylist()
+    places |= {ObjectKey(row["label"], row["individual"]): (row["x"], row["y"]) for row in tracked}
+    done = {key: annotations.mask(entry) for key, entry in annotations.at(frame).items() if entry.source == "prompted"}
+    masks, spare = dict[ObjectKey, Mask](), 0
+    for label in {detection.label for detection in found}:
+        taken = [mask for key, mask in done.items() if mask and key.label == label]
+        offers = [d.mask for d in found if d.label == label and all(d.mask.iou(mask) < 0.3 for mask in taken)]
+        keys = [key for key in annotations.objects if key.label == label and key not in done]
+        cost = [math.dist(places[key], mask.centroid) if key in places else 1e6 for key in keys for mask in offers]
+        pairs = linear_sum_assignment(np.reshape(cost, (len(keys), len(offers))))
+        masks |= {keys[row]: offers[column] for row, column in zip(*pairs, strict=True)}
+        spare += max(0, len(offers) - len(keys))
+    return masks, spare

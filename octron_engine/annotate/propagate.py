@@ -1,11 +1,12 @@
 """Carrying the masks of one frame through time, storing each frame as it is done."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from octron_engine.annotate.follow import LOST, Follower, Sighting, flag_confusions, look, remind, search_whole_frame
 from octron_engine.models.sam.sam import Sam
+from octron_engine.settings import AnnotateSettings
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Change
@@ -14,7 +15,7 @@ from storage.masks import Mask
 
 STEP_LENGTHS = 0.3  # An automatic stride lets the fastest animal move this many body lengths.
 STEP_SHAPE_IOU = 0.55  # ... and shrinks when a body changes shape by more than this.
-REMINDERS = 2
+REMINDERS = 2  # Other prompted frames that SAM 2 is shown of each object. Each one slows every step.
 
 
 @dataclass(frozen=True)
@@ -26,48 +27,39 @@ class Stop:
 
 @dataclass
 class Sweep:
-    """One run in one direction (`sign` is +1 or −1). All that it writes belongs to the undo step `step`."""
+    """One run from `start` towards `end`. What it writes belongs to the undo step `step`, and it adds to `stops`."""
 
     sam: Sam
     annotations: Annotations
     reader: VideoReader
     step: str
-    sign: int
-    stride: int | None = None
-    memory_since: str = ""
-    stops: list[Stop] = field(default_factory=list)
+    settings: AnnotateSettings
+    start: int
+    end: int
+    stops: list[Stop]
     _followers: list[Follower] = field(default_factory=list)
 
-    def run(
-        self,
-        start: int,
-        end: int,
-        visits: int,
-        on_frame: Callable[[int], None],
-        keys: Collection[ObjectKey] | None = None,
-    ) -> None:
-        """Visit up to `visits` frames after `start`, going no further than `end`."""
-        if visits < 1 or start == end:
+    def run(self, visits: int, keys: Collection[ObjectKey] | None = None) -> Iterator[int]:
+        """Follow all objects, or just `keys`, into up to `visits` frames. Yields each frame once it is stored."""
+        frame, end = self.start, self.end
+        if visits < 1 or frame == end:
             return
-        frame, image = start, self.reader.read(start)
-        masks = self.annotations.masks(start)
-        self._followers = []
+        image, masks = self.reader.read(frame), self.annotations.masks(frame)
         self._adopt(frame, image, {key: mask for key, mask in masks.items() if keys is None or key in keys})
-        landings = self._landings()
-        pace = 1
+        landings, pace = self._landings(), 1
         while visits and self._followers and frame != end:
             room = abs(end - frame)
             longest = max(1, min(round(self.annotations.video.fps), room // visits))
-            gap = self.stride or min(pace, longest)
+            gap = self.settings.stride or min(pace, longest)
             if gap > room:
                 return
-            gap = min([gap, *(abs(landing - frame) for landing in landings if (landing - frame) * self.sign > 0)])
-            arrival = self._advance(frame, image, gap, end)
+            gap = min([gap, *(abs(landing - frame) for landing in landings if (landing - frame) * (end - frame) > 0)])
+            arrival = self._advance(frame, image, gap)
             if arrival is None:
                 return
             frame, image, pace = arrival
             visits -= 1
-            on_frame(frame)
+            yield frame
 
     def _landings(self) -> list[int]:
         """Frames not to step over: a person's, and with an automatic stride those that hold only other objects."""
@@ -76,7 +68,8 @@ class Sweep:
             frame
             for frame in self.annotations.frames()
             if any(
-                entry.source != "propagated" or (not self.stride and (key not in followed or entry.id > self.step))
+                entry.source != "propagated"
+                or (not self.settings.stride and (key not in followed or entry.id > self.step))
                 for key, entry in self.annotations.at(frame).items()
             )
         ]
@@ -90,11 +83,9 @@ class Sweep:
             for key, mask in masks.items()
         }
         reminders: dict[int, dict[Follower, Mask]] = {}
-        prompted = [
-            entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.frame != frame
-        ]
+        prompted = [e for e in self.annotations.entries() if e.source == "prompted" and e.frame != frame]
         for follower in fresh:
-            own = [entry for entry in prompted if entry.key == follower.key and entry.id > self.memory_since]
+            own = [entry for entry in prompted if entry.key == follower.key and entry.id > self.settings.memory_since]
             for entry in sorted(own, key=lambda entry: abs(entry.frame - frame))[:REMINDERS]:
                 if mask := self.annotations.mask(entry):
                     reminders.setdefault(entry.frame, {})[follower] = mask
@@ -103,10 +94,11 @@ class Sweep:
         remind(self.sam, image, fresh)
         self._followers = [follower for follower in self._followers if follower.key not in masks] + list(fresh)
 
-    def _advance(self, frame: int, before: Image, gap: int, end: int) -> tuple[int, Image, int] | None:
+    def _advance(self, frame: int, before: Image, gap: int) -> tuple[int, Image, int] | None:
         """Take one step. Returns the frame reached, its pixels, and the stride that the motion seen suggests."""
+        sign = 1 if self.end > frame else -1
         while True:
-            readable = self.reader.frames(range(frame + self.sign * gap, end + self.sign, self.sign))
+            readable = self.reader.frames(range(frame + sign * gap, self.end + sign, sign))
             target, image = next(readable, (None, before))
             if target is None:
                 return None
@@ -123,9 +115,9 @@ class Sweep:
             others = [(self.annotations.objects[key].label.role, key, mask) for key, mask in masks.items()]
             sightings = look(self.sam, image, {follower: follower.window(image, gap) for follower in active})
             flag_confusions(sightings, others)
-            if self.stride or gap == 1 or not any(sighting.problem for sighting in sightings.values()):
+            if self.settings.stride or gap == 1 or not any(sighting.problem for sighting in sightings.values()):
                 break
-            if self.reader.decode(frame + self.sign * max(1, gap // 3)) is None:
+            if self.reader.decode(frame + sign * max(1, gap // 3)) is None:
                 break
             gap = max(1, gap // 3)
         self._recover(before, image, sightings)
@@ -143,7 +135,7 @@ class Sweep:
         self.annotations.write(changes, step=self.step)
         followed = {follower.key for follower in self._followers}
         self._followers = [follower for follower in active if not sightings[follower].problem]
-        if target != end:
+        if target != self.end:
             corrected = {key: mask for key, mask in masks.items() if settled[key].source != "propagated"}
             self._adopt(target, image, {key: mask for key, mask in corrected.items() if key in followed})
         return target, image, pace
@@ -151,14 +143,11 @@ class Sweep:
     def _recover(self, before: Image, image: Image, sightings: dict[Follower, Sighting]) -> None:
         """Look again for objects that left their windows: where a cut mask points, then over the whole frame."""
 
-        def strayed() -> list[Follower]:
-            return [f for f, seen in sightings.items() if seen.problem == LOST]
-
         def retry(places: dict[Follower, Mask]) -> None:
             sightings.update(look(self.sam, image, {f: f.window(image, at=mask) for f, mask in places.items()}))
 
-        retry({follower: mask for follower in strayed() if (mask := sightings[follower].mask)})
-        if lost := strayed():
+        retry({follower: seen.mask for follower, seen in sightings.items() if seen.problem == LOST and seen.mask})
+        if lost := [follower for follower, seen in sightings.items() if seen.problem == LOST]:
             retry(search_whole_frame(self.sam, before, image, lost))
 
     @staticmethod

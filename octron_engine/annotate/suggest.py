@@ -1,9 +1,10 @@
 """Use case: suggest frames to annotate. Diverse ones at first; once there is a model, those it is least sure of."""
 
-from collections import Counter
 from pathlib import Path
+from statistics import mode
 
 from octron_engine.core.progress import Progress, silent
+from octron_engine.models.protocol import CONFIDENT
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.diverse import diverse_frames
@@ -15,12 +16,15 @@ from storage.models import usable_models
 from storage.project import Project
 from storage.videos import Video
 
-COUNT, LOOKED_AT = 10, 100
+COUNT, LOOKED_AT = 10, 100  # Frames suggested, and frames that the model is run on to find them.
 
 
 class Suggestions(Record):
     frames: tuple[int, ...] = ()
     reason: str = ""
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 def _path(project: Project, video: Video) -> Path:
@@ -32,6 +36,7 @@ def stored_suggestions(project: Project, video: Video) -> Suggestions:
 
 
 def suggest_frames(project: Project, video: Video, count: int = COUNT, progress: Progress = silent) -> Suggestions:
+    """Choose and store up to `count` frames that are neither annotated nor in the evaluation set."""
     annotations = Annotations(project, video)
     have, reserved = set(annotations.frames()), evaluation_frames(project).get(video.id, set())
     if usable_models(project):
@@ -57,10 +62,8 @@ def _least_sure(
     for frame, found in segment_frames(choice, annotations.video, frames):
         progress("Looking for hard frames", len(numbers), len(frames))
         wavering[frame] = max((1 - abs(2 * detection.confidence - 1) for detection in found), default=0)
-        numbers[frame] = sum(detection.confidence >= 0.5 for detection in found)
-    usual = (
-        len(annotations.objects) or max(Counter(numbers.values()).items(), key=lambda item: item[1], default=(0, 0))[0]
-    )
+        numbers[frame] = sum(detection.confidence >= CONFIDENT for detection in found)
+    usual = len(annotations.objects) or mode(numbers.values() or [0])
     picked: list[int] = []
     for frame in sorted(numbers, key=lambda frame: -wavering[frame] - abs(numbers[frame] - usual)):
         if all(abs(frame - other) > annotations.video.frame_count / (4 * count) for other in picked):

@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, pairs, report
+from octron_engine.models.families import FAMILIES
 from octron_engine.settings import (
     KEYPOINT_CUTOFF,
     AnnotateSettings,
     Direction,
     LinkSettings,
-    ModelName,
     SamSettings,
     SamSize,
     SegmentSettings,
@@ -39,6 +39,7 @@ def _option(settings: Settings, field: str, *names: str) -> Any:
 
 
 Sam = Annotated[SamSize, Option(help="The size of SAM 2.1.")]
+EPOCHS = ", ".join(f"{family.epochs} ({name})" for name, family in FAMILIES.items())
 SamFolder = Annotated[Path | None, _option(SAM, "folder")]
 
 
@@ -89,9 +90,9 @@ def annotate(
 @commands.command()
 def train(
     project: ProjectPath,
-    model: ModelName = TRAIN.model,
+    model: Annotated[str, Option(help=f"One of: {', '.join(FAMILIES)}.")] = TRAIN.model,
     task: Annotated[Task, _option(TRAIN, "task")] = TRAIN.task,
-    epochs: Annotated[int | None, _option(TRAIN, "epochs")] = TRAIN.epochs,
+    epochs: Annotated[int | None, Option(help=f"By default {EPOCHS}.")] = TRAIN.epochs,
     resume: Annotated[bool, Option("--resume", help="Continue the latest interrupted training.")] = False,
     max_frames: Annotated[int | None, _option(TRAIN, "max_frames")] = TRAIN.max_frames,
     prune: Annotated[bool, _option(TRAIN, "prune")] = TRAIN.prune,
@@ -111,13 +112,14 @@ def train(
     device: Device = TRAIN.device,
 ) -> None:
     """Train a model on the project's annotations, and score it on held-out frames."""
+    model = FAMILIES.name_of(model)
     given = {name: value for name, value in locals().items() if name in TrainSettings.model_fields}
     settings = TrainSettings(**given | {"sam": SamSettings(size=sam, folder=sam_folder, device=device)})
     opened = Project.open(project)
-    from octron_engine.segment.train import resume_training, summary, train
+    from octron_engine.segment.train import resume_training, train
 
     progress = ConsoleProgress()
-    print(summary(resume_training(opened, None, progress) if resume else train(opened, settings, progress), cutoff))
+    print((resume_training(opened, None, progress) if resume else train(opened, settings, progress)).summary(cutoff))
 
 
 @commands.command()

@@ -4,8 +4,8 @@ import shutil
 
 from octron_engine import __version__
 from octron_engine.exchange.request import Request
-from octron_engine.models.metrics import evaluate
 from octron_engine.segment.inference import ModelChoice
+from octron_engine.segment.metrics import evaluate
 from octron_engine.settings import SegmentSettings
 from storage.files import atomic
 from storage.models import create_model, list_models

@@ -11,7 +11,8 @@ from PIL import Image as Pillow
 from octron_engine.exchange.order import Order
 from octron_engine.formats import coco
 from octron_engine.formats.yolo import label_line
-from octron_engine.segment.dataset import Dataset, Sample, build_dataset, with_images
+from octron_engine.models.training import Dataset, Sample, with_images
+from octron_engine.segment.dataset import build_dataset
 from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 

@@ -12,7 +12,6 @@ from octron_engine.core.outcome import summarised
 from octron_engine.core.progress import Progress
 from octron_engine.settings import AnnotateSettings, Sample, TrackSettings, TrainSettings
 from storage.labels import ObjectKey
-from storage.models import list_models
 from storage.project import Project
 from storage.videos import find_video
 
@@ -62,31 +61,27 @@ def _suggest(project: Project, progress: Progress, video: str) -> str:
 
 
 def _train(project: Project, progress: Progress, settings: Json) -> str:
-    from octron_engine.segment.train import summary, train
+    from octron_engine.segment.train import train
 
-    return summary(train(project, TrainSettings(**settings), progress))
+    return str(train(project, TrainSettings(**settings), progress))
 
 
 def _resume(project: Project, progress: Progress, model: str) -> str:
-    from octron_engine.segment.train import resume_training, summary
+    from octron_engine.segment.train import resume_training
 
-    return summary(resume_training(project, model, progress))
+    return str(resume_training(project, model, progress))
 
 
 def _accuracy(project: Project, progress: Progress) -> str:
-    from octron_engine.segment.accuracy import is_predicted, predict_evaluation_set
+    from octron_engine.segment.accuracy import score_models
 
-    for model in list_models(project):
-        if model.done and not is_predicted(project, model):
-            predict_evaluation_set(project, model, progress)
-    return "The models are scored."
+    return str(score_models(project, progress))
 
 
 def _curve(project: Project, progress: Progress, settings: Json) -> str:
     from octron_engine.segment.train import learning_curve
 
-    learning_curve(project, TrainSettings(**settings), progress)
-    return _accuracy(project, progress)
+    return str(learning_curve(project, TrainSettings(**settings), progress))
 
 
 def _track(project: Project, progress: Progress, videos: list[str], settings: Json) -> str:

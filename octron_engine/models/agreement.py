@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from octron_engine.models.protocol import Detection
+from octron_engine.models.protocol import CONFIDENT, Detection
 
-SURE, SAME_ANIMAL, LEAST_IOU = 0.5, 0.5, 0.95
+SAME_ANIMAL, LEAST_IOU = 0.5, 0.95  # IoU at which two masks match, and the mean below which the faster way is refused.
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,14 @@ class Agreement:
 
 
 def agreement(frames: Iterable[tuple[Sequence[Detection], Sequence[Detection]]]) -> Agreement:
+    """Compare, for each frame, the detections of one way with those of the other."""
     best = np.array(
         [
             max((found.mask.iou(other.mask) for other in others if other.label == found.label), default=0)
             for pair in frames
             for own, others in (pair, pair[::-1])
             for found in own
-            if found.confidence >= SURE
+            if found.confidence >= CONFIDENT
         ]
     )
     matched = best[best >= SAME_ANIMAL]

@@ -1,5 +1,6 @@
 """Networks compiled for the CPU by OpenVINO. Once one is in the cache, running it needs no PyTorch."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -17,11 +18,12 @@ import openvino as ov
 from storage.errors import UserError
 from storage.files import atomic
 
+log = logging.getLogger(__name__)
 VERSION = ov.__version__.partition("-")[0]
 
 
 def converted(network: Any, example: np.ndarray, any_size: bool) -> ov.Model:
-    """From a PyTorch module that takes one (1, height, width, channels) array."""
+    """The OpenVINO form of a PyTorch module that takes one (1, height, width, channels) array like `example`."""
     import torch
 
     shape = [1, -1, -1, example.shape[3]] if any_size else list(example.shape)
@@ -33,9 +35,7 @@ def converted(network: Any, example: np.ndarray, any_size: bool) -> ov.Model:
 
 
 def quantised(model: ov.Model, examples: Sequence[np.ndarray], kept_as_float: Sequence[str]) -> ov.Model:
-    """With 8-bit weights and activations, but for the layers whose names match."""
-    import logging
-
+    """The model in 8 bits, calibrated on `examples`. Layers whose names match `kept_as_float` stay as they are."""
     with warnings.catch_warnings(action="ignore"):
         logging.getLogger("torch.utils.cpp_extension").disabled = True
         import nncf
@@ -63,8 +63,9 @@ def stored(folder: Path) -> ov.Model:
 
 
 def cached(folder: Path, make: Callable[[], ov.Model]) -> ov.Model:
-    """`folder` must be named after everything that the model is made from."""
+    """The model in `folder`, made first if it is not there. Name the folder after all that the model is made from."""
     if not _versioned(folder).is_dir():
+        log.info("Compiling %s: it is not in the cache", folder)
         model = make()
         try:
             with atomic(_versioned(folder)) as temporary:

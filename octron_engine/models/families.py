@@ -1,53 +1,63 @@
-"""The model families. Each is imported only when it is used."""
+"""The model families. A new one is a folder beside this file and an entry in `FAMILIES`."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any
 
-from octron_engine.core.devices import is_cpu, pick_device
-from octron_engine.models.protocol import Segmenter
-from octron_engine.settings import SegmentSettings
-from storage.labels import Label
-from storage.models import Model
-
-if TYPE_CHECKING:
-    from octron_engine.models.training import Training
+from octron_engine.core.registry import Lazy, Registry
+from octron_engine.settings import TrainSettings
 
 
-def fitter(architecture: str) -> Callable[["Training"], None]:
-    if architecture == "compact":
-        from octron_engine.models.compact.fit import fit
-    else:
-        from octron_engine.models.yolo.fit import fit
-    return fit
+@dataclass(frozen=True)
+class Family:
+    """`fit(training)` trains a model into its folder, and `load(model, settings, cache)` gives its `Segmenter`."""
+
+    title: str
+    fit: Callable[..., None]
+    load: Callable[..., Any]  # `cache` is a folder for networks compiled for the CPU, or None if none is wanted.
+    epochs: int  # By default.
+    cost: Callable[[TrainSettings, int], float]  # Seconds of an epoch on so many frames, on a CPU of 75 GFLOPS.
+    settings: tuple[str, ...] = ()  # The fields of `TrainSettings` that only some families read.
+    check: Callable[..., object] | None = None  # Given settings and progress, raises if training cannot start.
+    masks_with_keypoints: bool = False  # Whether one model can learn both.
+    keypoints_needed: float = 1  # Share of an object's that must be known. All, if the loss cannot ignore one.
+    pose_stages: int = 1  # How many times a pose model goes through its epochs.
+    quick_to_compile: bool = False  # If so it is compiled right after training, while PyTorch is loaded.
 
 
-def _compiled_in(cache: Path | None, settings: SegmentSettings) -> Path | None:
-    return cache if cache and not settings.plain and is_cpu(settings.device) else None
+def _yolo(size: str, seconds_an_image: float) -> Family:
+    return Family(
+        f"YOLO11{size}",
+        fit=Lazy("models.yolo.fit:fit"),
+        load=Lazy("models.yolo.load:load"),
+        epochs=250,
+        cost=lambda settings, frames: seconds_an_image * frames * (settings.image_size / 640) ** 2,
+        settings=("image_size", "patience", "save_period", "scratch", "weights"),
+        check=Lazy("models.yolo.fit:starting_point"),
+    )
 
 
-def load_model(model: Model, settings: SegmentSettings, cache: Path | None = None) -> Segmenter:
-    """Given a `cache` folder, a network that will run on the CPU is compiled, which pays for more than a few frames."""
-    if model.record.architecture != "compact":
-        return load_weights(model.folder / "weights.pt", model.record.labels, settings, cache)
-    from octron_engine.models.compact.segmenter import CompactSegmenter
+FAMILIES = Registry(
+    "model",
+    {
+        "compact": Family(
+            "Compact",
+            fit=Lazy("models.compact.fit:fit"),
+            load=Lazy("models.compact.segmenter:load"),
+            epochs=24,
+            cost=lambda settings, frames: 3.6,  # An epoch has a fixed length. This includes the second round.
+            settings=("second_round",),
+            check=Lazy("models.compact.fit:check"),
+            masks_with_keypoints=True,
+            keypoints_needed=0.5,
+            pose_stages=2,
+            quick_to_compile=True,
+        ),
+        **{f"yolo11{size}": _yolo(size, cost) for size, cost in {"n": 0.8, "s": 1.9, "m": 5.5, "l": 6.5}.items()},
+    },
+)
 
-    finder = CompactSegmenter.load(model.folder, settings, _compiled_in(cache, settings))
-    if not model.record.keypoints:
-        return finder
-    from octron_engine.models.compact.keypoints import PoseSegmenter
 
-    return PoseSegmenter(finder, model.folder, pick_device(settings.device), model.record.masks)
-
-
-def load_weights(
-    path: Path, known: tuple[Label, ...], settings: SegmentSettings, cache: Path | None = None
-) -> Segmenter:
-    """An Ultralytics checkpoint. Its classes take their roles from `known` labels of the same name."""
-    if folder := _compiled_in(cache, settings):
-        from octron_engine.models.yolo.on_cpu import CpuYolo
-
-        return CpuYolo(path, known, settings, folder)
-    from octron_engine.models.yolo.on_torch import TorchYolo
-
-    return TorchYolo(path, known, pick_device(settings.device), settings)
+def family_of(architecture: str) -> Family:
+    """The family of a stored model. One that was imported is an Ultralytics checkpoint."""
+    return FAMILIES["yolo11n" if architecture == "imported" else architecture]

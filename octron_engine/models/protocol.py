@@ -15,6 +15,7 @@ from storage.labels import Label
 from storage.masks import Mask, around
 from storage.project import Project
 
+CONFIDENT = 0.5  # From this confidence on, a detection counts as the model's answer.
 LONE_POINT = 0.015  # A single keypoint stands for a disc of this radius, as a share of the picture's longer side.
 
 
@@ -33,8 +34,8 @@ class Detection:
 
 
 @dataclass(frozen=True)
-class Run:
-    """A pass over a video. `frames` is how many it will visit in all, or 0 for a passing look."""
+class VideoPass:
+    """A pass through a video. `frames` is how many it will visit in all, or 0 for a brief look."""
 
     project: Project
     reader: VideoReader
@@ -46,12 +47,12 @@ class Segmenter(ABC):
     """Three stages, so that a pipeline can run each in a thread of its own."""
 
     labels: tuple[Label, ...]
-    batch: int
+    batch = 1  # The most inputs that `infer` takes at once.
     planar = False  # Whether `prepare` also takes `Planes`.
     precision = "float32"
 
-    def following(self, run: Run) -> "Segmenter":
-        """One for this video's frames in order, which may take short cuts. A new one remembers no earlier frame."""
+    def following(self, run: VideoPass) -> "Segmenter":
+        """A segmenter for this video's frames in order, which may take short cuts. It starts with no memory."""
         return self
 
     @abstractmethod
@@ -68,7 +69,7 @@ class Segmenter(ABC):
 
 
 def stand_in(xy: np.ndarray, width: int, height: int) -> Mask | None:
-    """Roughly where an animal is in a picture, going by its keypoints."""
+    """Roughly where an animal is in a picture of this size: the hull of its (keypoints, 2) places in pixels."""
     if np.isnan(xy).all():
         return None
     hull = around(xy)
@@ -79,10 +80,11 @@ def stand_in(xy: np.ndarray, width: int, height: int) -> Mask | None:
 
 
 def within(points: np.ndarray, width: int, height: int) -> np.ndarray:
-    """(keypoints, 3) with those outside the picture as not seen."""
+    """The (keypoints, 3) rows of x, y and confidence, with NaN for those outside a picture of this size."""
     inside = (points[:, :2] >= -0.5) & (points[:, :2] <= (width - 0.5, height - 0.5))
     return np.where(inside.all(axis=1, keepdims=True), points, np.nan)
 
 
 def detect(segmenter: Segmenter, image: Image) -> list[Detection]:
+    """The detections in one (height, width, 3) RGB frame."""
     return segmenter.finish(segmenter.infer([segmenter.prepare(image)])[0])

@@ -11,22 +11,25 @@ from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.picture import close_up_axes, outline
 from octron_engine.plots.style import ON_TOP, styled, text
-from octron_engine.segment.accuracy import CONSENSUS, accuracy, against_consensus, consensus, is_predicted
+from octron_engine.segment.accuracy import (
+    CONSENSUS,
+    accuracy,
+    against_consensus,
+    consensus,
+    is_predicted,
+    scored_models,
+)
 from storage import evaluation, lake
 from storage.annotations import Annotations
 from storage.detections import masks_of
 from storage.errors import UserError
 from storage.masks import Mask, union
-from storage.models import Model, find_model, list_models
+from storage.models import Model, find_model
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video, find_video
 
 UNSCORED = "There are no such scores here. Paint frames and score the models on the Accuracy page."
-
-
-def scored_models(project: Project) -> list[Model]:
-    return [m for m in list_models(project) if m.done and m.record.masks and is_predicted(project, m)]
 
 
 def _scores(project: Project, models: Sequence[Model], count_misses: bool) -> pd.DataFrame:

@@ -5,10 +5,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from octron_engine.core.palette import colour
-from octron_engine.models.metrics import RECALL_LEVELS
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import ON_TOP, matrix, styled, text
 from octron_engine.segment.keypoint_errors import error_caption, error_rows, error_table
+from octron_engine.segment.metrics import RECALL_LEVELS
 from octron_engine.settings import KEYPOINT_CUTOFF, Fraction
 from storage.errors import UserError
 from storage.models import Curves, find_model

@@ -1,6 +1,7 @@
 """The OCTRON paper's accuracy evaluation: models against people, on frames painted independently."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,20 +10,18 @@ from scipy import stats
 
 from octron_engine.core.objects import declarations
 from octron_engine.core.progress import Progress, silent
-from octron_engine.models.metrics import CONFIDENT
-from octron_engine.models.protocol import Detection
+from octron_engine.models.protocol import CONFIDENT, Detection
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
-from octron_engine.settings import SegmentSettings
+from octron_engine.settings import SegmentSettings, TrainSettings
 from storage import evaluation, lake, schemas
 from storage.annotations import Annotations, project_labels
 from storage.detections import masks_of
-from storage.errors import UserError
 from storage.masks import Mask, union
-from storage.models import FrameRef, Model, list_models
+from storage.models import FrameRef, Model, list_models, usable_models
 from storage.project import Project
 from storage.videos import Video, list_videos
 
-FRAMES_PER_VIDEO = 25
+FRAMES_PER_VIDEO = 25  # More give steadier scores, and every annotator must paint them all.
 CONSENSUS = "Consensus"
 COLUMNS = ["model", "training_frames", "video", "frame", "label", "annotator", "predicted", "iou"]
 
@@ -55,7 +54,7 @@ def _videos(project: Project) -> Iterator[tuple[Video, set[int]]]:
 
 
 def is_predicted(project: Project, model: Model) -> bool:
-    """A model without masks has nothing to compare with paintings."""
+    """Whether the model has been run on the whole evaluation set. One without masks need not be."""
     return not model.record.masks or all(
         lake.note(model.folder / "evaluation" / f"{video.id}.parquet", "frames") == str(sorted(frames))
         for video, frames in _videos(project)
@@ -78,6 +77,36 @@ def predict_evaluation_set(project: Project, model: Model, progress: Progress = 
             rows += detection_rows(frame, merged)
         table = pa.Table.from_pylist(rows, schemas.DETECTIONS)
         lake.write(model.folder / "evaluation" / f"{video.id}.parquet", table, frames=str(sorted(frames)))
+
+
+def scored_models(project: Project) -> list[Model]:
+    """Those whose masks for the whole evaluation set are stored, oldest first."""
+    return [m for m in list_models(project) if m.done and m.record.masks and is_predicted(project, m)]
+
+
+def curve_settings(project: Project) -> TrainSettings | None:
+    """What a learning curve trains: the newest model with masks, again. None if there is no such model."""
+    outlining = [model for model in usable_models(project) if model.record.masks]
+    return TrainSettings(**outlining[-1].record.settings) if outlining else None
+
+
+def unscored_models(project: Project) -> list[Model]:
+    return [model for model in list_models(project) if model.done and not is_predicted(project, model)]
+
+
+@dataclass(frozen=True)
+class ScoredModels:
+    models: list[Model]
+
+    def __str__(self) -> str:
+        return "The models are scored."
+
+
+def score_models(project: Project, progress: Progress = silent) -> ScoredModels:
+    """Predict the evaluation set with every finished model that lacks it."""
+    for model in unscored_models(project):
+        predict_evaluation_set(project, model, progress)
+    return ScoredModels(scored_models(project))
 
 
 def consensus(masks: Sequence[Mask | None]) -> Mask | None:
@@ -115,6 +144,11 @@ def accuracy(project: Project, models: Sequence[Model], count_misses: bool = Tru
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
+def worst_first(scores: pd.DataFrame) -> pd.DataFrame:
+    """The video, frame and label of each painting in an `accuracy` table, by rising mean IoU."""
+    return scores.groupby(["video", "frame", "label"]).iou.mean().sort_values().index.to_frame(index=False)
+
+
 def against_consensus(scores: pd.DataFrame) -> pd.DataFrame:
     """Mean and deviation of IoU, and the paper's independent-samples t-test of consensus against single annotators."""
     rows = []
@@ -125,11 +159,3 @@ def against_consensus(scores: pd.DataFrame) -> pd.DataFrame:
         rows.append((model, size, label, len(joint), joint.mean(), joint.std(), single.mean(), single.std(), *test))
     measures = ["frames", "consensus_mean", "consensus_sd", "annotator_mean", "annotator_sd", "t", "p"]
     return pd.DataFrame(rows, columns=["model", "training_frames", "label", *measures])
-
-
-def curve_sizes(available: int) -> list[int]:
-    """The paper's training-set sizes where there are enough frames; otherwise halvings of what there is."""
-    if not available:
-        raise UserError("There are no annotated frames to train on.")
-    paper = [size for size in (60, 120, 240, 480, 960) if size <= available]
-    return paper if len(paper) >= 3 else sorted({max(1, available >> shift) for shift in range(4)})

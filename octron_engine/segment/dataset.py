@@ -3,9 +3,7 @@
 import hashlib
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -13,85 +11,38 @@ from skimage.morphology import h_maxima
 from skimage.segmentation import watershed
 
 from octron_engine.core import shapes
-from octron_engine.segment.poses import Marks, Poses, choose_poses
+from octron_engine.models.families import FAMILIES
+from octron_engine.models.protocol import stand_in
+from octron_engine.models.training import NEIGHBOUR_S, Dataset, Instance, Marks, Poses, Sample
 from octron_engine.settings import TrainSettings
-from octron_engine.video.container import Image
-from octron_engine.video.reader import VideoReader
-from storage.annotations import Annotations, annotated_videos, project_labels
+from storage.annotations import Annotations, annotated_videos, newest_keypoints, project_labels
 from storage.errors import UserError
 from storage.evaluation import evaluation_frames
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
-from storage.models import FrameRef, Part
+from storage.models import Part
 from storage.project import Project
-from storage.videos import Video
 
-HELD_OUT = 0.15
-VIDEOS_TO_SPLIT_BY = 5
-NEIGHBOUR_S = 1.0
-
-
-@dataclass(frozen=True)
-class Instance:
-    label: Label
-    individual: str
-    mask: Mask
-    marks: Marks | None = None
-
-
-@dataclass(frozen=True)
-class Sample:
-    """An annotated frame. `missing` maps the objects that are unknown in it to places where they were seen."""
-
-    video: Video
-    frame: int
-    instances: tuple[Instance, ...]
-    missing: dict[ObjectKey, list[Mask]] = field(default_factory=dict)
-    prompted: bool = False
-
-    @property
-    def ref(self) -> FrameRef:
-        return FrameRef(video_id=self.video.id, frame=self.frame)
-
-
-@dataclass(frozen=True)
-class Dataset:
-    project: Project
-    labels: tuple[Label, ...]
-    parts: dict[Part, list[Sample]]
-    left_out: Counter[str]
-    by_video: bool
-    digest: str
-    poses: Poses = field(default_factory=Poses)
-
-    def lacks_animals(self, sample: Sample) -> bool:
-        return any(
-            key.label == label.name for key in sample.missing for label in self.labels if label.role != "scenery"
-        )
-
-
-def with_images(project: Project, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Image]]:
-    for video, group in groupby(sorted(samples, key=lambda s: (s.video.id, s.frame)), lambda sample: sample.video):
-        with VideoReader(project, video) as reader:
-            yield from ((sample, reader.read(sample.frame)) for sample in group)
+HELD_OUT = 0.15  # Share of the frames for validation, and again for the test. More gives steadier scores.
+VIDEOS_TO_SPLIT_BY = 5  # With fewer, holding out whole videos would leave too little to train on.
 
 
 def build_dataset(project: Project, settings: TrainSettings, gaps: bool = True) -> Dataset:
-    """Without `gaps`, no frame is dropped to keep held-out frames away from the others."""
+    """Split the annotated frames into parts. Without `gaps`, none is dropped to keep held-out frames from the rest."""
     labels = project_labels(project)
     left_out: Counter[str] = Counter()
     videos: list[list[Sample]] = []
     digest = hashlib.blake2b(digest_size=8)
     logs = annotated_videos(project)
     in_use = {entry.label for annotations in logs for entry in annotations.entries() if entry.mask}
-    poses = choose_poses(logs, settings) if settings.task == "pose" else Poses()
+    poses = _choose_poses(logs, settings) if settings.task == "pose" else Poses()
     labels = {name: label for name, label in labels.items() if name in (in_use if poses.masks else poses.names)}
     for annotations in logs:
         digest.update("".join(entry.id for entry in annotations.entries()).encode())
         if poses.names:
             digest.update(repr([poses.names, *((n, annotations.points(n)) for n in annotations.frames())]).encode())
         samples = []
-        for sample in _samples(annotations, labels, poses, settings.watershed, left_out):
+        for sample in _samples(annotations, labels, poses, settings, left_out):
             if settings.prune and any(key.individual for key in sample.missing):
                 left_out["an object is not annotated in them (pruning is on)"] += 1
             else:
@@ -114,11 +65,60 @@ def build_dataset(project: Project, settings: TrainSettings, gaps: bool = True) 
     return Dataset(project, tuple(labels.values()), parts, +left_out, by_video, digest.hexdigest(), poses)
 
 
+def _marks(annotations: Annotations, frame: int, names: Mapping[str, Sequence[str]]) -> dict[ObjectKey, Marks]:
+    """Carried keypoints are only as good as the mask that they came with, so they go when it does."""
+    entries, found = annotations.at(frame), {}
+    for key, points in annotations.points(frame).items():
+        state = entries[key].state if key in entries else None
+        usable = {name: point for name, point in points.items() if state == "mask" or not point.carried}
+        own = [usable.get(name) for name in names.get(key.label, ())]
+        if state != "absent" and any(point and point.at for point in own):
+            xy = np.array([point.at if point and point.at else (np.nan, np.nan) for point in own])
+            found[key] = Marks(xy, np.array([bool(p) for p in own]), np.array([bool(p and p.carried) for p in own]))
+    return found
+
+
+def _bodies(log: Annotations, frame: int, poses: Poses, needed: float) -> dict[ObjectKey, tuple[Mask, Marks | None]]:
+    """The mask, or its stand-in, and the keypoints of each object that can be learnt from in a frame."""
+    marked = _marks(log, frame, poses.names)
+    if poses.masks:
+        return {key: (mask, marked.get(key)) for key, mask in log.masks(frame).items()}
+    return {
+        key: (hull, marks)
+        for key, marks in marked.items()
+        if marks.known.mean() >= needed and (hull := stand_in(marks.xy, log.video.width, log.video.height))
+    }
+
+
+def _choose_poses(logs: Sequence[Annotations], settings: TrainSettings) -> Poses:
+    """A family that can learns masks too if, for each label, at least half of the objects with keypoints have one."""
+    names = newest_keypoints(skeleton for annotations in logs for skeleton in annotations.skeletons)
+    posed, bare, outlined = Counter[str](), Counter[str](), set[str]()
+    for annotations in logs:
+        for frame in annotations.frames():
+            masked = {key for key, entry in annotations.at(frame).items() if entry.mask}
+            outlined |= {key.label for key in masked}
+            for key in _marks(annotations, frame, names):
+                posed[key.label] += 1
+                bare[key.label] += key not in masked
+    if not posed:
+        raise UserError("There are no keypoints to train on. Place some on the Annotate page, or import labels.")
+    masks, notes = FAMILIES[settings.model].masks_with_keypoints and all(2 * bare[n] <= posed[n] for n in posed), []
+    if not masks:
+        notes.append("This model gives keypoints and no masks.")
+        if others := sorted(outlined - posed.keys()):
+            notes.append(f"Labels without keypoints are left out: {', '.join(others)}.")
+    elif bare.total():
+        notes.append(f"Keypoints of {bare.total()} objects are left out because they have no mask, as the others do.")
+    return Poses({label: names[label] for label in sorted(posed)}, masks, tuple(notes))
+
+
 def _samples(
-    annotations: Annotations, labels: dict[str, Label], poses: Poses, split: bool, left_out: Counter[str]
+    annotations: Annotations, labels: dict[str, Label], poses: Poses, settings: TrainSettings, left_out: Counter[str]
 ) -> Iterator[Sample]:
     seen: dict[ObjectKey, list[int]] = {key: [] for key in annotations.objects if key.label in labels}
-    bodies = {frame: poses.bodies(annotations, frame) for frame in annotations.frames()}
+    needed = FAMILIES[settings.model].keypoints_needed
+    bodies = {frame: _bodies(annotations, frame, poses, needed) for frame in annotations.frames()}
     for frame, found in bodies.items():
         for key in found:
             seen[key].append(frame)
@@ -149,7 +149,7 @@ def _samples(
         instances = [
             Instance(labels[key.label], key.individual if n == 0 else f"{key.individual}/{n}", piece, marks)
             for key, (mask, marks) in bodies[frame].items()
-            for whole in [marks or not split or labels[key.label].role == "scenery"]
+            for whole in [marks or not settings.watershed or labels[key.label].role == "scenery"]
             for n, piece in enumerate([mask] if whole else split_touching(mask))
         ]
         prompted = any(entry.source == "prompted" for entry in entries.values())

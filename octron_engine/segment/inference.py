@@ -14,9 +14,12 @@ import numpy as np
 
 from octron_engine import __version__
 from octron_engine.core import shapes
+from octron_engine.core.devices import is_cpu
 from octron_engine.core.prefetch import prefetch
 from octron_engine.core.progress import Progress, silent
-from octron_engine.models.protocol import Detection, Run, Segmenter
+from octron_engine.models.families import family_of
+from octron_engine.models.protocol import Detection, Segmenter, VideoPass
+from octron_engine.models.yolo.load import load_weights
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
 from storage import keypoints, schemas
@@ -28,6 +31,13 @@ from storage.labels import Label
 from storage.models import Model, find_model
 from storage.project import Project
 from storage.videos import Video, content_hash
+
+Row = dict[str, float | str | bytes | np.ndarray]  # By the column names of `schemas.DETECTIONS`.
+
+
+def compile_folder(project: Project, settings: SegmentSettings) -> Path | None:
+    """Where networks compiled for the CPU are kept; None if the settings run them in PyTorch."""
+    return project.compiled if not settings.plain and is_cpu(settings.device) else None
 
 
 @dataclass
@@ -61,18 +71,15 @@ class ModelChoice:
 
     @property
     def masks(self) -> bool:
-        """A YOLO network gives masks or keypoints; a compact one may give both."""
+        """A weights file gives masks or keypoints; a model of the project may give both."""
         return not self.keypoints if self.settings.weights else self.model.record.masks
 
     @cached_property
     def segmenter(self) -> Segmenter:
-        from octron_engine.models import families
-
-        cache = self.project.compiled if self.compile else None
-        if self.settings.weights:
-            known = tuple(project_labels(self.project).values())
-            return families.load_weights(self.settings.weights, known, self.settings, cache)
-        return families.load_model(self.model, self.settings, cache)
+        cache = compile_folder(self.project, self.settings) if self.compile else None
+        if weights := self.settings.weights:
+            return load_weights(weights, tuple(project_labels(self.project).values()), self.settings, cache)
+        return family_of(self.model.record.architecture).load(self.model, self.settings, cache)
 
     @property
     def address(self) -> tuple[Path, SegmentSettings, str]:
@@ -89,6 +96,7 @@ class ModelChoice:
         return hashlib.blake2b(json.dumps([self.name, options], sort_keys=True).encode(), digest_size=8).hexdigest()
 
     def new_run(self) -> SegmentationRun:
+        """The record of a run with this model and these settings, not yet saved."""
         return SegmentationRun(
             id=self.run_id,
             created=now(),
@@ -114,7 +122,7 @@ def segment_frames(
             yield from zip(numbers, segmenter.infer(inputs), strict=True)
 
     with VideoReader(choice.project, video) as reader:
-        segmenter = choice.segmenter.following(Run(choice.project, reader, of_run, progress))
+        segmenter = choice.segmenter.following(VideoPass(choice.project, reader, of_run, progress))
         pictures: Iterator[tuple[int, Any]] = reader.planes(frames) if segmenter.planar else reader.frames(frames)
         inputs = ((number, segmenter.prepare(image)) for number, image in pictures)
         depth = 2 * segmenter.batch + 2
@@ -126,7 +134,8 @@ def segment_frames(
                 yield number, found
 
 
-def detection_rows(frame: int, found: list[Detection]) -> list[dict[str, Any]]:
+def detection_rows(frame: int, found: list[Detection]) -> list[Row]:
+    """A frame's detections as they are stored: measured in pixels, with each mask as run lengths."""
     if len(found) > MAX_PER_FRAME:
         raise UserError(f"Frame {frame} has {len(found)} masks; the limit is {MAX_PER_FRAME}. Raise the confidence.")
     rows = []

@@ -8,9 +8,8 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from octron_engine.core import shapes
-from octron_engine.models.metrics import CONFIDENT
-from octron_engine.models.protocol import Detection
-from octron_engine.segment.dataset import Sample
+from octron_engine.models.protocol import CONFIDENT, Detection
+from octron_engine.models.training import Sample
 from storage.models import KeypointScore
 
 
@@ -40,6 +39,7 @@ def score_keypoints(
 
 
 def error_rows(scores: Sequence[KeypointScore]) -> pd.DataFrame:
+    """A row for each score. `error` is in pixels, and NaN where the model gave no place."""
     table = pd.DataFrame([score.model_dump() for score in scores], columns=list(KeypointScore.model_fields))
     return table.astype({"error": float, "confidence": float, "hidden": bool})
 

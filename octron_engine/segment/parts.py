@@ -1,23 +1,27 @@
-"""Segmenting the parts of a video that are still missing: here, in several processes, or on a cluster.
+"""Segmenting the parts of a video that are still missing: here, in several processes, or on a Dask cluster.
 
 Each part starts afresh, so the result does not depend on who did which, or on how often the work was interrupted.
 """
 
+import logging
+import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cv2
 import psutil
 import pyarrow as pa
 
+from octron_engine import __version__
 from octron_engine.core.devices import free_bytes, is_cpu
 from octron_engine.core.progress import Progress, silent
-from octron_engine.models.protocol import Run
+from octron_engine.models.protocol import VideoPass
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.reader import VideoReader
@@ -26,11 +30,10 @@ from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
 
-if TYPE_CHECKING:
-    from octron_engine.segment.cluster import Cluster
-
+log = logging.getLogger(__name__)
 PARTS_A_GPU_WORKER = 8  # Fewer would not repay starting it.
-WORKER_BYTES, GPU_WORKER_BYTES = 1e9, 8e9
+WORKER_BYTES, GPU_WORKER_BYTES = 1e9, 8e9  # The memory that is allowed for each.
+CONNECT_S, POLL_S = 15, 0.2
 
 
 def started(choice: ModelChoice, video: Video, progress: Progress = silent) -> Segmentation:
@@ -49,9 +52,11 @@ def segment_video(
         segmentation = started(choice, video, progress)
         missing = segmentation.missing_parts()
         done = len(segmentation.frames) - sum(len(segmentation.part_frames(part)) for part in missing)
+        log.info("%s: %d frames of run %s are already stored", video.name, done, choice.run_id)
         if cluster:
             counts: Generator[int, None, None] = cluster.finished(segmentation)
         elif (workers := _workers(choice, len(missing))) > 1:
+            log.info("Sharing %d parts between %d processes", len(missing), workers)
             counts = _shared(choice, segmentation, missing, workers, progress)
         else:
             counts = (count for part in missing for count in _segment(choice, segmentation, part, progress))
@@ -81,7 +86,7 @@ def _choice(root: Path, settings: SegmentSettings, run: str) -> ModelChoice:
     return choice
 
 
-def segment_part(root: Path, settings: SegmentSettings, run: str, video: Video, part: int) -> int:
+def _segment_part(root: Path, settings: SegmentSettings, run: str, video: Video, part: int) -> int:
     """What a worker is asked to do. Returns the number of frames in the part."""
     choice = _choice(root, settings, run)
     segmentation = Segmentation.load(choice.project, video, run)
@@ -103,7 +108,7 @@ def _workers(choice: ModelChoice, parts: int) -> int:
 
 def _helped(threads: int, *task: Any) -> int:
     cv2.setNumThreads(threads)
-    return segment_part(*task)
+    return _segment_part(*task)
 
 
 def _shared(
@@ -113,7 +118,7 @@ def _shared(
     from joblib.externals.loky import ProcessPoolExecutor
 
     with VideoReader(choice.project, segmentation.video) as reader:  # Compile once, with all the cores.
-        choice.segmenter.following(Run(choice.project, reader, len(segmentation.frames), progress))
+        choice.segmenter.following(VideoPass(choice.project, reader, len(segmentation.frames), progress))
     left, all_threads = deque(parts), cv2.getNumThreads()
     threads, busy = max(1, all_threads // workers), set[Future[int]]()
     pool = ProcessPoolExecutor(workers - 1, timeout=5, env={"OMP_NUM_THREADS": str(threads)})
@@ -137,3 +142,63 @@ def _shared(
     finally:
         cv2.setNumThreads(all_threads)
         pool.shutdown(kill_workers=True)
+
+
+def _ready(root: str, version: str) -> str | None:
+    """Run on each worker: what is wrong with it, if anything."""
+    if __version__ != version:
+        return f"it has octron-lab {__version__}, not {version}"
+    return None if Path(root).is_dir() else f"it cannot see {root}"
+
+
+def _part(*arguments: Any) -> int:
+    from distributed import get_worker
+
+    if get_worker().state.nthreads > 1:
+        raise UserError("Start the workers with --nthreads 1: each runs one network, on all its cores or its GPU.")
+    return _segment_part(*arguments)
+
+
+class Cluster(AbstractContextManager["Cluster"]):
+    """Its workers must see the project and its videos at the same paths. If one dies, another gets its part."""
+
+    def __init__(self, address: str, choice: ModelChoice) -> None:
+        if not find_spec("distributed"):
+            raise UserError("A cluster needs Dask. Install it: pip install distributed")
+        from distributed import Client
+
+        try:
+            self._client = Client(address, timeout=CONNECT_S, set_as_default=False)
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UserError(f"No Dask scheduler answers at {address} ({cause}).") from error
+        self._choice, self._futures = choice, dict[str, list[Any]]()
+        problems = self._client.run(_ready, str(choice.project.root), __version__, on_error="return")
+        for worker, problem in problems.items():
+            if problem:
+                self._client.close()
+                raise UserError(f"The worker at {worker} cannot be used: {problem}.")
+
+    def submit(self, segmentation: Segmentation) -> None:
+        """Videos are worked on in the order in which they are submitted."""
+        video, rank = segmentation.video, len(self._futures)
+        self._futures[video.id] = [
+            self._client.submit(_part, *self._choice.address, video, part, pure=False, priority=-rank)
+            for part in segmentation.missing_parts()
+        ]
+
+    def finished(self, segmentation: Segmentation) -> Generator[int, None, None]:
+        """Frames done, as parts finish. While none does it yields 0, which lets the caller cancel."""
+        from distributed import KilledWorker
+
+        waiting = set(self._futures[segmentation.video.id])
+        while waiting:
+            time.sleep(POLL_S)
+            waiting -= (done := {future for future in waiting if future.done()})
+            try:
+                yield sum(future.result() for future in done)
+            except KilledWorker as error:
+                raise UserError("Several workers died on the same frames, perhaps for lack of memory.") from error
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()

@@ -6,9 +6,8 @@ from functools import partial
 
 from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
-from octron_engine.segment.cluster import Cluster
 from octron_engine.segment.inference import ModelChoice
-from octron_engine.segment.parts import segment_video, started
+from octron_engine.segment.parts import Cluster, segment_video, started
 from octron_engine.settings import TrackSettings
 from octron_engine.track.link import counts_by_kind, link_video
 from octron_engine.track.review.queue import quality

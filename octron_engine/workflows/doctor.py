@@ -117,7 +117,7 @@ def fetch_weights(
 
     found = {Path(f"sam2.1-hiera-{size}", "model.safetensors"): find_checkpoint(size, None, progress) for size in sam}
     for name in yolo:
-        from octron_engine.models.yolo.weights import pretrained
+        from octron_engine.models.yolo.fit import pretrained
 
         found[Path(f"{name}.pt")] = pretrained(name, progress)
     if folder is None:

@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from octron_engine.annotate import keypoints
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
@@ -25,7 +24,7 @@ Coordinate = Annotated[float, Field(gt=-1e6, lt=1e6)]
 Point = tuple[Coordinate, Coordinate]
 
 
-class Request(BaseModel):
+class EditorAction(BaseModel):
     """One action from the editor. Which fields count depends on `do`."""
 
     model_config = ConfigDict(str_strip_whitespace=True, str_max_length=200)
@@ -131,7 +130,7 @@ class AnnotationLayer(Layer):
 
     def act(self, request: bytes) -> Json:
         try:
-            action = Request.model_validate_json(request)
+            action = EditorAction.model_validate_json(request)
         except ValidationError as error:
             raise UserError(f"That edit is not valid ({first_problem(error)}).") from error
         with self._lock:
@@ -144,7 +143,7 @@ class AnnotationLayer(Layer):
             shapes = [] if frame is None else self.overlay(frame, frame)[frame]
             return {"frame": frame, "shapes": shapes, "message": message, "state": self.state()}
 
-    def _apply(self, action: Request) -> str | None:
+    def _apply(self, action: EditorAction) -> str | None:
         annotations, frame, sam = self._annotations, action.frame, SamSettings(size=action.sam)
         editor, key = Editor(annotations, sam), ObjectKey(action.label, action.individual)
         if action.newest and action.do != "add":
@@ -182,12 +181,12 @@ class AnnotationLayer(Layer):
             case "colour":
                 editor.recolour(key, action.colour)
             case "define":
-                keypoints.define(annotations, key, action.names)
+                editor.define_keypoints(key, action.names)
             case "place" | "hide" | "unplace":
                 point = {"place": Keypoint(at=action.point), "hide": Keypoint(), "unplace": None}[action.do]
-                keypoints.place(annotations, key, frame, action.name, point)
+                editor.place_keypoint(key, frame, action.name, point)
             case "confirm":
-                keypoints.confirm(annotations, key, frame)
+                editor.confirm_keypoints(key, frame)
             case "carry":
                 if count := carry_keypoints(annotations):
                     return f"Carried keypoints to {count} frames. They are hollow until you move or confirm them."
@@ -202,7 +201,7 @@ class AnnotationLayer(Layer):
                 self._propagate(action, sam, [key] if action.only else None)
         return None
 
-    def _propagate(self, action: Request, sam: SamSettings, keys: list[ObjectKey] | None) -> None:
+    def _propagate(self, action: EditorAction, sam: SamSettings, keys: list[ObjectKey] | None) -> None:
         if (job := self._job()) and job.status().active:
             raise UserError("A propagation is still running. Stop it, or wait for it.")
         if not any(keys is None or key in keys for key in self._annotations.masks(action.frame)):

@@ -12,7 +12,7 @@ _MODULES = (
     "zarr",
     "plotly.graph_objects",
     "storage.sql",
-    "octron_engine.segment.dataset",
+    "octron_engine.segment.plan",
     "octron_engine.plots.training",
     "octron_engine.track.preview",
     "octron_engine.plots.space",

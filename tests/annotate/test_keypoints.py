@@ -7,7 +7,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from octron_engine.annotate import keypoints
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
 from octron_engine.exchange.keypoint_labels import import_keypoint_labels
@@ -33,17 +32,17 @@ def places(annotations, frame):
 
 def test_keypoints_follow_the_masks_and_never_replace_a_persons(project, video, pair):
     annotations = annotate_truth(project, video, pair, range(0, 60, 4))
-    keypoints.define(annotations, SQUID, list(pair.keypoints(0, 0)))
+    Editor(annotations).define_keypoints(SQUID, list(pair.keypoints(0, 0)))
     for name, at in pair.keypoints(0, 0).items():
-        keypoints.place(annotations, SQUID, 0, name, Keypoint(at=at))
+        Editor(annotations).place_keypoint(SQUID, 0, name, Keypoint(at=at))
     assert carry_keypoints(annotations) == 14
     carried = [(n, name, point) for n in range(4, 60, 4) for name, point in annotations.points(n)[SQUID].items()]
     errors = [math.dist(point.at, pair.keypoints(frame, 0)[name]) for frame, name, point in carried]
     assert len(errors) == 56 and all(point.carried for _, _, point in carried)
     assert np.quantile(errors, 0.75) < 2 and max(errors) < pair.scene.length / 4
 
-    keypoints.place(annotations, SQUID, 56, "tip", Keypoint())
-    keypoints.confirm(annotations, SQUID, 56)
+    Editor(annotations).place_keypoint(SQUID, 56, "tip", Keypoint())
+    Editor(annotations).confirm_keypoints(SQUID, 56)
     checked = annotations.points(56)
     carry_keypoints(annotations)
     assert annotations.points(56) == checked and not any(point.carried for point in checked[SQUID].values())
@@ -73,7 +72,7 @@ def test_undo_retraces_every_placing(project, video, tmp_path, edits):
     annotations = Annotations(project, video, tmp_path / str(next(folders)))
     key, history = Editor(annotations).add("squid"), [{}]
     for name, point in edits:
-        keypoints.place(annotations, key, 3, name, point)
+        Editor(annotations).place_keypoint(key, 3, name, point)
         history.append({n: p for n, p in (history[-1] | {name: point}).items() if p})
     for expected in reversed(history):
         assert annotations.points(3).get(key, {}) == expected

@@ -48,9 +48,16 @@ def test_a_good_model_agrees_more_with_the_consensus_than_with_any_one_painter(t
                     )
                 ]
             )
-    accuracy.predict_evaluation_set(trained, model)
+    assert accuracy.unscored_models(trained) == [model] == accuracy.score_models(trained).models
     scores = accuracy.accuracy(trained, [model])
     assert scores.annotator.value_counts().to_dict() == {"A": 8, "B": 8, "C": 8, "Consensus": 8}
+    worst = accuracy.worst_first(scores).iloc[0]
+    assert worst.to_dict() == {
+        "video": video.name,
+        "frame": scores.groupby("frame").iou.mean().idxmin(),
+        "label": "squid",
+    }
+    assert accuracy.curve_settings(trained) == TrainSettings(epochs=6)
     (row,) = accuracy.against_consensus(scores).itertuples()
     joint = scores.annotator == "Consensus"
     assert row.consensus_mean > row.annotator_mean
@@ -65,7 +72,8 @@ def test_one_annotator_gives_no_test():
 
 
 def test_learning_curve_models_have_their_sizes_and_never_become_the_default(trained, monkeypatch):
-    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", 2)
-    models = learning_curve(trained, TrainSettings(epochs=1))
+    monkeypatch.setattr("octron_engine.models.compact.trainer.STEPS", 2)
+    accuracy.draw_evaluation_set(trained, list_videos(trained), 1)
+    _, *models = learning_curve(trained, TrainSettings(epochs=1)).models
     assert [len(model.record.split["train"]) for model in models] == [1, 3, 6, 12]
-    assert find_model(trained).id == "001-compact"
+    assert find_model(trained).id == "001-compact" and not accuracy.unscored_models(trained)

@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pyarrow as pa
@@ -13,12 +15,15 @@ from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.parts import segment_video
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
+from octron_engine.workflows.simulate.recording import Recording
+from octron_engine.workflows.simulate.scene import Scene
 from storage import detections as stored
+from storage.evaluation import Frames
 from storage.labels import Label
 from storage.masks import Mask
 from storage.models import find_model, list_models
 from storage.videos import list_videos
-from tests.helpers import annotate_truth
+from tests.helpers import add_video, annotate_truth
 
 
 class Killed(BaseException):
@@ -97,7 +102,7 @@ def test_a_killed_segmentation_resumes_to_the_same_result(trained):
 
 
 def test_a_killed_training_resumes_to_the_same_weights_and_every_model_is_kept(project, video, pair, monkeypatch):
-    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", 4)
+    monkeypatch.setattr("octron_engine.models.compact.trainer.STEPS", 4)
     annotate_truth(project, video, pair, range(0, 60, 20))
     whole = train(project, TrainSettings(epochs=3, device="cpu"))
     with pytest.raises(Killed):
@@ -106,3 +111,27 @@ def test_a_killed_training_resumes_to_the_same_weights_and_every_model_is_kept(p
     resumed = resume_training(project)
     assert [model.id for model in list_models(project)] == ["001-compact", "002-compact"]
     assert (resumed.folder / "weights.safetensors").read_bytes() == (whole.folder / "weights.safetensors").read_bytes()
+
+
+def test_the_default_recipe_learns_from_one_second_and_its_second_round_from_the_rest(project, tmp_path):
+    recording = Recording(Scene(animals=3, frames=240, size=192, length=40, parts=False, seed=4))
+    recording.write(tmp_path / "trio.mp4")
+    video = add_video(project, tmp_path / "trio.mp4")
+    annotated = annotate_truth(project, video, recording, range(0, 30, 3)).frames()
+    model = train(project)
+    assert [epoch["epoch"] for epoch in model.curves().epochs] == list(range(1, 25))
+
+    added = {ref.frame for ref in Frames.read(model.folder / "second_round.json").frames}
+    held_out = [ref.frame for part in ("val", "test") for ref in model.record.split[part]]
+    assert len(added) >= 15 and max(added) > 200 and added.isdisjoint(annotated)
+    assert min(abs(frame - other) for frame in added for other in held_out) > recording.scene.fps
+    masks = int(re.search(rf"added (\d+) model-labelled masks in {len(added)} frames", str(model))[1])
+    assert 2 * len(added) <= masks <= 3 * len(added)
+
+    segmentation, ious, counts = segment_video(ModelChoice(project, SegmentSettings(confidence=0.5)), video), [], []
+    for frame in sorted(set(range(60, 240)) - added):
+        found, truth = stored.masks_of(segmentation.between(frame, frame)), recording.frame(frame)[1].values()
+        counts.append(len(found))
+        ious += [max(mask.iou(animal) for mask in found) for animal in truth]
+    assert np.mean(np.equal(counts, 3)) > 0.97
+    assert np.mean(ious) > 0.9 and np.mean(np.array(ious) > 0.75) > 0.97

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from octron_engine.models.unknown import Unknowns
-from octron_engine.segment.dataset import build_dataset, split_touching, with_images
+from octron_engine.models.training import Unknowns, with_images
+from octron_engine.segment.dataset import build_dataset, split_touching
 from octron_engine.settings import TrainSettings
 from octron_engine.video.writer import write_video
 from storage.errors import UserError

@@ -4,8 +4,8 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from octron_engine.models.metrics import Comparison, evaluate
 from octron_engine.models.protocol import Detection
+from octron_engine.segment.metrics import FramePrediction, evaluate
 from storage.models import FrameRef
 from tests.helpers import block
 
@@ -23,7 +23,7 @@ def test_a_frame_worked_by_hand():
         Detection("a", block(40, 0), 0.8),
         Detection("b", block(70, 0), 0.2),
     ]
-    report = evaluate([Comparison(REF, truth, predicted)], ["a", "b"])
+    report = evaluate([FramePrediction(REF, truth, predicted)], ["a", "b"])
     assert (report.overall.mask_iou, report.overall.precision, report.overall.recall) == pytest.approx(
         (0.8, 1 / 2, 1 / 3)
     )
@@ -39,7 +39,7 @@ def test_map_equals_pycocotools():
             (label, block(mask.x0 + rng.integers(-4, 5), 10 + rng.integers(-4, 5), 20, 20)) for label, mask in truth * 2
         ]
         frames.append(
-            Comparison(REF, truth, [Detection(*guess, rng.random()) for guess in guesses if rng.random() < 0.7])
+            FramePrediction(REF, truth, [Detection(*guess, rng.random()) for guess in guesses if rng.random() < 0.7])
         )
 
     def item(image, label, mask, **more):

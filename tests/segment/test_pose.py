@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from octron_engine.exchange.keypoint_labels import import_keypoint_labels
-from octron_engine.models import families
 from octron_engine.models.compact.keypoints import CELLS, peaks
+from octron_engine.models.families import FAMILIES
 from octron_engine.models.protocol import detect
 from octron_engine.segment.dataset import build_dataset
 from octron_engine.segment.keypoint_errors import error_table
-from octron_engine.segment.train import resume_training, summary, train
+from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings, TrainSettings
 from octron_engine.track.track import track
 from octron_engine.trajectories.poses import read_poses
@@ -38,7 +38,7 @@ def label(project, pair, frames, animals=(0, 1), kind="squid", names=None):
 
 def train_head(project, finder, steps, monkeypatch):
     """To save time, the training is interrupted and resumed as if it had already learnt to find the animals."""
-    monkeypatch.setattr("octron_engine.models.compact.descent.STEPS", steps)
+    monkeypatch.setattr("octron_engine.models.compact.trainer.STEPS", steps)
     with pytest.raises(Killed):
         train(project, POSE, kill_at("Training", 0))
     shutil.copy(finder.folder / "checkpoint.pt", find_model(project, done=False).folder)
@@ -48,7 +48,7 @@ def train_head(project, finder, steps, monkeypatch):
 def test_keypoints_alone_are_learnt_and_tracked(project, video, pair, trained, monkeypatch):
     label(project, pair, range(0, 60, 3))
     model = train_head(project, find_model(trained), 16, monkeypatch)
-    assert model.report().overall.mask_iou is None and "right eye" in summary(model)
+    assert model.report().overall.mask_iou is None and "right eye" in str(model)
     assert np.median([score.error for score in model.report().keypoints if score.error]) < 2.5
     track(project, None, TrackSettings(segment=SegmentSettings(skip=3), link=LinkSettings(animals=2, tracker="motion")))
 
@@ -69,7 +69,7 @@ def test_with_masks_the_model_gives_both(trained, pair, monkeypatch):
     assert model.report().overall.mask_iou > 0.85
     track(trained, None, TrackSettings(segment=SegmentSettings(skip=29), link=LinkSettings(tracker="motion")))
     assert (tracks(trained, list_videos(trained)[0]).area > 200).all()
-    found = detect(families.load_model(model, SegmentSettings(confidence=0.5)), pair.frame(1)[0])
+    found = detect(FAMILIES["compact"].load(model, SegmentSettings(confidence=0.5)), pair.frame(1)[0])
     assert [d.points.shape for d in found] == [(4, 3)] * 2
     assert not any((d.points[:, 2] > 0.75).any() for d in found)  # It has learnt next to nothing.
 
@@ -114,7 +114,7 @@ def test_yolo_pose_trains_and_gives_the_keypoints_that_ultralytics_gives(project
     model = train(project, TrainSettings(model="yolo11n", task="pose", scratch=True, epochs=1))
     assert "fliplr: 0" in (model.folder / "run" / "args.yaml").read_text()
     assert pd.read_csv(model.folder / "run" / "results.csv")["train/pose_loss"][0] > 0
-    segmenter, image = families.load_model(model, SegmentSettings(confidence=1e-5)), pair.frame(5)[0]
+    segmenter, image = FAMILIES["yolo11n"].load(model, SegmentSettings(confidence=1e-5)), pair.frame(5)[0]
     assert segmenter.keypoints == model.record.keypoints and len(segmenter.keypoints["client"]) == 2
     (stock,) = runtime.YOLO(model.folder / "weights.pt").predict(image[..., ::-1].copy(), conf=1e-5, device="cpu")
     theirs = stock.keypoints.data.numpy()[..., :2] - 0.5  # It counts from a pixel's corner.

@@ -7,12 +7,11 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-import torch
 
-from octron_engine.models import families
 from octron_engine.models.agreement import agreement
-from octron_engine.models.protocol import Run, detect
+from octron_engine.models.protocol import VideoPass, detect
 from octron_engine.models.yolo import on_cpu
+from octron_engine.models.yolo.load import load_weights
 from octron_engine.models.yolo.on_torch import TorchYolo
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.segment.parts import segment_video
@@ -66,14 +65,14 @@ def test_yolo_compiled_in_8_bits_and_by_the_gpu_s_path(project, data, monkeypatc
         monkeypatch.setattr(on_cpu, name, value)
     with VideoReader(project, add_video(project, data / "zebrafish" / "test_B.avi")) as reader:
         images, planes = ([picture for _, picture in read([100, 300])] for read in (reader.frames, reader.planes))
-        compiled = families.load_weights(path, (), settings, project.compiled)
-        eight_bit = compiled.following(Run(project, reader, 508, lambda *_: None))
+        compiled = load_weights(path, (), settings, project.compiled)
+        eight_bit = compiled.following(VideoPass(project, reader, 508, lambda *_: None))
         (verdict,) = project.compiled.glob("*/check-*")
         verdict.unlink()
         monkeypatch.setattr("octron_engine.models.agreement.LEAST_IOU", 0.9999)
-        refused = compiled.following(Run(project, reader, 508, lambda *_: None))
+        refused = compiled.following(VideoPass(project, reader, 508, lambda *_: None))
     assert (eight_bit.precision, refused.precision) == ("int8", "float32")
-    batched = TorchYolo(path, (), torch.device("cpu"), settings)
+    batched = TorchYolo(path, (), settings)
     plain = [detect(batched, image) for image in images]
     for found, least in (
         ([detect(compiled, image) for image in images], 0.999),
@@ -156,7 +155,7 @@ def test_a_cluster_gives_the_local_result_and_a_killed_worker_costs_only_its_par
 def test_a_scheduler_that_is_not_there(trained, monkeypatch):
     import socket
 
-    monkeypatch.setattr("octron_engine.segment.cluster.CONNECT_S", 0.3)
+    monkeypatch.setattr("octron_engine.segment.parts.CONNECT_S", 0.3)
     with socket.socket() as closed, pytest.raises(UserError, match="No Dask scheduler answers"):
         closed.bind(("127.0.0.1", 0))
         track(trained, None, TrackSettings(cluster=f"tcp://127.0.0.1:{closed.getsockname()[1]}"))

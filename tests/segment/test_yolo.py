@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from octron_engine.models import families
 from octron_engine.models.protocol import detect
-from octron_engine.models.yolo import runtime, weights
+from octron_engine.models.yolo import fit, runtime
+from octron_engine.models.yolo.load import load_weights
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
 from octron_engine.video.reader import VideoReader
@@ -33,8 +33,8 @@ def test_without_pretrained_weights_it_says_so_and_offers_the_alternatives(proje
     def offline(*_, **__):
         raise URLError("no network")
 
-    monkeypatch.setattr(weights, "urlopen", offline)
-    monkeypatch.setattr(weights, "HOME", tmp_path)
+    monkeypatch.setattr(fit, "urlopen", offline)
+    monkeypatch.setattr(fit, "HOME", tmp_path)
     annotate_truth(project, video, pair, [0])
     with pytest.raises(UserError, match=r"could not be downloaded.*--weights.*--scratch"):
         train(project, TrainSettings(model="yolo11s"))
@@ -48,7 +48,7 @@ def test_a_checkpoint_that_carries_code_is_refused(tmp_path):
 
     torch.save({"model": MakesAFolder()}, tmp_path / "odd.pt")
     with pytest.raises(UserError, match="not a plain Ultralytics checkpoint"):
-        families.load_weights(tmp_path / "odd.pt", (), SegmentSettings())
+        load_weights(tmp_path / "odd.pt", (), SegmentSettings())
     assert not (tmp_path / "ran").exists()
 
 
@@ -56,7 +56,7 @@ def test_our_inference_gives_the_masks_that_ultralytics_gives(project, data):
     path = data / "zebrafish" / "yolo11n-seg.pt"
     with VideoReader(project, add_video(project, data / "zebrafish" / "test_B.avi")) as reader:
         image = reader.read(300)
-    ours = detect(families.load_weights(path, (), SegmentSettings(confidence=0.25, device="cpu")), image)
+    ours = detect(load_weights(path, (), SegmentSettings(confidence=0.25, device="cpu")), image)
     (stock,) = runtime.YOLO(path).predict(image[..., ::-1].copy(), conf=0.25, retina_masks=True, device="cpu")
     assert [found.confidence for found in ours] == pytest.approx(stock.boxes.conf.tolist(), abs=1e-3)
     assert np.mean([a.mask.iou(Mask.trimmed(b)) for a, b in zip(ours, stock.masks.data.numpy(), strict=True)]) > 0.95

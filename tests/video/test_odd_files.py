@@ -96,7 +96,7 @@ def test_deep_grey_footage_of_odd_size_has_one_scaling(project, tmp_path, kind):
 
 
 def test_a_folder_of_frames_needs_a_rate_keeps_its_gaps_and_can_be_copied(project, tmp_path):
-    import octron_engine.segment.yolo.runtime  # noqa: F401  # Ultralytics must not change how a damaged picture fails.
+    import octron_engine.models.yolo.runtime  # noqa: F401  # Ultralytics must not change how a damaged picture fails.
 
     (folder := tmp_path / "кадры").mkdir()
     for number in range(11):

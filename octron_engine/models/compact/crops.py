@@ -10,7 +10,7 @@ import numpy as np
 
 from octron_engine.core import shapes
 from octron_engine.models.compact.design import VOTE_CHANNELS, Design
-from octron_engine.segment.dataset import Sample
+from octron_engine.models.training import Sample
 from octron_engine.video.container import Image
 
 T = TypeVar("T")
@@ -19,8 +19,8 @@ ON_ANIMAL, ON_MISTAKE = 0.6, 0.2  # Shares of crops; the rest come from anywhere
 
 
 @dataclass(frozen=True)
-class Body:
-    """A soft mask in the working picture, with its centre and its (2, 2) spread."""
+class SoftMask:
+    """A mask in the working picture: its `cover` of 0 to 255 at `origin`, its centre, and its (2, 2) covariance."""
 
     label: int
     individual: str
@@ -36,7 +36,7 @@ class Example:
 
     image: Image
     known: np.ndarray
-    bodies: list[Body]
+    bodies: list[SoftMask]
     unknown_scenery: list[int]
 
     @classmethod
@@ -54,7 +54,9 @@ class Example:
             spread = np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"] + 0.1 * np.eye(2)
             centre = (np.array(mask.centroid) + 0.5) * scale - 0.5
             number = design.labels.index(instance.label)
-            bodies.append(Body(number, instance.individual, np.array([x0, y0]), cover.astype(np.uint8), centre, spread))
+            bodies.append(
+                SoftMask(number, instance.individual, np.array([x0, y0]), cover.astype(np.uint8), centre, spread)
+            )
         known = cv2.resize((~unknown).astype(np.uint8) * 255, small.shape[1::-1], interpolation=cv2.INTER_NEAREST)
         missing = {key.label for key in sample.missing}
         return cls(small, known, bodies, [n for n in design.scenery if design.labels[n].name in missing])
@@ -70,7 +72,7 @@ class Crops:
         self.mistakes: list[tuple[Example, np.ndarray]] = []
         self._layer_of = {label: layer for layer, labels in enumerate(design.layers) for label in labels}
         self._units = [design.unit(layer) for layer in design.layers]
-        by_label: dict[int, list[tuple[Example, Body]]] = {}
+        by_label: dict[int, list[tuple[Example, SoftMask]]] = {}
         for example in examples:
             for body in example.bodies:
                 by_label.setdefault(body.label, []).append((example, body))
@@ -105,7 +107,7 @@ class Crops:
         example = self._pick(self.examples)
         return example, self.rng.random(2) * example.image.shape[1::-1], False
 
-    def _cover(self, body: Body, matrix: np.ndarray) -> np.ndarray:
+    def _cover(self, body: SoftMask, matrix: np.ndarray) -> np.ndarray:
         shifted = np.column_stack([matrix[:, :2], matrix @ (*body.origin, 1)])
         return _warped(body.cover, shifted, self.design.crop).astype(np.float32) / 255
 
@@ -159,6 +161,7 @@ class Crops:
 
 
 def relit(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(height, width, 3) floats of 0 to 255 in random light and contrast, sometimes blurred or noisy."""
     middle = float(image[::4, ::4].mean())
     if rng.random() < 0.15:
         image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.4, 1.0))

@@ -1,21 +1,18 @@
 """What a compact model needs to know about its animals: chosen from the training masks, kept with the weights."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from octron_engine.core import shapes
+from octron_engine.models.training import Sample
 from octron_engine.video.container import Image
 from storage.files import Record
 from storage.labels import Label
 
-if TYPE_CHECKING:
-    from octron_engine.segment.dataset import Sample
-
 LENGTH, LONGEST, THICKNESS = 48, 72, 9  # Aims for a body in the working picture, in pixels.
-SCENERY_SIDE, MOST_PIXELS = 320, 3e6
+SCENERY_SIDE, MOST_PIXELS = 320, 3e6  # Limits on the working picture: with scenery alone, and when it is enlarged.
 STRIDE = 8  # The sides of the network's input are multiples of this.
 VOTE_CHANNELS = 4  # Offset to the centre (x, y), and the long axis (cos 2θ, sin 2θ).
 
@@ -60,11 +57,12 @@ class Design(Record):
 
 
 def padded(image: Image) -> np.ndarray:
-    """Extended at the right and bottom to sides that the network accepts."""
+    """The picture, extended at the right and bottom to sides that the network accepts."""
     return cv2.copyMakeBorder(image, 0, -image.shape[0] % STRIDE, 0, -image.shape[1] % STRIDE, cv2.BORDER_REPLICATE)
 
 
-def choose_design(labels: Sequence[Label], samples: Sequence["Sample"]) -> Design:
+def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
+    """The working scale and crop size that suit the sizes of the masks in these samples."""
     lengths, thicknesses, areas = np.ones((3, len(labels)))
     for number, label in enumerate(labels):
         masks = [instance.mask for sample in samples for instance in sample.instances if instance.label == label]

@@ -1,5 +1,6 @@
 """Training a compact model."""
 
+import logging
 import math
 from collections.abc import Iterable
 from functools import partial
@@ -11,26 +12,33 @@ from torch import Tensor
 from torch.nn import functional
 
 from octron_engine.models.compact.crops import Crops, Example
-from octron_engine.models.compact.descent import Descent
 from octron_engine.models.compact.design import Design, choose_design, padded
 from octron_engine.models.compact.fit_keypoints import fit_keypoints
-from octron_engine.models.compact.network import Network, Pictures
+from octron_engine.models.compact.network import InferenceNetwork, Network
 from octron_engine.models.compact.second_round import mine
 from octron_engine.models.compact.segmenter import CompactSegmenter
+from octron_engine.models.compact.trainer import Trainer
 from octron_engine.models.sam.sam import load_sam
-from octron_engine.models.training import Training
-from octron_engine.segment.dataset import Sample, with_images
-from octron_engine.settings import SegmentSettings
+from octron_engine.models.training import Sample, Training, with_images
+from octron_engine.settings import SegmentSettings, TrainSettings
 from octron_engine.video.container import Image
+from storage.errors import UserError
 from storage.evaluation import Frames
 
+log = logging.getLogger(__name__)
 MEMORY_BYTES = 1e9  # For the training frames at working scale.
 
 
+def check(settings: TrainSettings, progress: object) -> None:
+    if settings.weights:
+        raise UserError("The compact model always trains from scratch; --weights is for the YOLO models.")
+
+
 def fit(training: Training) -> None:
-    settings, dataset, folder = training.settings, training.dataset, training.model.folder
+    settings, dataset, folder, epochs = training.settings, training.dataset, training.model.folder, training.epochs
     batch = 12 if training.device.type == "cpu" else 32
     design = choose_design(dataset.labels, dataset.parts["train"])
+    log.info("Working at %.2f times the frames' size, in crops of %d pixels", design.scale, design.crop)
     training.progress("Preparing frames")
     examples = _examples(training, design, with_images(dataset.project, _affordable(training, design)))
     held_out = _examples(training, design, with_images(dataset.project, _spread(dataset.parts["val"], 20)))
@@ -40,12 +48,8 @@ def fit(training: Training) -> None:
 
     torch.manual_seed(settings.seed)
     network = Network(design)
-    descent = Descent(training, network, folder / "checkpoint.pt", proposer=None, mistakes=[])
-    state, epochs = descent.state, descent.epochs
-
-    def next_loss(crops: Crops) -> Tensor:
-        return _loss(network, crops.batch(batch), training.device)
-
+    trainer = Trainer(training, network, _loss, folder / "checkpoint.pt", proposer=None, mistakes=[])
+    state = trainer.state
     second_round_at = epochs * 2 // 5 if settings.second_round and dataset.poses.masks and epochs >= 10 else epochs
     for epoch in range(first := state["epoch"], epochs):
         if epoch == max(second_round_at, first):
@@ -57,14 +61,12 @@ def fit(training: Training) -> None:
             fresh = _mistakes(network, design, examples, crops.rng, training.device)
             state["mistakes"] = state["mistakes"][-60:] + fresh
         crops.mistakes = [(examples[number], np.array([x, y])) for number, x, y in state["mistakes"]]
-        loss = descent.run_epoch("Training", partial(next_loss, crops))
-        with torch.no_grad():
-            held_out_loss = float(_loss(network, checks, training.device)) if checks else math.nan
+        loss, held_out_loss = trainer.run_epoch("Training", partial(crops.batch, batch), checks)
         training.log_epoch(epoch + 1, training_loss=loss, validation_loss=held_out_loss)
-        descent.finish_epoch()
+        trainer.finish_epoch()
 
     design.write(folder / "design.json")
-    descent.save_weights(folder / "weights.safetensors")
+    trainer.save_weights(folder / "weights.safetensors")
     if dataset.poses.names:
         fit_keypoints(training, design)
 
@@ -90,9 +92,7 @@ def _examples(training: Training, design: Design, frames: Iterable[tuple[Sample,
 
 
 def _second_round(training: Training, design: Design, weights: dict[str, Tensor]) -> list[Example]:
-    proposer = Network(design)
-    proposer.load_state_dict(weights)
-    segmenter = CompactSegmenter(design, Pictures(proposer).on(training.device), SegmentSettings())
+    segmenter = CompactSegmenter(design, InferenceNetwork(design, weights).on(training.device), SegmentSettings())
     sam = load_sam(training.settings.sam, training.progress)
     extra, used = [], []
     for sample, image in mine(training.dataset, segmenter, sam, training.progress):
@@ -104,9 +104,7 @@ def _second_round(training: Training, design: Design, weights: dict[str, Tensor]
     return extra
 
 
-def _loss(network: Network, batch: list[np.ndarray], device: torch.device) -> Tensor:
-    pixels, masks, weights, votes, voting = (torch.from_numpy(array).to(device) for array in batch)
-    maps = network(pixels.permute(0, 3, 1, 2))
+def _loss(maps: Tensor, masks: Tensor, weights: Tensor, votes: Tensor, voting: Tensor) -> Tensor:
     channels = 4 * masks.shape[1]
     logits = functional.pixel_shuffle(maps[:, :channels], 2)
     entropy = functional.binary_cross_entropy_with_logits(logits, masks, weights) * masks.shape[1]

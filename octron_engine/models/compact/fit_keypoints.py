@@ -11,22 +11,21 @@ import torch
 from torch import Tensor
 
 from octron_engine.core import shapes
+from octron_engine.core.crops import crop_matrix, warp
 from octron_engine.models.compact.crops import relit
-from octron_engine.models.compact.descent import Descent
 from octron_engine.models.compact.design import Design
-from octron_engine.models.compact.keypoints import CELLS, SIDE, HeadDesign, cut, log_chances, turning, view
-from octron_engine.models.compact.network import UNet
-from octron_engine.models.training import Training
-from octron_engine.segment.dataset import Dataset, Sample, with_images
+from octron_engine.models.compact.keypoints import CELLS, SIDE, HeadDesign, log_chances, view
+from octron_engine.models.compact.trainer import Trainer
+from octron_engine.models.training import Dataset, Sample, Training, with_images
 
 ROOM, PATCH = 1.6, 128  # A patch is this many views wide, in this many pixels.
-MOST_PATCHES = 10_000
+MOST_PATCHES = 10_000  # About 600 MB.
 BLUR = 0.7  # Of a target, in cells.
 COVERED, EMPTY = 0.3, 0.04  # Shares of views with part of the animal covered, and with all of it.
 
 
 @dataclass(frozen=True)
-class Patch:
+class PoseExample:
     """An animal lying level in its surroundings, and some other place of the same frame."""
 
     label: str
@@ -38,25 +37,23 @@ class Patch:
 
 
 def fit_keypoints(training: Training, design: Design) -> None:
+    """Train the head for as many epochs again, and store it beside the network that finds the animals."""
     dataset, folder, seed = training.dataset, training.model.folder, training.settings.seed
     head = _choose_head(dataset)
     patches, held_out = (_patches(dataset, head, dataset.parts[part]) for part in ("train", "val"))
     checks = _batch(head, held_out, 48, np.random.default_rng(0)) if held_out else None
     torch.manual_seed(seed)
     network = head.network(design)
-    descent = Descent(training, network, folder / "keypoints-checkpoint.pt")
-
-    def next_loss(rng: np.random.Generator) -> Tensor:
-        return _loss(network, _batch(head, patches, 16 if training.device.type == "cpu" else 48, rng), training.device)
-
-    for epoch in range(descent.state["epoch"], descent.epochs):
-        loss = descent.run_epoch("Training keypoints", partial(next_loss, np.random.default_rng([seed, epoch, 1])))
-        with torch.no_grad():
-            held_out_loss = float(_loss(network, checks, training.device)) if checks else math.nan
-        training.log_epoch(descent.epochs + epoch + 1, keypoint_loss=loss, keypoint_validation_loss=held_out_loss)
-        descent.finish_epoch()
+    trainer = Trainer(training, network, _loss, folder / "keypoints-checkpoint.pt")
+    for epoch in range(trainer.state["epoch"], training.epochs):
+        rng, count = np.random.default_rng([seed, epoch, 1]), 16 if training.device.type == "cpu" else 48
+        loss, held_out_loss = trainer.run_epoch(
+            "Training keypoints", partial(_batch, head, patches, count, rng), checks
+        )
+        training.log_epoch(training.epochs + epoch + 1, keypoint_loss=loss, keypoint_validation_loss=held_out_loss)
+        trainer.finish_epoch()
     head.write(folder / "keypoints.json")
-    descent.save_weights(folder / "keypoints.safetensors")
+    trainer.save_weights(folder / "keypoints.safetensors")
 
 
 def _choose_head(dataset: Dataset) -> HeadDesign:
@@ -71,11 +68,11 @@ def _choose_head(dataset: Dataset) -> HeadDesign:
     )
 
 
-def _patches(dataset: Dataset, head: HeadDesign, samples: Sequence[Sample]) -> list[list[Patch]]:
+def _patches(dataset: Dataset, head: HeadDesign, samples: Sequence[Sample]) -> list[list[PoseExample]]:
     """Grouped by label."""
     samples = [sample for sample in samples if any(instance.marks for instance in sample.instances)]
     stride = max(1, math.ceil(sum(len(sample.instances) for sample in samples) / MOST_PATCHES))
-    rng, groups = np.random.default_rng(0), dict[str, list[Patch]]()
+    rng, groups = np.random.default_rng(0), dict[str, list[PoseExample]]()
     for sample, image in with_images(dataset.project, samples[::stride]):
         centres = np.array([instance.mask.centroid for instance in sample.instances])
         for instance in sample.instances:
@@ -86,14 +83,8 @@ def _patches(dataset: Dataset, head: HeadDesign, samples: Sequence[Sample]) -> l
             places = rng.random((8, 2)) * image.shape[1::-1]
             clear = [] if sample.missing else [p for p in places if np.linalg.norm(centres - p, axis=1).min() > span]
             elsewhere = view(image, clear[0], 0, span, SIDE)[0] if clear else None
-            patch = Patch(
-                instance.label.name,
-                pixels,
-                elsewhere,
-                _into(matrix, instance.marks.xy),
-                instance.marks.known,
-                math.sqrt(1 - eccentricity**2),
-            )
+            xy, roundness = _into(matrix, instance.marks.xy), math.sqrt(1 - eccentricity**2)
+            patch = PoseExample(instance.label.name, pixels, elsewhere, xy, instance.marks.known, roundness)
             groups.setdefault(patch.label, []).append(patch)
     return list(groups.values())
 
@@ -102,7 +93,7 @@ def _into(matrix: np.ndarray, xy: np.ndarray) -> np.ndarray:
     return (xy - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
 
 
-def _batch(head: HeadDesign, groups: list[list[Patch]], count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def _batch(head: HeadDesign, groups: list[list[PoseExample]], count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Pixels (n, S, S, 3); keypoints (n, channels, 2), NaN if hidden; and which of them are known."""
     pixels, total = np.empty((count, SIDE, SIDE, 3), np.float32), sum(head.counts.values())
     xy, known = np.full((count, total, 2), np.nan, np.float32), np.zeros((count, total), np.float32)
@@ -114,13 +105,16 @@ def _batch(head: HeadDesign, groups: list[list[Patch]], count: int, rng: np.rand
     return [pixels, xy, known]
 
 
-def _varied(patch: Patch, other: Patch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _varied(
+    patch: PoseExample, other: PoseExample, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A view as far off as a detection may be. Covering part of it teaches what hidden looks like."""
     tilt = rng.normal(0, 0.15 + 0.5 * patch.roundness**3) if rng.random() < 0.9 else rng.uniform(0, math.pi)
     centre = (PATCH - 1) / 2 + rng.normal(0, 0.035 * PATCH / ROOM, 2)
     scale = PATCH / ROOM / SIDE * math.exp(rng.uniform(-0.15, 0.15))
-    matrix = turning(tilt + math.pi * rng.integers(2), scale, centre, SIDE)
-    pixels, xy, known = cut(patch.pixels, matrix, SIDE).astype(np.float32), _into(matrix, patch.xy), patch.known
+    matrix = crop_matrix(centre, tilt + math.pi * rng.integers(2), scale, SIDE)
+    pixels = warp(patch.pixels, matrix, SIDE, cv2.BORDER_REPLICATE).astype(np.float32)
+    xy, known = _into(matrix, patch.xy), patch.known
     draw = rng.random()
     if draw < EMPTY and other.elsewhere is not None:
         return relit(other.elsewhere.astype(np.float32), rng), np.full_like(xy, np.nan), np.ones_like(known)
@@ -136,11 +130,10 @@ def _varied(patch: Patch, other: Patch, rng: np.random.Generator) -> tuple[np.nd
     return relit(pixels, rng), xy, known
 
 
-def _loss(network: UNet, batch: list[np.ndarray], device: torch.device) -> Tensor:
+def _loss(maps: Tensor, xy: Tensor, known: Tensor) -> Tensor:
     """How far the probabilities are from a small blur around each keypoint, or from "hidden"."""
-    pixels, xy, known = (torch.from_numpy(array).to(device) for array in batch)
-    chances = log_chances(network(pixels.permute(0, 3, 1, 2)))
-    offsets = torch.arange(CELLS, device=device) - (xy.nan_to_num()[..., None] - 0.5) / 2
+    chances = log_chances(maps)
+    offsets = torch.arange(CELLS, device=maps.device) - (xy.nan_to_num()[..., None] - 0.5) / 2
     across, down = (-(offsets**2) / (2 * BLUR**2)).clamp(min=-30).softmax(-1).unbind(2)
     cells = chances[..., :-1].reshape(*known.shape, CELLS, CELLS)
     least = torch.xlogy(across, across).sum(-1) + torch.xlogy(down, down).sum(-1)

@@ -20,7 +20,7 @@ RADIUS = 0.3  # Votes this close, in half body lengths, are for one animal.
 SEED_AREA = 0.22  # A cluster needs this share of a small animal's area behind it ...
 TWO_ANIMALS = 1.45  # ... and two that touch need this many together.
 APPENDAGE = 0.5  # Anything smaller that touches an animal, such as a raised wing, is part of it.
-SMALLEST = 0.12
+SMALLEST = 0.12  # Below this share of a small animal's area, a body is taken for noise.
 _FOUR = np.ones(4, np.float32)  # A product with this sums a short axis far sooner than `sum` does.
 
 
@@ -28,7 +28,7 @@ Found = tuple[int, np.ndarray, int, int, float]  # Label, logits of working pixe
 
 
 def likely(maps: np.ndarray, design: Design) -> np.ndarray:
-    """Bytes that are 1 in the cells where some body may be."""
+    """From (rows, columns, channels) maps, (rows, columns) bytes that are 1 in the cells where some body may be."""
     fours = (maps > -1).view(np.uint32)  # A label's four logits, as one number.
     found = np.zeros(maps.shape[:2], np.uint32)
     for layer in design.layers:
@@ -38,7 +38,7 @@ def likely(maps: np.ndarray, design: Design) -> np.ndarray:
 
 
 def find(maps: np.ndarray, cells: np.ndarray, design: Design, width: int, height: int) -> Iterator[Found]:
-    """`maps` is the network's (rows, columns, channels) output for a frame of this size, `cells` its likely ones."""
+    """The objects in the network's (rows, columns, channels) `maps` of a frame of this size, given `likely` cells."""
     count, (columns, rows) = len(design.labels), design.working_size(width, height)
     maps, cells = (array[: (rows + 1) // 2, : (columns + 1) // 2] for array in (maps, cells))
     logits = maps[..., : 4 * count].reshape(*maps.shape[:2], count, 4)
@@ -55,7 +55,7 @@ def find(maps: np.ndarray, cells: np.ndarray, design: Design, width: int, height
 
 
 def outlined(found: Iterable[Found], design: Design, width: int, height: int) -> Iterator[Detection]:
-    """Masks in the frame's own pixels."""
+    """What `find` found, as masks in the pixels of a frame of this size."""
     columns, rows = design.working_size(width, height)
     across, down = width / columns, height / rows
     for label, fine, left, top, confidence in found:

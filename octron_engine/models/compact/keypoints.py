@@ -4,12 +4,9 @@ For each keypoint it shares a probability of 1 between the cells of the view and
 probability that the keypoint is visible and within two cells, about a tenth of a body length, of the place given.
 """
 
-import copy
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,16 +16,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from octron_engine.core import shapes
+from octron_engine.core.crops import crop_matrix, warp
 from octron_engine.models.compact.design import Design
 from octron_engine.models.compact.network import UNet
-from octron_engine.models.compact.segmenter import CompactSegmenter
-from octron_engine.models.protocol import Detection, Run, Segmenter, within
+from octron_engine.models.protocol import Detection, within
 from octron_engine.video.container import Image
 from storage.files import Record
+from storage.models import Model
 
 SIDE, CELLS = 64, 32  # Of a view, and of the maps made from it.
-NEAR = 2
-AT_ONCE = 64  # Animals.
+NEAR = 2  # Cells around a peak whose probability counts towards its place and its confidence.
+AT_ONCE = 64  # Animals in one batch.
 
 
 class HeadDesign(Record):
@@ -46,22 +44,11 @@ class HeadDesign(Record):
         return UNet(design, (24, 48, 64), total, [-5.0] * total)
 
 
-def turning(angle: float, scale: float, centre: Any, side: int) -> np.ndarray:
-    """The (2, 3) matrix from the pixels of a square view to those of the picture in which it lies."""
-    linear = scale * np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    return np.column_stack([linear, centre - linear @ np.full(2, (side - 1) / 2)])
-
-
-def cut(image: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
 def view(image: Image, centre: Any, angle: float, span: float, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """A square `span` wide as `side` pixels, and its matrix. It is cut large and then reduced, against aliasing."""
-    large = side * math.ceil(span / side)
-    pixels = cut(image, turning(angle, span / large, centre, large), large)
-    return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), turning(angle, span / side, centre, side)
+    """A square `span` pixels wide, turned by `angle` radians, as (side, side, 3) pixels; and its `crop_matrix`."""
+    large = side * math.ceil(span / side)  # Cut large and then reduced, against aliasing.
+    pixels = warp(image, crop_matrix(centre, angle, span / large, large), large, cv2.BORDER_REPLICATE)
+    return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA), crop_matrix(centre, angle, span / side, side)
 
 
 def log_chances(maps: Tensor) -> Tensor:
@@ -81,35 +68,21 @@ def peaks(chances: np.ndarray) -> np.ndarray:
     return np.where(chances.sum(axis=(1, 2))[:, None] >= 0.5, points, np.nan)
 
 
-class PoseSegmenter(Segmenter):
-    """A compact model with its keypoint head. Without `masks`, what the model outlines are stand-ins."""
+class KeypointHead:
+    """Adds keypoints to the detections of an RGB frame. If the model learnt no masks, theirs become stand-ins."""
 
-    def __init__(self, finder: CompactSegmenter, folder: Path, device: torch.device, masks: bool) -> None:
-        self.labels, self.batch = finder.labels, finder.batch
-        self._finder, self._device, self._masks = finder, device, masks
-        self._head = HeadDesign.read(folder / "keypoints.json")
-        network = self._head.network(finder.design)
-        network.load_state_dict(load_file(folder / "keypoints.safetensors"))
+    def __init__(self, design: Design, model: Model, device: torch.device) -> None:
+        self._device, self._masks = device, model.record.masks
+        self._head = HeadDesign.read(model.folder / "keypoints.json")
+        network = self._head.network(design)
+        network.load_state_dict(load_file(model.folder / "keypoints.safetensors"))
         self._network = network.for_inference().to(device)
 
-    def following(self, run: Run) -> Self:
-        follower = copy.copy(self)
-        follower._finder = self._finder.following(run)
-        return follower
-
-    def prepare(self, image: Image) -> tuple[Any, Image]:
-        return self._finder.prepare(image), image
-
-    def infer(self, inputs: Sequence[tuple[Any, Image]]) -> list[tuple[Any, Image]]:
-        prepared, images = zip(*inputs, strict=True)
-        return list(zip(self._finder.infer(prepared), images, strict=True))
-
-    def finish(self, output: tuple[Any, Image]) -> list[Detection]:
-        found = self._finder.finish(output[0])
+    def __call__(self, image: Image, found: list[Detection]) -> list[Detection]:
         posed = [at for at, detection in enumerate(found) if detection.label in self._head.counts]
         for start in range(0, len(posed), AT_ONCE):
             group = posed[start : start + AT_ONCE]
-            for at, points in zip(group, self._points(output[1], [found[at] for at in group]), strict=True):
+            for at, points in zip(group, self._points(image, [found[at] for at in group]), strict=True):
                 found[at] = replace(found[at], points=points, stand_in=not self._masks)
         return [d for d in found if self._masks or (d.points is not None and not np.isnan(d.points).all())]
 

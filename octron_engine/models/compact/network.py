@@ -74,23 +74,20 @@ class Network(UNet):
         super().__init__(design, (16, 32, 48), logits + VOTE_CHANNELS * len(design.layers), [-2.5] * logits)
 
 
-class Pictures(nn.Module):
+class InferenceNetwork(nn.Module):
     """A trained network that takes bytes and gives maps, both with their channels last."""
 
-    def __init__(self, network: UNet) -> None:
+    def __init__(self, design: Design, weights: Path | dict[str, Tensor]) -> None:
         super().__init__()
-        self.network = network.for_inference()
-
-    @classmethod
-    def load(cls, design: Design, weights: Path) -> "Pictures":
         network = Network(design)
-        network.load_state_dict(load_file(weights))
-        return cls(network)
+        network.load_state_dict(load_file(weights) if isinstance(weights, Path) else weights)
+        self.network = network.for_inference()
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.network(pictures.permute(0, 3, 1, 2).float()).permute(0, 2, 3, 1)
 
     def on(self, device: torch.device) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+        """A function from (height, width, 3) pictures of one size to their maps, which runs on this device."""
         self.to(device)
 
         @torch.inference_mode()

@@ -7,10 +7,10 @@ import numpy as np
 
 from octron_engine.core import shapes
 from octron_engine.core.progress import Progress
-from octron_engine.models.protocol import Detection, Segmenter, detect
+from octron_engine.models.protocol import CONFIDENT, Detection, Segmenter, detect
 from octron_engine.models.sam.prompts import refine
 from octron_engine.models.sam.sam import Sam
-from octron_engine.segment.dataset import NEIGHBOUR_S, Dataset, Instance, Sample
+from octron_engine.models.training import NEIGHBOUR_S, Dataset, Instance, Sample
 from octron_engine.video.container import Image
 from octron_engine.video.diverse import diverse_frames
 from octron_engine.video.reader import VideoReader
@@ -20,7 +20,7 @@ from storage.labels import ObjectKey
 from storage.masks import Mask, union
 from storage.videos import Video, list_videos
 
-MASKS, FEWEST_FRAMES, MOST_FRAMES, MOST_VIDEOS = 90, 4, 36, 6
+MASKS, FEWEST_FRAMES, MOST_FRAMES, MOST_VIDEOS = 90, 4, 36, 6  # Variety, against the time that SAM 2 takes.
 AGREEMENT = 0.6  # IoU between the proposal and SAM 2's mask.
 
 
@@ -90,7 +90,7 @@ def _judge(
         if len(hosts) == 1 and found.mask.area < 0.7 * asked[hosts[0]].mask.area:  # Perhaps one animal, cut in two.
             host = asked[hosts[0]]
             asked[hosts[0]] = Detection(host.label, union([host.mask, found.mask]) or host.mask, host.confidence)
-        elif found.confidence > 0.5:
+        elif found.confidence > CONFIDENT:
             doubtful.append(found.mask)
     refined = refine(sam, image, [found.mask for found in asked])
     agreed = []
@@ -98,7 +98,7 @@ def _judge(
         rivals = [other for other in refined if other and other is not mask]
         if (
             mask
-            and found.confidence > 0.5
+            and found.confidence > CONFIDENT
             and mask.iou(found.mask) > AGREEMENT
             and 0.65 * min(areas[found.label]) < mask.area < 1.3 * max(areas[found.label])
             and all(mask.overlap(other) < 0.15 * mask.area or mask.iou(other) < 0.1 for other in rivals)

@@ -24,8 +24,8 @@ WIDTHS = [step << power for power in range(2, 12) for step in (4, 6)]
 _MARGIN, _TOUCHING = np.ones((5, 5), np.uint8), np.ones((3, 3), np.uint8)
 
 
-class Box(NamedTuple):
-    """In blocks."""
+class Tile(NamedTuple):
+    """A rectangle, in blocks."""
 
     left: int
     top: int
@@ -55,22 +55,18 @@ class Working:
     def whole(self) -> Image:
         return padded(np.asarray(cv2.resize(self._image, self._size), np.uint8))
 
-    def part(self, box: Box) -> Image:
+    def part(self, box: Tile) -> Image:
         left, top, width, height = (BLOCK * blocks for blocks in box)
         return shapes.resample(self._image, (0, 0), self._scale, (left, top), (width, height))
 
 
-def _grown(blocks: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    return cv2.dilate(blocks, shape)
-
-
-def _around(outline: np.ndarray) -> Box:
+def _around(outline: np.ndarray) -> Tile:
     """On the network's own grid, where its answers are closest to those for the whole picture."""
     left, top, width, height = cv2.boundingRect(outline)
-    return Box(left - left % 2, top - top % 2, (left % 2 + width + 1) // 2 * 2, (top % 2 + height + 1) // 2 * 2)
+    return Tile(left - left % 2, top - top % 2, (left % 2 + width + 1) // 2 * 2, (top % 2 + height + 1) // 2 * 2)
 
 
-def _shelved(boxes: Sequence[Box], width: int) -> tuple[list[Box], int, int]:
+def _shelved(boxes: Sequence[Tile], width: int) -> tuple[list[Tile], int, int]:
     """A place for each box in one picture, and that picture's width and height."""
     places, shelves, bottom = list(boxes), list[list[int]](), 0  # A shelf is its free left, top and height.
     for at, box in sorted(enumerate(boxes), key=lambda item: -item[1].height):
@@ -78,7 +74,7 @@ def _shelved(boxes: Sequence[Box], width: int) -> tuple[list[Box], int, int]:
         if shelf is None:
             shelves.append(shelf := [0, bottom, box.height])
             bottom += box.height
-        places[at] = Box(shelf[0], shelf[1], box.width, box.height)
+        places[at] = Tile(shelf[0], shelf[1], box.width, box.height)
         if shelf[2] > box.height:  # What is left under it becomes a lower shelf.
             shelves.append([shelf[0], shelf[1] + box.height, shelf[2] - box.height])
             shelf[2] = box.height
@@ -86,7 +82,7 @@ def _shelved(boxes: Sequence[Box], width: int) -> tuple[list[Box], int, int]:
     return places, width, -(-bottom // 4) * 4
 
 
-def _packed(boxes: Sequence[Box]) -> tuple[list[Box], int, int]:
+def _packed(boxes: Sequence[Tile]) -> tuple[list[Tile], int, int]:
     """The network is several times slower on a size that it has not met, so there are few to choose from."""
     widths = [width for width in WIDTHS if width >= max(box.width for box in boxes)]
     return min((_shelved(boxes, width) for width in widths[:4]), key=lambda packing: packing[1] * packing[2])
@@ -117,14 +113,14 @@ class Windows:
         same = cv2.inRange(cv2.absdiff(picture.contrast, self._seen), (0,) * 3, (CHANGE,) * 3)
         wanted, done = (same == 0) | self._found(), np.zeros(same.shape, np.uint8)
         for _ in range(3):  # An animal may turn out to reach beyond the part of it that changed.
-            wanted = _grown(wanted, _MARGIN)
+            wanted = np.asarray(cv2.dilate(wanted, _MARGIN), np.uint8)
             if not self._run(picture, wanted):
                 return False
             done |= wanted
             found = self._found()
-            if not cv2.countNonZero(beyond := _grown(found, _TOUCHING) & (done ^ 1)):
+            if not cv2.countNonZero(beyond := cv2.bitwise_and(cv2.dilate(found, _TOUCHING), done ^ 1)):
                 return True
-            _, pieces = cv2.connectedComponents(found | beyond)
+            _, pieces = cv2.connectedComponents(cv2.bitwise_or(found, beyond))
             wanted = np.isin(pieces, pieces[beyond > 0]).view(np.uint8)
         return False
 

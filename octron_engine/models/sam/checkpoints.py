@@ -73,7 +73,7 @@ def local_checkpoint(size: str, folder: Path | None = None) -> Path | None:
 
 
 def find_checkpoint(size: str, folder: Path | None = None, progress: Progress = silent) -> Path:
-    """Downloads the hub's only if no folder is named and they are not yet cached."""
+    """The file of the weights. They are downloaded only if no folder is named and they are not yet cached."""
     if path := local_checkpoint(size, folder):
         return path
     if place := folder or _named_folder():

@@ -12,7 +12,7 @@ from octron_engine.video.container import Image
 from storage.annotations import Prompt
 from storage.masks import Mask
 
-HINT_LOGIT = 6.0
+HINT_LOGIT = 6.0  # How firmly a mask is put to SAM 2. The higher, the less it is redrawn.
 
 
 def mask_from_prompt(
@@ -23,19 +23,21 @@ def mask_from_prompt(
     `current` is a mask that the prompt corrects; `length` is how long such an object usually is, if known.
     """
     outline = shapes.polygon(np.array(prompt.outline), image.shape[1], image.shape[0]) if prompt.outline else None
-    box = prompt.box or (outline.box if outline else None)
+    box = np.reshape(prompt.box or (outline.box if outline else ()), (-1, 2))  # Its two corners, or none.
     included = [point[:2] for point in prompt.points if point[2]]
-    anchors = np.array([*included, *(np.reshape(box, (2, 2)) if box else ()), *_corners(current)], float).reshape(-1, 2)
+    anchors = np.array([*included, *box, *np.reshape(current.box if current else (), (-1, 2))], float)
     if not len(anchors):
         return None, prompt
     low, high = anchors.min(axis=0), anchors.max(axis=0)
-    if box or (current and not included):  # A box must hold every point that was asked for.
-        box = (*low, *high) if not box else _around(box, included)
-    centre, span = (low + high) / 2, float((high - low).max())
+    if len(box):  # A box must hold every point that was asked for.
+        box = np.array([np.min([*box, *included], axis=0), np.max([*box, *included], axis=0)])
+    elif not included:
+        box = np.array([low, high])
+    centre, span, sized = (low + high) / 2, float((high - low).max()), len(box) or current
 
     def ask(window: Window, size: int) -> Mask | None:
-        points = [*(np.reshape(box, (2, 2)) if box else ()), *(point[:2] for point in prompt.points)]
-        kinds = [*((2, 3) if box else ()), *(int(point[2]) for point in prompt.points)]
+        points = [*box, *(point[:2] for point in prompt.points)]
+        kinds = [*(2, 3)[: len(box)], *(int(point[2]) for point in prompt.points)]
         hints = None
         if current:
             soft = cv2.resize(window.crop_mask(current, size).astype(np.float32), None, fx=0.25, fy=0.25)
@@ -44,9 +46,8 @@ def mask_from_prompt(
         answer = sam.from_points(encoded, window.to_input(np.array(points), size)[None], np.array([kinds]), hints)[0]
         mask = window.to_mask(answer.logits)
         if mask and outline:
-            mask = Mask.trimmed(
-                mask.pixels & outline.window(mask.x0, mask.y0, mask.width, mask.height), mask.x0, mask.y0
-            )
+            inside = outline.window(mask.x0, mask.y0, mask.width, mask.height)
+            mask = Mask.trimmed(mask.pixels & inside, mask.x0, mask.y0)
         return shapes.tidied(mask) if mask else None
 
     def settle(window: Window, size: int) -> tuple[Mask | None, Window]:
@@ -57,24 +58,13 @@ def mask_from_prompt(
 
     window = Window(*prompt.window) if prompt.window else None
     if window is None or not window.holds(anchors):
-        if not (box or current or length):  # Clicks say nothing of size: take a quick, wide look first.
-            rough, _ = settle(
-                Window.around(centre, max(span, max(image.shape) / 4 / BODY_LENGTHS), image), sam.base_size
-            )
-            if rough:
+        if not (sized or length):  # Clicks say nothing of size: take a quick, wide look first.
+            wide = Window.around(centre, max(span, max(image.shape) / 4 / BODY_LENGTHS), image)
+            if rough := settle(wide, sam.base_size)[0]:
                 centre, length = np.reshape(rough.box, (2, 2)).mean(axis=0), 1.2 * shapes.extent(rough)
-        window = Window.around(centre, span if box or current else max(span, length or 0), image)
+        window = Window.around(centre, span if sized else max(span, length or 0), image)
     mask, window = settle(window, sam.base_size * (2 if sam.device.type == "cpu" else 4))
     return mask, prompt.model_copy(update={"window": astuple(window)})
-
-
-def _corners(mask: Mask | None) -> list[tuple[int, ...]]:
-    return [mask.box[:2], mask.box[2:]] if mask else []
-
-
-def _around(box: tuple[float, ...], points: list[tuple[float, float]]) -> tuple[float, float, float, float]:
-    xs, ys = zip(box[:2], box[2:], *points, strict=True)
-    return min(xs), min(ys), max(xs), max(ys)
 
 
 def refine(sam: Sam, image: Image, masks: list[Mask]) -> list[Mask | None]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,8 +39,7 @@ class Encoded:
     shapes: list[tuple[int, int]]
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(NamedTuple):
     """What SAM 2 remembers of one object in one frame."""
 
     features: torch.Tensor
@@ -57,11 +56,8 @@ class Answer:
 
 
 def _stacked(memories: Sequence[Memory]) -> dict[str, Any]:
-    return {
-        "maskmem_features": torch.cat([memory.features for memory in memories]),
-        "maskmem_pos_enc": [torch.cat([memory.position for memory in memories])],
-        "obj_ptr": torch.cat([memory.pointer for memory in memories]),
-    }
+    features, positions, pointers = (torch.cat(tensors) for tensors in zip(*memories, strict=True))
+    return {"maskmem_features": features, "maskmem_pos_enc": [positions], "obj_ptr": pointers}
 
 
 class Sam:
@@ -105,7 +101,7 @@ class Sam:
             return Encoded(size, *model._prepare_backbone_features(backbone)[1:])
 
     def encode_cached(self, crop: np.ndarray) -> Encoded:
-        """For clicking: further prompts on the same window skip the encoder."""
+        """Encode one (size, size, 3) crop, and keep the last few, so that further clicks skip the encoder."""
         key = crop.tobytes()
         encoded = self._recent.pop(key, None) or self.encode([crop])
         self._recent[key] = encoded
@@ -136,14 +132,9 @@ class Sam:
         self, encoded: Encoded, prompted: Sequence[Sequence[Memory]], recent: Sequence[Sequence[Memory]]
     ) -> list[Answer]:
         """Find each object from its memories, oldest first. All objects must have equally many of each kind."""
-        first_recent = RECENT + len(prompted[0])
-        now = first_recent + len(recent[0])
-        memory = {
-            "cond_frame_outputs": {at: _stacked(step) for at, step in enumerate(zip(*prompted, strict=True), RECENT)},
-            "non_cond_frame_outputs": {
-                at: _stacked(step) for at, step in enumerate(zip(*recent, strict=True), first_recent)
-            },
-        }
+        old = {at: _stacked(step) for at, step in enumerate(zip(*prompted, strict=True), RECENT)}
+        new = {at: _stacked(step) for at, step in enumerate(zip(*recent, strict=True), RECENT + len(old))}
+        now, memory = RECENT + len(old) + len(new), {"cond_frame_outputs": old, "non_cond_frame_outputs": new}
         return self._step(encoded, frame_idx=now, is_init_cond_frame=False, output_dict=memory)
 
     @torch.inference_mode()
@@ -167,11 +158,7 @@ class Sam:
         return answers
 
 
-@lru_cache(maxsize=1)
-def _cached(size: str, checkpoint: Path, device: torch.device) -> Sam:
-    return Sam(size, checkpoint, device)
-
-
+_cached = lru_cache(maxsize=1)(Sam)
 _loading = threading.Lock()
 
 

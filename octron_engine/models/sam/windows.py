@@ -8,8 +8,8 @@ import numpy as np
 from octron_engine.video.container import Image
 from storage.masks import Mask
 
-BODY_LENGTHS = 2.2
-MIN_SIDE = 48
+BODY_LENGTHS = 2.2  # The side of a window. A wider one holds a faster animal, and gives a coarser mask.
+MIN_SIDE = 48  # Pixels.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Window:
         return max(self.width, self.height)
 
     def crop(self, image: Image, size: int) -> np.ndarray:
-        """(size, size, 3)."""
+        """The window's part of the frame, as (size, size, 3) pixels."""
         pixels = image[self.y0 : self.y0 + self.height, self.x0 : self.x0 + self.width]
         return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA if self.side > size else cv2.INTER_CUBIC)
 
@@ -50,6 +50,7 @@ class Window:
         return (points - (self.x0, self.y0) + 0.5) * size / np.array([self.width, self.height]) - 0.5
 
     def to_mask(self, logits: np.ndarray) -> Mask | None:
+        """The mask in the frame's pixels that SAM 2's logits for this window mean; None if it is empty."""
         pixels = cv2.resize(logits, (self.width, self.height), interpolation=cv2.INTER_LINEAR) > 0
         return Mask.trimmed(pixels, self.x0, self.y0)
 

@@ -1,28 +1,32 @@
 """Training YOLO11 with the OCTRON paper's settings."""
 
 import json
+import os
+import re
 import shutil
 import sys
 import tempfile
 from contextlib import redirect_stdout
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 import cv2
 import numpy as np
 
 from octron_engine.core.devices import has_bfloat16
+from octron_engine.core.progress import Progress
 from octron_engine.formats.yolo import label_line
-from octron_engine.models.training import Training
-from octron_engine.models.yolo.runtime import YOLO
-from octron_engine.models.yolo.weights import starting_point
-from octron_engine.segment.dataset import Instance, with_images
-from octron_engine.settings import YOLO_EPOCHS
+from octron_engine.models.training import Instance, Training, with_images
+from octron_engine.models.yolo.runtime import HOME, YOLO, keypoint_shape, load_network
+from octron_engine.models.yolo.segmenter import PAD
+from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 from storage.files import atomic
 from storage.videos import Video
 
-BLANK = 114  # The grey that Ultralytics pads with.
+RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
 PAPER = {
     **{"hsv_h": 0.25, "hsv_s": 0.25, "hsv_v": 0.25},
     **{"degrees": 180, "translate": 0.1, "scale": 0.25, "shear": 2, "perspective": 0, "fliplr": 0.5, "flipud": 0.5},
@@ -30,6 +34,39 @@ PAPER = {
     **{"overlap_mask": True, "mask_ratio": 2, "cos_lr": True, "lr0": 0.01},
 }
 UNMIRRORED = {"fliplr": 0, "flipud": 0, "copy_paste": 0}  # A mirror would exchange left and right keypoints.
+
+
+def starting_point(settings: TrainSettings, progress: Progress) -> str:
+    """The user's file, the bare architecture or the pretrained weights, as a name that `YOLO` takes."""
+    pose = settings.task == "pose"
+    name = f"{settings.model}-{'pose' if pose else 'seg'}"
+    if settings.weights:
+        if bool(keypoint_shape(load_network(settings.weights)[0])) != pose:
+            raise UserError(f"{settings.weights.name} is not a model for the task {settings.task}.")
+        return str(settings.weights.resolve())
+    if settings.scratch:
+        return f"{name}.yaml"
+    return str(pretrained(name, progress))
+
+
+def pretrained(name: str, progress: Progress) -> Path:
+    """The file of Ultralytics' weights of this name, such as yolo11n-seg, downloaded if it is not at hand."""
+    if not re.fullmatch(r"yolo11[nsml]-(seg|pose)", name):
+        raise UserError(f"There are no weights called {name}. Names run from yolo11n-seg to yolo11l-pose.")
+    if (path := Path(os.environ.get("OCTRON_LAB_WEIGHTS") or HOME, f"{name}.pt")).is_file():
+        return path.resolve()
+    path = HOME / f"{name}.pt"
+    if not path.is_file():
+        progress(f"Downloading {path.name}")
+        try:
+            with atomic(path) as temporary, urlopen(f"{RELEASE}/{path.name}", timeout=30) as source:
+                temporary.write_bytes(source.read())
+        except (OSError, HTTPException) as error:  # The second is for a download that stops early.
+            raise UserError(
+                f"The pretrained weights {path.name} could not be downloaded from {RELEASE}. "
+                "Give a weights file (--weights FILE.pt), or train from scratch (--scratch)."
+            ) from error
+    return path
 
 
 def _pose_line(number: int, instance: Instance, slots: int, video: Video) -> str:
@@ -62,7 +99,7 @@ def export(training: Training, folder: Path) -> Path:
         for done, (sample, image) in enumerate(with_images(dataset.project, samples)):
             training.progress(f"Exporting {part} frames", done, len(samples))
             image = image.copy()
-            image[training.unknowns.of(sample, image)] = BLANK
+            image[training.unknowns.of(sample, image)] = PAD
             name, video = f"{sample.video.id}_{sample.frame}", sample.video
             cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / "images" / part / f"{name}.png")
             lines = [
@@ -120,7 +157,7 @@ def fit(training: Training) -> None:
                 resume=resuming,
                 save_dir=str(run),
                 exist_ok=True,
-                epochs=settings.epochs or YOLO_EPOCHS,
+                epochs=training.epochs,
                 imgsz=settings.image_size,
                 patience=settings.patience,
                 save_period=settings.save_period,

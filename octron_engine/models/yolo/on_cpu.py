@@ -1,6 +1,7 @@
 """Running an Ultralytics network through OpenVINO, in 8 bits where that gives this video's masks."""
 
 import copy
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 
 from octron_engine.models import compiled
 from octron_engine.models.agreement import agreement
-from octron_engine.models.protocol import Detection, Run, detect
+from octron_engine.models.protocol import Detection, VideoPass, detect
 from octron_engine.models.yolo.segmenter import MOST_DETECTIONS, About, Letterbox, Raw, YoloSegmenter, cells_of
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
@@ -20,7 +21,8 @@ from storage.files import Id, Record
 from storage.labels import Label
 from storage.videos import content_hash
 
-WORTH_QUANTISING = 200  # Frames to segment.
+log = logging.getLogger(__name__)
+WORTH_QUANTISING = 200  # Frames to segment. Fewer would not repay the calibration.
 CALIBRATED_ON, CHECKED_ON = 6, 10  # Frames from across a video, none of them the same.
 # Decoding the boxes loses too much in 8 bits.
 KEPT_AS_FLOAT = (r".*model\.\d+/aten::(add|sub|mul|div|sigmoid).*", r".*\.dfl.*")
@@ -66,9 +68,9 @@ class CpuYolo(YoloSegmenter):
     @cached_property
     def _in_torch(self) -> tuple[Any, Any]:
         """The network, and its mask branch if that can be run apart. Needed only until they have been compiled."""
-        from octron_engine.models.yolo.on_torch import Pictures, Prototypes
+        from octron_engine.models.yolo.on_torch import CheckpointNetwork, Prototypes
 
-        whole = Pictures(self._path)
+        whole = CheckpointNetwork(self._path)
         return whole, Prototypes(whole) if whole.about.local_masks else None
 
     def _mask_branch(self) -> Any:
@@ -94,7 +96,7 @@ class CpuYolo(YoloSegmenter):
         other._calibrated_on, other.precision = video, "int8" if video else "float32"
         return other
 
-    def following(self, run: Run) -> Self:
+    def following(self, run: VideoPass) -> Self:
         """Keypoints are not checked by mask IoU, so a pose network stays in full precision."""
         project, video = run.project, run.reader.video
         if run.frames < WORTH_QUANTISING or self.about.shape:
@@ -102,9 +104,10 @@ class CpuYolo(YoloSegmenter):
         with project.lock(f"compile-{self._folder.name}"):
             if not (path := self._folder / f"check-{video.id}-{compiled.VERSION}.json").is_file():
                 self._check(run).write(path)
-        return self._calibrated(Verdict.read(path).calibrated_on)
+        log.info("The check of the 8-bit network on %s gave %r", video.name, verdict := Verdict.read(path))
+        return self._calibrated(verdict.calibrated_on)
 
-    def _check(self, run: Run) -> Verdict:
+    def _check(self, run: VideoPass) -> Verdict:
         if slow := [verdict for verdict in map(Verdict.read, self._folder.glob("check-*")) if verdict.gain < WORTH_IT]:
             return slow[0]
         run.progress("Checking whether a faster, 8-bit network gives the same masks")

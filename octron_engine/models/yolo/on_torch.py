@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from octron_engine.core.devices import pick_device
 from octron_engine.models.yolo.runtime import keypoint_shape, load_network, non_max_suppression
 from octron_engine.models.yolo.segmenter import MOST_DETECTIONS, PAD, About, Letterbox, Raw, YoloSegmenter, cells_of
 from octron_engine.settings import SegmentSettings
@@ -17,7 +18,7 @@ from octron_engine.video.pixels import Planes
 from storage.labels import Label
 
 
-class Pictures(nn.Module):
+class CheckpointNetwork(nn.Module):
     """A checkpoint's network, taking bytes with their channels last. It gives predictions and any mask prototypes."""
 
     def __init__(self, path: Path) -> None:
@@ -44,9 +45,9 @@ class Pictures(nn.Module):
 class Prototypes(nn.Module):
     """The mask branch, taken out of a network, which then gives the features that it needs in its place."""
 
-    def __init__(self, pictures: Pictures) -> None:
+    def __init__(self, whole: CheckpointNetwork) -> None:
         super().__init__()
-        head = pictures.network.model[-1]
+        head = whole.network.model[-1]
         self.branch, self.channels, head.proto = head.proto, head.proto.cv1.conv.in_channels, nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
@@ -56,8 +57,9 @@ class Prototypes(nn.Module):
 class TorchYolo(YoloSegmenter):
     """With `planar`, frames are shrunk and turned to RGB on the device, which leaves the CPU only the decoding."""
 
-    def __init__(self, path: Path, known: Sequence[Label], device: torch.device, settings: SegmentSettings) -> None:
-        network, fast = Pictures(path), device.type != "cpu" and not settings.plain
+    def __init__(self, path: Path, known: Sequence[Label], settings: SegmentSettings) -> None:
+        device = pick_device(settings.device)
+        network, fast = CheckpointNetwork(path), device.type != "cpu" and not settings.plain
         super().__init__(network.about, known, settings)
         self.batch, self.planar, self._device = 32 if fast else 1, fast, device
         self.precision = "float16" if fast and device.type == "cuda" else "float32"
@@ -66,7 +68,7 @@ class TorchYolo(YoloSegmenter):
 
     def prepare(self, image: Image | Planes) -> tuple[Any, Letterbox]:
         if isinstance(image, Planes):
-            return image, Letterbox.of(self.about, *image.size)
+            return image, Letterbox(self.about, *image.size)
         return super().prepare(image)
 
     def _pixels(self, items: Sequence[Any], box: Letterbox) -> Tensor:

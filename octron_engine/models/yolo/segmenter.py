@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 
 from octron_engine.core import shapes
-from octron_engine.models.protocol import Detection, Segmenter, stand_in, within
+from octron_engine.models.protocol import CONFIDENT, Detection, Segmenter, stand_in, within
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
 from storage.files import Record
 from storage.labels import Label
 from storage.masks import Mask
 
-PAD = 114
-MOST_DETECTIONS = 1000
+PAD = 114  # The grey that Ultralytics pads with.
+MOST_DETECTIONS = 1000  # In a frame.
 
 
 class About(Record):
@@ -31,33 +31,16 @@ class About(Record):
     local_masks: bool  # Whether its mask prototypes depend only on the features within two cells.
 
 
-@dataclass(frozen=True)
 class Letterbox:
-    """How a frame sits in the network's input. All are (x, y)."""
+    """How a frame sits in the network's input. `size`, `fitted`, `scale` and `offset` are (x, y)."""
 
-    size: np.ndarray
-    fitted: np.ndarray
-    spare: np.ndarray
-
-    @classmethod
-    def of(cls, about: About, width: int, height: int) -> "Letterbox":
-        size = np.array([width, height])
-        fitted = np.maximum(np.round(size * about.size / size.max()).astype(int), 1)
-        return cls(size, fitted, -fitted % about.stride)
-
-    @property
-    def scale(self) -> np.ndarray:
-        return self.fitted / self.size
-
-    @property
-    def offset(self) -> np.ndarray:
-        return self.spare // 2
-
-    @property
-    def borders(self) -> tuple[int, int, int, int]:
-        """Left, right, top and bottom."""
-        (left, top), (right, bottom) = self.offset.tolist(), (self.spare - self.offset).tolist()
-        return left, right, top, bottom
+    def __init__(self, about: About, width: int, height: int) -> None:
+        self.size = np.array([width, height])
+        self.fitted = np.maximum(np.round(self.size * about.size / self.size.max()).astype(int), 1)
+        spare = -self.fitted % about.stride
+        self.scale, self.offset = self.fitted / self.size, spare // 2
+        (left, top), (right, bottom) = self.offset.tolist(), (spare - self.offset).tolist()
+        self.borders = left, right, top, bottom
 
 
 @dataclass(frozen=True)
@@ -85,10 +68,10 @@ class YoloSegmenter(Segmenter):
     def __init__(self, about: About, known: Sequence[Label], settings: SegmentSettings) -> None:
         by_name = {label.name: label for label in known}
         self.labels = tuple(by_name.get(name, Label(name=name)) for name in about.names)
-        self.about, self.keypoints, self.settings, self.batch = about, about.keypoints, settings, 1
+        self.about, self.keypoints, self.settings = about, about.keypoints, settings
 
     def prepare(self, image: Image) -> tuple[Any, Letterbox]:
-        box = Letterbox.of(self.about, image.shape[1], image.shape[0])
+        box = Letterbox(self.about, image.shape[1], image.shape[0])
         left, right, top, bottom = box.borders
         pixels = cv2.resize(image, tuple(box.fitted))
         return cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(PAD,) * 3), box
@@ -112,7 +95,7 @@ class YoloSegmenter(Segmenter):
         points = np.full((len(self.keypoints[label]), 3), np.nan)
         points[:, : self.about.shape[1]] = row[6:].reshape(self.about.shape)[: len(points)]
         points[:, :2] = (points[:, :2] - box.offset) / box.scale - 0.5
-        points[points[:, 2] < 0.5] = np.nan
+        points[points[:, 2] < CONFIDENT] = np.nan
         points = within(points, *box.size)
         hull = stand_in(points[:, :2], *box.size)
         return Detection(label, hull, float(row[4]), points, stand_in=True) if hull else None

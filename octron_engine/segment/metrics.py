@@ -1,26 +1,37 @@
-"""Mask IoU, precision, recall and COCO-style mean average precision."""
+"""Scoring predictions on annotated frames: mask IoU, precision, recall and COCO-style mean average precision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from octron_engine.models.protocol import Detection
+from octron_engine.models.protocol import CONFIDENT, Detection
+from octron_engine.models.training import Sample, under
 from storage.masks import Mask
 from storage.models import FrameRef, FrameScore, Report, Scores
 
-CONFIDENT = 0.5
-IOU_LEVELS = np.linspace(0.5, 0.95, 10)
-RECALL_LEVELS = np.linspace(0, 1, 101)
+IOU_LEVELS, RECALL_LEVELS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)  # As COCO has them.
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FramePrediction:
     """One frame's true (label, mask) pairs and what was predicted for it."""
 
     ref: FrameRef
     truth: Sequence[tuple[str, Mask]]
     predicted: Sequence[Detection]
+
+
+def compare(sample: Sample, predicted: list[Detection], unknown: np.ndarray) -> FramePrediction:
+    """Leaves out predictions where the annotation has nothing to say, or the (height, width) `unknown` is true."""
+    truth = [(instance.label.name, instance.mask) for instance in sample.instances]
+    silent = {key.label for key in sample.missing} - {label for label, _ in truth}
+
+    def judged(found: Detection) -> bool:
+        matched = any(label == found.label and found.mask.iou(mask) >= IOU_LEVELS[0] for label, mask in truth)
+        return matched or (found.label not in silent and bool(under(unknown, found.mask).mean() < 0.5))
+
+    return FramePrediction(sample.ref, truth, [found for found in predicted if judged(found)])
 
 
 def _match(ious: np.ndarray, level: float) -> np.ndarray:
@@ -44,11 +55,12 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def evaluate(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Report:
+def evaluate(predictions: Sequence[FramePrediction], labels: Sequence[str]) -> Report:
+    """The scores over these frames. `labels` gives the order of the confusion matrix."""
     background = len(labels)
     confusion = np.zeros((background + 1, background + 1), int)
     rows, frames = [np.empty((0, 2 + len(IOU_LEVELS)))], []
-    for frame in comparisons:
+    for frame in predictions:
         predicted = sorted(frame.predicted, key=lambda detection: -detection.confidence)
         true_class = np.array([labels.index(name) for name, _ in frame.truth], int)
         said_class = np.array([labels.index(detection.label) for detection in predicted], int)
@@ -61,7 +73,7 @@ def evaluate(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Report
         rows.append(np.column_stack([said_class, confidence, matched]))
 
         sure = confidence >= CONFIDENT
-        any_label = _match(ious[sure], 0.5)
+        any_label = _match(ious[sure], IOU_LEVELS[0])
         np.add.at(confusion, (np.append(true_class, background)[any_label], said_class[sure]), 1)
         np.add.at(confusion[:, background], np.delete(true_class, any_label[any_label >= 0]), 1)
         chances = len(frame.truth) + np.count_nonzero(matched[sure, 0] == 0)
@@ -87,7 +99,7 @@ def evaluate(comparisons: Sequence[Comparison], labels: Sequence[str]) -> Report
         )
 
     return Report(
-        held_out_frames=len(comparisons),
+        held_out_frames=len(predictions),
         overall=scores(range(len(labels))),
         by_label={name: scores([number]) for number, name in enumerate(labels)},
         precision_at_recall={labels[number]: curve[0].tolist() for number, curve in curves.items()},
