@@ -35,6 +35,7 @@ from storage.errors import UserError
 from storage.labels import Label, ObjectKey, Role
 from storage.masks import Mask, union
 
+SAME_ANIMAL = 0.3  # IoU from which a prediction is taken for an animal that a person has already outlined.
 Points = Sequence[tuple[float, float]]
 
 
@@ -246,7 +247,7 @@ def _predicted_masks(annotations: Annotations, frame: int, choice: ModelChoice) 
     masks, spare = dict[ObjectKey, Mask](), 0
     for label in {detection.label for detection in found}:
         taken = [mask for key, mask in done.items() if mask and key.label == label]
-        offers = [d.mask for d in found if d.label == label and all(d.mask.iou(mask) < 0.3 for mask in taken)]
+        offers = [d.mask for d in found if d.label == label and all(d.mask.iou(mask) < SAME_ANIMAL for mask in taken)]
         keys = [key for key in annotations.objects if key.label == label and key not in done]
         cost = [math.dist(places[key], mask.centroid) if key in places else 1e6 for key in keys for mask in offers]
         pairs = linear_sum_assignment(np.reshape(cost, (len(keys), len(offers))))

@@ -32,6 +32,7 @@ def _path(project: Project, video: Video) -> Path:
 
 
 def stored_suggestions(project: Project, video: Video) -> Suggestions:
+    """What `suggest_frames` last chose for the video; no frames if it has not run."""
     return Suggestions.read(_path(project, video)) if _path(project, video).is_file() else Suggestions()
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import torch
 
 NEIGHBOUR_S = 1.0  # Frames closer in time than this are too alike for one to be trained on and the other held out.
+MOVED, MOVED_IF_LACKING = 0.5, 0.3  # Shares of an animal's contrast. Lower finds fainter animals, and more shadows.
 MEDIAN_FRAMES, MEDIAN_SIDE = 15, 720  # More frames and pixels give a cleaner median picture, and take longer.
 
 
@@ -136,7 +137,7 @@ class Unknowns:
         outlined = np.zeros_like(unknown)
         for mask in animals:
             shapes.paint(outlined, shapes.grown(mask, reach), True)
-        threshold = max(noise, (0.3 if incomplete else 0.5) * contrast)
+        threshold = max(noise, (MOVED_IF_LACKING if incomplete else MOVED) * contrast)
         moved = _blobs((difference > threshold) & ~outlined)
 
         smallest, largest = min(mask.area for mask in animals), max(mask.area for mask in animals)

@@ -34,6 +34,7 @@ class TrainingPlan:
 
 
 def plan_training(project: Project, settings: TrainSettings) -> TrainingPlan:
+    """How the annotated frames would be split, and which would be left out. Nothing is stored."""
     dataset = build_dataset(project, settings)
     samples = [(part, sample) for part, own in dataset.parts.items() for sample in own]
     rows = [(s.video.name, part == "train", part == "val", part == "test", len(s.instances)) for part, s in samples]

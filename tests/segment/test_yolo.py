@@ -1,4 +1,7 @@
 import os
+from http.client import HTTPResponse
+from io import BytesIO
+from types import SimpleNamespace
 from urllib.error import URLError
 
 import numpy as np
@@ -60,3 +63,17 @@ def test_our_inference_gives_the_masks_that_ultralytics_gives(project, data):
     (stock,) = runtime.YOLO(path).predict(image[..., ::-1].copy(), conf=0.25, retina_masks=True, device="cpu")
     assert [found.confidence for found in ours] == pytest.approx(stock.boxes.conf.tolist(), abs=1e-3)
     assert np.mean([a.mask.iou(Mask.trimmed(b)) for a, b in zip(ours, stock.masks.data.numpy(), strict=True)]) > 0.95
+
+
+def test_a_download_that_stops_early_is_not_kept(tmp_path, monkeypatch):
+    def answer(*_, **__):
+        sent = BytesIO(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf")
+        response = HTTPResponse(SimpleNamespace(makefile=lambda mode: sent))
+        response.begin()
+        return response
+
+    monkeypatch.setattr(fit, "urlopen", answer)
+    monkeypatch.setattr(fit, "HOME", tmp_path)
+    with pytest.raises(UserError, match="could not be downloaded"):
+        fit.pretrained("yolo11s-seg", lambda *_: None)
+    assert list(tmp_path.iterdir()) == []

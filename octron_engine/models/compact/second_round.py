@@ -21,7 +21,8 @@ from storage.masks import Mask, union
 from storage.videos import Video, list_videos
 
 MASKS, FEWEST_FRAMES, MOST_FRAMES, MOST_VIDEOS = 90, 4, 36, 6  # Variety, against the time that SAM 2 takes.
-AGREEMENT = 0.6  # IoU between the proposal and SAM 2's mask.
+AGREEMENT = 0.6  # IoU between the proposal and SAM 2's mask. Higher gives fewer masks, and fewer wrong ones.
+SMALLEST, LARGEST = 0.65, 1.3  # Areas against the annotated extremes, beyond which a mask may be a piece or a pair.
 
 
 def mine(dataset: Dataset, segmenter: Segmenter, sam: Sam, progress: Progress) -> Iterator[tuple[Sample, Image]]:
@@ -100,7 +101,7 @@ def _judge(
             mask
             and found.confidence > CONFIDENT
             and mask.iou(found.mask) > AGREEMENT
-            and 0.65 * min(areas[found.label]) < mask.area < 1.3 * max(areas[found.label])
+            and SMALLEST * min(areas[found.label]) < mask.area < LARGEST * max(areas[found.label])
             and all(mask.overlap(other) < 0.15 * mask.area or mask.iou(other) < 0.1 for other in rivals)
         ):
             agreed.append(Detection(found.label, mask, found.confidence))

@@ -92,6 +92,7 @@ def find_checkpoint(size: str, folder: Path | None = None, progress: Progress = 
 
 
 def read_state(path: Path) -> dict[str, torch.Tensor]:
+    """The weights in a .pt or safetensors file, under the names that the `sam2` package uses."""
     if path.suffix == ".pt":
         return dict(torch.load(path, map_location="cpu", weights_only=True)["model"])
     tensors = load_file(path)
