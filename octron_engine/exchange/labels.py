@@ -14,7 +14,8 @@ from octron_engine.exchange.export_request import ExportRequest
 from octron_engine.exchange.import_request import ImportRequest, ImportResult, combined
 from octron_engine.formats import coco, yolo
 from octron_engine.formats.datasets import LabelledFile, LabelledFrame, index_file
-from octron_engine.segment.dataset import Sample, build_dataset, with_images
+from octron_engine.models.training import Sample, with_images
+from octron_engine.segment.dataset import build_dataset
 from octron_engine.settings import TrainSettings
 from octron_engine.video.add import add_video
 from storage.annotations import Annotations, Change
