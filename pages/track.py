@@ -6,7 +6,6 @@ import streamlit as st
 
 from octron_engine.jobs.store import start_job
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
-from octron_engine.track.boxmot_trackers import WITH_APPEARANCE
 from octron_engine.track.preview import preview
 from octron_engine.track.trackers import DEFAULT, TRACKERS
 from pages.widgets import jobs, layout, player, session
@@ -20,8 +19,6 @@ from storage.files import new_id
 from storage.labels import Label
 from storage.models import usable_models
 from storage.results import tracked_videos
-
-WITH_LOOKS = [name.lower() for name in WITH_APPEARANCE]
 
 
 def count_inputs(labels: tuple[Label, ...] | None) -> Any:
@@ -41,7 +38,7 @@ def count_inputs(labels: tuple[Label, ...] | None) -> Any:
 
 def tracker_options(name: str) -> dict[str, Any]:
     chosen = {}
-    for key, default in TRACKERS[name].tunable().items():
+    for key, default in TRACKERS[name].options().items():
         ask: Any = (
             st.checkbox if isinstance(default, bool) else st.text_input if isinstance(default, str) else st.number_input
         )
@@ -72,7 +69,9 @@ with left:
                 for name in ("weights", "confidence", "nms_iou", "opening", "skip", "plain")
             },
         )
-        looks = {name: field(LinkSettings, name) for name in ("appearance", "osnet") if tracker in WITH_LOOKS}
+        appearance = {
+            name: field(LinkSettings, name) for name in ("appearance", "osnet") if TRACKERS[tracker].takes_embeddings
+        }
         options, cluster = tracker_options(tracker), field(TrackSettings, "cluster")
     if not (model or segment.weights):
         with right:
@@ -83,7 +82,9 @@ with left:
     with counts:
         animals = count_inputs(None if segment.weights else models[model].record.labels)
     settings = TrackSettings(
-        segment=segment, link=LinkSettings(tracker=tracker, animals=animals, options=options, **looks), cluster=cluster
+        segment=segment,
+        link=LinkSettings(tracker=tracker, animals=animals, options=options, **appearance),
+        cluster=cluster,
     )
     if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
         title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")

@@ -66,7 +66,7 @@ class Segmentation:
     def folder(self) -> Path:
         return self.folder_of(self.project, self.video, self.run.id)
 
-    def looks_path(self, key: str) -> Path:
+    def embeddings_path(self, key: str) -> Path:
         return lake.partition(self.project, "appearance", self.video) / self.folder.name / f"{key}.parquet"
 
     def save(self) -> None:

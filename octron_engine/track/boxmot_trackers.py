@@ -2,12 +2,16 @@
 
 import inspect
 import logging
-from collections.abc import Mapping
+import re
 from typing import Any
 
+import boxmot
 import numpy as np
+import torch
+from boxmot.structures import Boxes, Detections
 
-from octron_engine.track.observations import Identities, Observations
+from octron_engine.track.groups import Group
+from octron_engine.track.observations import Identities
 from storage.errors import UserError
 
 # Report an animal from its first frame, and never match on camera motion: the camera is fixed.
@@ -20,50 +24,33 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "HybridSort": {"cmc_method": None, "track_thresh": 0.35},
     "BoostTrack": {"use_cmc": False, "aspect_ratio_thresh": 1e9, "min_box_area": 0},
 }
-WITH_APPEARANCE = ("BotSort", "DeepOcSort", "HybridSort", "BoostTrack")
-BOX_SCALE = 1.3
-MEMORY_S = 2.0
-_NOT_TUNABLE = (
-    "self",
-    "reid",
-    "device",
-    "half",
-    "cmc",
-    "use_cmc",
-    "is_obb",
-    "class_",
-    "per_class",
-    "variable_dt",
-    "kf_",
-)
+BOX_SCALE = 1.3  # The side of an animal's square, in diagonals of its box. Larger overlaps more, with neighbours too.
+MEMORY_S = 2.0  # How long a lost track waits for its animal.
+_NOT_TUNABLE = re.compile("self|reid|device|half|cmc|use_cmc|is_obb|class_|per_class|variable_dt|kf_")
 
 
 def tunable(name: str) -> dict[str, Any]:
     """The tracker's settings and their defaults. `box_scale` is ours; 0 gives the tracker the masks' own boxes."""
-    import boxmot
-
     found: dict[str, Any] = {"box_scale": BOX_SCALE}
     for kind in getattr(boxmot, name).__mro__[:-1]:
         for parameter in inspect.signature(kind.__init__).parameters.values():
-            if isinstance(parameter.default, bool | int | float | str) and not parameter.name.startswith(_NOT_TUNABLE):
+            if isinstance(parameter.default, bool | int | float | str) and not _NOT_TUNABLE.match(parameter.name):
                 found.setdefault(parameter.name, (_SHARED | DEFAULTS[name]).get(parameter.name, parameter.default))
     return {key: value for key, value in found.items() if (name, key) != ("ByteTrack", "det_thresh")}
 
 
-def link(name: str, seen: Observations, options: Mapping[str, Any], embeddings: np.ndarray | None = None) -> Identities:
-    import boxmot
-    import torch
-    from boxmot.structures import Boxes, Detections
-
+def link(group: Group, name: str) -> Identities:
+    """Run the BoxMOT class of this name over every step of the group."""
     logging.getLogger("boxmot").disabled = True
-    known = tunable(name)
+    seen, options, known = group.seen, group.options, tunable(name)
+    vectors = group.vectors if "use_embeddings" in known else None
     memory = max(30, round(MEMORY_S * seen.rate))
     values = _SHARED | DEFAULTS[name] | {key: memory for key in ("max_age", "track_buffer") if key in known}
     values |= {"max_obs": max(memory, options.get("max_age", 0)) + 5} | dict(options)
     if name == "ByteTrack":
         del values["det_thresh"]
-    if name in WITH_APPEARANCE:
-        values["use_embeddings"] = embeddings is not None
+    if "use_embeddings" in known:
+        values["use_embeddings"] = vectors is not None
     edges = seen.column("x0", "y0", "x1", "y1") + np.array([0.0, 0.0, 1.0, 1.0])
     if scale := values.pop("box_scale", BOX_SCALE):
         # A thin animal's box barely overlaps its next one, and changes shape as it turns. A square does neither.
@@ -76,9 +63,9 @@ def link(name: str, seen: Observations, options: Mapping[str, Any], embeddings: 
     boxes, scores = torch.tensor(edges, dtype=torch.float32), torch.tensor(seen.confidence, dtype=torch.float32)
     number = np.full(len(seen), -1)
     for step, rows in enumerate(seen.by_step()):
-        looks = None if embeddings is None else torch.tensor(embeddings[rows], dtype=torch.float32)
+        own = None if vectors is None else torch.tensor(vectors[rows], dtype=torch.float32)
         classes = torch.zeros(len(rows), dtype=torch.int64)
-        tracks = tracker.update(Detections(Boxes(boxes[rows]), scores[rows], classes, str(step), embeddings=looks))
+        tracks = tracker.update(Detections(Boxes(boxes[rows]), scores[rows], classes, str(step), embeddings=own))
         matched = tracks.detection_indices.numpy()
         number[rows[matched[matched >= 0]]] = tracks.track_ids.numpy()[matched >= 0]
     return Identities(number)

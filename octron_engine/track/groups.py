@@ -1,18 +1,18 @@
 """What a tracker works on: the animals of one kind in one arena. Whatever it asks for is computed once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from octron_engine.track.arenas import Region
-from octron_engine.track.identity.looks import Looks
-from octron_engine.track.identity.swaps import Doubts, Swapper
+from octron_engine.track.embeddings import Embeddings
 from octron_engine.track.observations import Observations
 from octron_engine.track.paths import PathFinder
-from octron_engine.track.pieces import Pieces, cut_pieces
+from octron_engine.track.swaps import Doubts, Swapper
+from octron_engine.track.tracklets import Tracklets, cut_tracklets
 
 
 @dataclass
@@ -22,26 +22,22 @@ class Group:
     region: Region
     seen: Observations
     options: Mapping[str, Any]
-    learn: Callable[[], Looks | None]
+    learn: Callable[[], Embeddings | None]
     describe: Callable[[], np.ndarray | None]
-    pins: dict[int, str] = field(default_factory=dict)
-
-    @property
-    def count(self) -> int | None:
-        return self.region.count
+    pins: dict[int, str]
 
     @cached_property
-    def pieces(self) -> Pieces:
-        return cut_pieces(self.seen, self.pins)
+    def tracklets(self) -> Tracklets:
+        return cut_tracklets(self.seen, self.pins)
 
     @cached_property
     def finder(self) -> PathFinder:
-        return PathFinder(self.seen, self.pieces, list(self.pins))
+        return PathFinder(self.seen, self.tracklets, list(self.pins))
 
     @cached_property
     def by_motion(self) -> np.ndarray:
-        """Each piece's path, or −1."""
-        return self.finder.solve(self.count)
+        """Each tracklet's path, or −1."""
+        return self.finder.solve(self.region.count)
 
     @cached_property
     def motion_doubts(self) -> Doubts:
@@ -50,16 +46,17 @@ class Group:
     @cached_property
     def at_once(self) -> int:
         """The most animals that are in view together for more than a moment."""
-        present = np.bincount(self.seen.step[self.by_motion[self.pieces.piece] >= 0], minlength=self.seen.steps)
+        present = np.bincount(self.seen.step[self.by_motion[self.tracklets.tracklet] >= 0], minlength=self.seen.steps)
         return int(np.sort(present)[-min(max(1, round(self.seen.rate / 2)), len(present))])
 
     @property
-    def looks(self) -> Looks | None:
-        looks = self.learn() if self.at_once > 1 else None
-        return looks.take(self.region.rows) if looks else None
+    def embeddings(self) -> Embeddings | None:
+        """Those learnt from the recording; None if there is nobody to tell apart, or too little to learn from."""
+        embeddings = self.learn() if self.at_once > 1 else None
+        return embeddings.take(self.region.rows) if embeddings else None
 
     @property
-    def embeddings(self) -> np.ndarray | None:
-        """Appearance for trackers that take it on trust."""
+    def vectors(self) -> np.ndarray | None:
+        """(n, d) embeddings for trackers that take them on trust."""
         vectors = self.describe()
         return None if vectors is None else vectors[self.region.rows]

@@ -42,7 +42,7 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
 @dataclass(frozen=True)
 class Linked:
     links: pa.Table
-    appearance: dict[str, str]  # The stored looks of each kind.
+    appearance: dict[str, str]  # The stored embeddings of each kind.
     expected: int | None  # How many animals there should be, if that was given for all.
 
 
@@ -67,13 +67,13 @@ def compute_links(
             segmentation, main, () if scenery else arenas, counts.get(kind), settings, progress, carried.pins, keep
         )
         owners = linker.link(TRACKERS["motion"] if scenery else tracker)
-        owners, names = name_tracks(annotations, main, owners, carried)
+        owners, names = name_tracks(annotations, main, owners, carried.pins, carried.names)
         arena_of = dict(zip(owners.number.tolist(), linker.arena_names(), strict=True))
         tables += [
             _table(seen, owners if seen is main else attach(main, owners, seen), names, arena_of)
             for seen in (main, *parts)
         ]
-        appearance |= {kind: linker.looks_key} if linker.looks_key else {}
+        appearance |= {kind: linker.embeddings_key} if linker.embeddings_key else {}
         expected += [] if scenery else [arena.animals or counts.get(kind) for arena in arenas] or [counts.get(kind)]
     return Linked(pa.concat_tables(tables), appearance, sum(filter(None, expected)) if all(expected) else None)
 

@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from octron_engine.core.intervals import split_by
 from octron_engine.core.progress import Progress, silent
+from octron_engine.track.embeddings import normalised
 from octron_engine.track.identity.crops import Framing, body_crops
-from octron_engine.track.identity.looks import normalised
 from octron_engine.track.observations import Observations, observations_by_kind
 from octron_engine.video.reader import VideoReader
 from storage import results
@@ -22,7 +22,7 @@ FRAMES, STEPS, SHOWN = 400, 900, 5
 
 
 @dataclass(frozen=True)
-class Match:
+class SuggestedMatch:
     """`margin` is how much more alike the two are than any rival pair; `pictures` is a PNG, reference on top."""
 
     individual: str
@@ -50,9 +50,11 @@ def _one_of(videos: list[list[np.ndarray]], rng: np.random.Generator) -> list[np
     return videos[rng.integers(len(videos))]
 
 
-def suggest_matches(project: Project, video: Video, reference: Video, progress: Progress = silent) -> list[Match]:
+def suggest_matches(
+    project: Project, video: Video, reference: Video, progress: Progress = silent
+) -> list[SuggestedMatch]:
     """Surest first. The two videos should be filmed alike: size and brightness are among the cues."""
-    from octron_engine.track.identity.embedder import Embedder
+    from octron_engine.models.embedders.contrastive import Embedder
 
     ours, theirs, matches = _tracked(project, video), _tracked(project, reference), []
     for kind in sorted(ours.keys() & theirs.keys()):
@@ -81,7 +83,7 @@ def suggest_matches(project: Project, video: Video, reference: Video, progress: 
             ]
             png = cv2.imencode(".png", cv2.resize(np.vstack(strips)[..., ::-1], None, fx=1.5, fy=1.5))[1].tobytes()
             matches.append(
-                Match(
+                SuggestedMatch(
                     names[0][row],
                     names[1][column],
                     float(similarity[row, column]),

@@ -3,29 +3,29 @@
 import numpy as np
 
 from octron_engine.track.observations import CONFIDENT, Observations
-from octron_engine.track.pieces import Pieces
+from octron_engine.track.tracklets import Tracklets
 
 TAILS = 4  # Degrees of freedom of the Student's t distributions: animals dart.
 DIMENSIONS = np.array([2, 1, 1, 1])  # How much position, velocity, axis and area each count.
 SLACK = 1.6  # Masks are worse where links are in doubt than where the scales were measured.
 OVERLAP_WEIGHT = 4.0
-CEILING = 120.0  # Even a cut in the film can be bridged by pieces that are long enough.
+CEILING = 120.0  # Even a cut in the film can be bridged by tracklets that are long enough.
 
 
 class Motion:
-    def __init__(self, seen: Observations, pieces: Pieces) -> None:
-        self._seen, self._pieces = seen, pieces
+    def __init__(self, seen: Observations, tracklets: Tracklets) -> None:
+        self._seen, self._tracklets = seen, tracklets
         self._log_area = np.log(seen.area)
         floor = np.array([0.03 * seen.length, 0.03 * seen.length, 0.1, 0.06])
         lags, carries, scales = [], [], []
-        earlier, lag = pieces.previous, 1
+        earlier, lag = tracklets.previous, 1
         while lag <= 64:
             late = np.flatnonzero((earlier >= 0) & (seen.confidence >= min(CONFIDENT, seen.confidence.max())))
             late = late[:: len(late) // 20_000 + 1]
             if len(late) < 10:
                 break
             early = earlier[late]
-            velocity = (pieces.arriving[early] + pieces.leaving[late]) / 2
+            velocity = (tracklets.arriving[early] + tracklets.leaving[late]) / 2
             moved = seen.xy[late] - seen.xy[early]
             carry = float(np.clip((moved * velocity).sum() / ((velocity**2).sum() + 1e-9), 0, lag))
             lags.append(lag)
@@ -39,7 +39,7 @@ class Motion:
         self._roaming = max(float(np.hypot(*seen.xy.std(axis=0))), seen.length, self._scales[-1, 0])
 
     def _changes(self, early: np.ndarray, late: np.ndarray, carry: np.ndarray) -> np.ndarray:
-        seen, arriving, leaving = self._seen, self._pieces.arriving[early], self._pieces.leaving[late]
+        seen, arriving, leaving = self._seen, self._tracklets.arriving[early], self._tracklets.leaving[late]
         missed = seen.xy[late] - seen.xy[early] - carry[..., None] * (arriving + leaving) / 2
         vectors = missed, leaving - arriving, seen.axis[late] - seen.axis[early]
         growth = np.abs(self._log_area[late] - self._log_area[early])
@@ -58,5 +58,5 @@ class Motion:
         shared = np.zeros(len(cost))
         adjacent = np.flatnonzero(gap == 1)
         pairs = zip(early[adjacent].tolist(), late[adjacent].tolist(), strict=True)
-        shared[adjacent] = [self._pieces.overlaps.get(pair, 0.0) for pair in pairs]
+        shared[adjacent] = [self._tracklets.overlaps.get(pair, 0.0) for pair in pairs]
         return np.minimum(cost + OVERLAP_WEIGHT * (1 - shared), CEILING)

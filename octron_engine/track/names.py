@@ -6,42 +6,38 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from octron_engine.track.observations import Identities, Observations
-from octron_engine.track.review.carry import Carried
 from storage.annotations import Annotations
-from storage.masks import around
+from storage.masks import Mask, around
 
 COMPARED = 12  # Annotated frames of each animal, a person's first.
-
-Votes = dict[tuple[int, str], float]
+SUPPORT = 0.2  # The least summed mask IoU that names a track. Lower names more tracks, some after a neighbour.
 
 
 def name_tracks(
-    annotations: Annotations, seen: Observations, identities: Identities, carried: Carried
+    annotations: Annotations, seen: Observations, found: Identities, pins: Mapping[int, str], used: Mapping[int, str]
 ) -> tuple[Identities, dict[int, str]]:
-    """The name of each identity. Where a tracker has gone against a pinned name, the identities are changed too."""
-    number, detections = identities.number.copy(), seen.column("detection")
-    names = _obey_pins(seen, number, carried.pins)
-    earlier: Votes = Counter()  # type: ignore[assignment]
-    for row in np.flatnonzero(np.isin(detections, list(carried.names)) & (number >= 0)):
-        earlier[number[row], carried.names[detections[row]]] += 1
+    """The identities, changed where they break a pin, and their names. `pins` and names `used` are by detection."""
+    number = found.number.copy()
+    names = _obey_pins(seen, number, pins)
+    earlier = Counter((int(number[row]), name) for row, name in seen.named(used).items() if number[row] >= 0)
     for votes in (earlier, _annotated(annotations, seen, number)):
         for (track, name), support in sorted(votes.items(), key=lambda vote: -vote[1]):
-            if support > 0.2 and track not in names and name not in names.values():
-                names[int(track)] = name
+            if support > SUPPORT and track not in names and name not in names.values():
+                names[track] = name
     fresh = numbered_names(seen.label.kind, {*names.values(), *(key.individual for key in annotations.objects)})
     for track in dict.fromkeys(number[number >= 0].tolist()):
         names[track] = names.get(track) or next(fresh)
-    return replace(identities, number=number), names
+    return replace(found, number=number), names
 
 
 def _obey_pins(seen: Observations, number: np.ndarray, pins: Mapping[int, str]) -> dict[int, str]:
     """Go through the pins in time, exchanging identities from there on wherever one is broken."""
     track_of: dict[str, int] = {}
-    detections = seen.column("detection")
-    for row in np.flatnonzero(np.isin(detections, list(pins))):
-        name, here = pins[detections[row]], int(number[row])
+    for row, name in seen.named(pins).items():
+        here = int(number[row])
         if name not in track_of:
             track_of[name] = int(number.max()) + 1 if here < 0 or here in track_of.values() else here
         onwards = number[seen.bounds[seen.step[row]] : len(number) if here >= 0 else seen.bounds[seen.step[row] + 1]]
@@ -50,32 +46,34 @@ def _obey_pins(seen: Observations, number: np.ndarray, pins: Mapping[int, str]) 
     return {track: name for name, track in track_of.items()}
 
 
-def _annotated(annotations: Annotations, seen: Observations, number: np.ndarray) -> Votes:
+def _annotated(annotations: Annotations, seen: Observations, number: np.ndarray) -> dict[tuple[int, str], float]:
+    """For each identity and annotated name, the weighted sum of the IoUs of their masks."""
+    compared, votes = Counter[str](), defaultdict[tuple[int, str], float](float)
+
+    def tracked(step: int) -> np.ndarray:
+        rows = np.arange(*seen.bounds[step : step + 2]) if 0 <= step < seen.steps else np.arange(0)
+        return rows[number[rows] >= 0]
+
+    def vote(name: str, rows: np.ndarray, place: ArrayLike, mask: Mask, weight: int = 1) -> None:
+        compared[name] += 1
+        row = rows[np.linalg.norm(seen.xy[rows] - place, axis=1).argmin()]
+        votes[int(number[row]), name] += weight * next(seen.masks(np.array([row]))).iou(mask)
+
     entries = [e for e in annotations.entries() if e.label == seen.label.name and e.mask and e.source != "model"]
     prompted = {entry.frame for entry in entries if entry.source == "prompted"} or {0}
-    compared: dict[str, int] = Counter()
-    votes: Votes = defaultdict(float)
     for entry in sorted(entries, key=lambda entry: min(abs(entry.frame - frame) for frame in prompted)):
-        step = round((entry.frame - seen.frames.start) / seen.frames.step)
-        rows = np.arange(*seen.bounds[step : step + 2]) if 0 <= step < seen.steps else np.arange(0)
-        rows = rows[number[rows] >= 0]
+        rows = tracked(round((entry.frame - seen.frames.start) / seen.frames.step))
         if compared[entry.individual] < COMPARED and len(rows) and (mask := annotations.mask(entry)):
-            compared[entry.individual] += 1
-            row = rows[np.linalg.norm(seen.xy[rows] - mask.centroid, axis=1).argmin()]
-            overlap = next(seen.masks(np.array([row]))).iou(mask)
-            votes[int(number[row]), entry.individual] += overlap * (COMPARED if entry.source == "prompted" else 1)
-    for frame in annotations.frames():
-        step = (frame - seen.frames.start) // seen.frames.step
-        rows = np.arange(*seen.bounds[step : step + 2]) if frame in seen.frames else np.arange(0)
-        rows = rows[number[rows] >= 0]
+            vote(entry.individual, rows, mask.centroid, mask, COMPARED if entry.source == "prompted" else 1)
+    for frame in (frame for frame in annotations.frames() if frame in seen.frames):
+        rows = tracked(seen.frames.index(frame))
         for key, points in annotations.points(frame).items():
             placed = np.array([point.at for point in points.values() if point.at and not point.carried])
             if key.label == seen.label.name and len(rows) and len(placed) and compared[key.individual] < COMPARED:
-                compared[key.individual] += 1
-                row = rows[np.linalg.norm(seen.xy[rows] - placed.mean(axis=0), axis=1).argmin()]
-                votes[int(number[row]), key.individual] += next(seen.masks(np.array([row]))).iou(around(placed))
+                vote(key.individual, rows, placed.mean(axis=0), around(placed))
     return votes
 
 
 def numbered_names(kind: str, taken: Collection[str]) -> Iterator[str]:
+    """fish_1, fish_2 and so on, leaving out those that are taken."""
     return (name for number in count(1) if (name := f"{kind}_{number}") not in taken)

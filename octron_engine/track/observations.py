@@ -1,6 +1,6 @@
 """The detections that one tracker call works on, as arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -9,11 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from storage import results
 from storage.detections import Segmentation
+from storage.errors import UserError
 from storage.labels import Label
 from storage.masks import Mask
+from storage.project import Project
+from storage.videos import Video
 
-CONFIDENT = 0.5
+CONFIDENT = 0.5  # A detection this sure is taken for an animal when sizes and counts are measured.
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Observations:
     def column(self, *names: str) -> np.ndarray:
         arrays = [self.table[name].to_numpy() for name in names]
         return arrays[0] if len(arrays) == 1 else np.stack(arrays, axis=1)
+
+    def named(self, names: Mapping[int, str]) -> dict[int, str]:
+        """Names that are given by detection, by row instead, in time order. Other detections are left out."""
+        detections = self.column("detection")
+        return {row: names[detections[row]] for row in np.flatnonzero(np.isin(detections, list(names))).tolist()}
 
     def masks(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Mask]:
         return self.read_masks(self.column("detection")[rows])
@@ -107,3 +116,16 @@ def observations_by_kind(segmentation: Segmentation, measures: pa.Table) -> dict
         kind: sorted(own, key=lambda seen: (seen.label.role == "part", -(seen.area @ seen.confidence)))
         for kind, own in kinds.items()
     }
+
+
+def animals_by_kind(segmentation: Segmentation, measures: pa.Table) -> dict[str, Observations]:
+    """Each kind's main label, leaving out scenery."""
+    kinds = observations_by_kind(segmentation, measures)
+    return {kind: seen for kind, (seen, *_) in kinds.items() if seen.label.role != "scenery"}
+
+
+def current_result(project: Project, video: Video) -> tuple[results.LinkRun, Segmentation]:
+    """The run that made a video's tracks, and the segmentation that it linked."""
+    if (run := results.current_run(project, video)) is None:
+        raise UserError(f"{video.name} has not been tracked yet.")
+    return run, Segmentation.load(project, video, run.segmentation)

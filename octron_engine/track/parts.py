@@ -4,7 +4,7 @@ import numpy as np
 
 from octron_engine.core.intervals import split_by
 from octron_engine.track.observations import Identities, Observations
-from octron_engine.track.pieces import cut_pieces
+from octron_engine.track.tracklets import cut_tracklets
 
 PAPER_CORRELATION = 0.9
 REACH = 1.0  # How far, in lengths of the two parts, a part may be from where it belongs.
@@ -23,7 +23,7 @@ def attach(main: Observations, owners: Identities, minor: Observations) -> Ident
     Correlation alone cannot tell schooling animals apart and says nothing of still ones, so it only adds to the
     evidence that two parts keep the distance at which parts of one body lie.
     """
-    pieces, unit = cut_pieces(minor), (main.length + minor.length) / 2
+    tracklets, unit = cut_tracklets(minor), (main.length + minor.length) / 2
     tracked = np.flatnonzero(owners.number >= 0)
     first, last = (np.searchsorted(main.step[tracked], minor.step, side) for side in ("left", "right"))
     row = np.repeat(np.arange(len(minor)), last - first)
@@ -38,10 +38,10 @@ def attach(main: Observations, owners: Identities, minor: Observations) -> Ident
     near = distance < usual + REACH
     row, other, error = row[near], other[near], np.abs(distance[near] - usual)
 
-    # A piece is cut again wherever a main part beside it changes piece, since identities can change there.
-    main_pieces = cut_pieces(main).piece
+    # A tracklet is cut again wherever a main part beside it changes tracklet, since identities can change there.
+    main_tracklets = cut_tracklets(main).tracklet
     offers = []
-    for at in split_by(pieces.piece[row] * len(main) + main_pieces[other]):
+    for at in split_by(tracklets.tracklet[row] * len(main) + main_tracklets[other]):
         rows, partners = row[at], other[at]
         fit = float(np.exp(-((error[at] / 0.25) ** 2)).mean()) * minor.confidence[rows].mean()
         together = bool((position_correlation(minor.xy[rows], main.xy[partners]) > PAPER_CORRELATION).all())

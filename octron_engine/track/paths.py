@@ -1,4 +1,4 @@
-"""Joining pieces into whole paths: the set of paths that explains the most detections with the least surprise."""
+"""Joining tracklets into whole paths: the set of paths that explains the most detections with the least surprise."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from octron_engine.core.intervals import split_by
 from octron_engine.track.motion import CEILING, Motion
 from octron_engine.track.observations import CONFIDENT, Observations
-from octron_engine.track.pieces import Pieces
+from octron_engine.track.tracklets import Tracklets
 
 WORTH = 14.0  # What explaining a detection earns for each unit of confidence above DOUBTFUL.
 DOUBTFUL = 0.3
@@ -21,26 +21,26 @@ Edges = tuple[np.ndarray, np.ndarray]
 
 
 class PathFinder:
-    def __init__(self, seen: Observations, pieces: Pieces, vouched: Sequence[int] = ()) -> None:
-        self.seen, self.pieces, self.motion = seen, pieces, Motion(seen, pieces)
-        self.start, self.end = seen.step[pieces.first], seen.step[pieces.last]
+    def __init__(self, seen: Observations, tracklets: Tracklets, vouched: Sequence[int] = ()) -> None:
+        self.seen, self.tracklets, self.motion = seen, tracklets, Motion(seen, tracklets)
+        self.start, self.end = seen.step[tracklets.first], seen.step[tracklets.last]
         # A model that is never confident still ranks its detections.
         self._believable = min(CONFIDENT, 0.75 * float(np.quantile(seen.confidence, 0.9)))
         doubtful = self._believable * DOUBTFUL / CONFIDENT
-        self.worth = np.bincount(pieces.piece, WORTH * (seen.confidence - doubtful))
-        self._vouched = pieces.piece[list(vouched)]
+        self.worth = np.bincount(tracklets.tracklet, WORTH * (seen.confidence - doubtful))
+        self._vouched = tracklets.tracklet[list(vouched)]
         self.worth[self._vouched] += 10 * CEILING
         self._reach = 3 * int(np.quantile(np.diff(seen.bounds), 0.95)) + 12
 
     def cost(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        return self.motion.cost(self.pieces.last[earlier], self.pieces.first[later])
+        return self.motion.cost(self.tracklets.last[earlier], self.tracklets.first[later])
 
     def solve(self, count: int | None, allowed: np.ndarray | bool = True) -> np.ndarray:
-        """Each piece's path, or −1. With a `count`, there are at most that many."""
+        """Each tracklet's path, or −1. With a `count`, there are at most that many."""
         worth = np.where(allowed, self.worth, -CEILING)
-        everything = np.arange(len(self.pieces))
+        everything = np.arange(len(self.tracklets))
         edges = [self._candidates(everything, everything)]
-        long = np.flatnonzero(self.pieces.sizes >= 8)
+        long = np.flatnonzero(self.tracklets.sizes >= 8)
         edges.append(self._candidates(long, long))
         # A first solution shows where paths really begin and end, which is where the long jumps are needed.
         successor, used = self._match(_merged(edges), None, everything, worth)
@@ -55,14 +55,14 @@ class PathFinder:
         )
         successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything, worth)
         path = np.full(len(everything), -1)
-        for number, piece in enumerate(np.setdiff1d(everything[used], successor).tolist()):
-            while piece >= 0:
-                path[piece], piece = number, successor[piece]
+        for number, tracklet in enumerate(np.setdiff1d(everything[used], successor).tolist()):
+            while tracklet >= 0:
+                path[tracklet], tracklet = number, successor[tracklet]
         return path if count else self.without_phantoms(path)
 
     def without_phantoms(self, path: np.ndarray) -> np.ndarray:
         """With no count to go by, drop paths that are mostly doubted, or are a small piece of another animal."""
-        seen, number = self.seen, path[self.pieces.piece]
+        seen, number = self.seen, path[self.tracklets.tracklet]
         usual_area, usual_confidence = (
             np.median(values[number >= 0] if number.max() >= 0 else values) for values in (seen.area, seen.confidence)
         )
@@ -70,13 +70,13 @@ class PathFinder:
             small = np.median(seen.area[rows]) < 0.65 * usual_area
             # A reflection comes and goes, and is fainter than the animals.
             needed = max(self._believable, (0.9 if small else 0.8) * usual_confidence * (len(rows) < 0.2 * seen.steps))
-            phantom = seen.confidence[rows].mean() < needed or (small and self.pieces.touching[rows].mean() > 0.9)
-            if phantom and not np.isin(self._vouched, self.pieces.piece[rows]).any():
-                path[self.pieces.piece[rows]] = -1
+            phantom = seen.confidence[rows].mean() < needed or (small and self.tracklets.touching[rows].mean() > 0.9)
+            if phantom and not np.isin(self._vouched, self.tracklets.tracklet[rows]).any():
+                path[self.tracklets.tracklet[rows]] = -1
         return path
 
     def _candidates(self, earlier: np.ndarray, later: np.ndarray) -> Edges:
-        """For each piece, the few cheapest links to those that start soonest after it or end last before it."""
+        """For each tracklet, the few cheapest links to those that start soonest after it or end last before it."""
         by_end = earlier[np.argsort(self.end[earlier], kind="stable")]
         offsets = np.arange(self._reach)
         after = np.searchsorted(self.start[later], self.end[earlier], side="right")[:, None] + offsets
@@ -97,21 +97,21 @@ class PathFinder:
     def _match(
         self, edges: Edges, count: int | None, ends: np.ndarray, worth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Minimum-cost flow, as a matching of each piece's end to a piece's start. Matching its own skips it.
+        """Minimum-cost flow, as a matching of each tracklet's end to a tracklet's start. Matching its own skips it.
 
-        Returns each piece's successor, and whether it is used.
+        Returns each tracklet's successor, and whether it is used.
         """
-        size = len(self.pieces)
+        size = len(self.tracklets)
         own, (first, second) = np.arange(size), edges
         blocks = [(first, second, self.cost(first, second)), (own, own, worth)]
-        if count is None:  # Each piece has a source and a sink. Those left over pair up along the links taken.
+        if count is None:  # Each tracklet has a source and a sink. Those left over pair up along the links taken.
             blocks += [(size + own, own, ARRIVAL * (self.start > 0))]
             blocks += [(own, size + own, ARRIVAL * (self.end < self.seen.steps - 1))]
             blocks += [(size + second, size + first, np.zeros(len(first))), (size + own, size + own, np.zeros(size))]
         else:
             slots = size + np.arange(count)
-            slot, piece, free = np.repeat(slots, len(ends)), np.tile(ends, count), np.zeros(count * len(ends))
-            blocks += [(slot, piece, free), (piece, slot, free), (slots, slots, np.zeros(count))]
+            slot, tracklet, free = np.repeat(slots, len(ends)), np.tile(ends, count), np.zeros(count * len(ends))
+            blocks += [(slot, tracklet, free), (tracklet, slot, free), (slots, slots, np.zeros(count))]
         rows, columns, costs = (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
         # The solver takes zero for "no edge", and can loop on nearly equal fractions: give it positive whole numbers.
         weights = np.round(100 * (costs - costs.min())) + 1

@@ -64,7 +64,7 @@ def _even_times(path: Path, count: int, fps: float | None) -> tuple[np.ndarray, 
 
 
 def _index_pictures(path: Path, fps: float | None) -> FrameIndex:
-    with closing(pictures.Pictures(path)) as source:
+    with closing(pictures.PictureSequence(path)) as source:
         times, rate = _even_times(path, source.count, fps or source.fps)
         kinds, sampled = dict[tuple[int, int, bool], int](), []
         for number in evenly_spaced(source.count, SAMPLED):

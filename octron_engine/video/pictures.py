@@ -56,7 +56,7 @@ def _page(page: Any) -> np.ndarray:
     return ~pixels if kind == tifffile.PHOTOMETRIC.MINISWHITE else pixels
 
 
-class Pictures:
+class PictureSequence:
     def __init__(self, path: Path) -> None:
         self._files, self._stack = files_of(path), None
         self._unbroken: np.ndarray | None = None

@@ -30,7 +30,7 @@ class VideoReader:
         self.video, path = video, locate(project, video)
         self._upright = Upright((video.width, video.height), video.levels, video.interlaced)
         self._source = (
-            pictures.Pictures(path)
+            pictures.PictureSequence(path)
             if video.codec == pictures.CODEC
             else Decoder(path, lake.read(lake.part(project, "frames", video), ["stamp", "seek"]))
         )

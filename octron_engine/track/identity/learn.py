@@ -12,21 +12,22 @@ import numpy as np
 
 from octron_engine.core.intervals import split_by
 from octron_engine.core.progress import Progress
+from octron_engine.models.embedders.contrastive import DIMENSIONS, TEMPERATURE, Draw, Embedder
+from octron_engine.track.embeddings import Embeddings, Reliability, numbered
 from octron_engine.track.groups import Group
 from octron_engine.track.identity.crops import Framing, body_crops
-from octron_engine.track.identity.embedder import TEMPERATURE, Draw, Embedder
-from octron_engine.track.identity.looks import Looks, Reliability, numbered
 from octron_engine.track.identity.solver import AWAY_S
 from octron_engine.track.observations import Observations
 from octron_engine.video.reader import VideoReader
 
-TRAINING_CROPS = 16_000
+TRAINING_CROPS = 16_000  # The most that are held in memory.
 CROPS_A_SECOND = 6  # For each animal, when there are too many detections to look at all.
-FIRST_STEPS, SECOND_STEPS = 500, 600
+FIRST_STEPS, SECOND_STEPS = 500, 600  # Of training: within blocks, then on whole stretches.
 SHORTEST = 4  # Detections in a fragment.
 SHORTEST_S = 3  # Of a recording: in less, appearance cannot be tested.
-TOUCHING = 0.2
-SAFE_LINK = 0.02
+TOUCHING = 0.2  # How much the crop of an animal that touches another counts, against a clear one.
+SMALLEST, LARGEST = 0.65, 1.4  # Of an animal's usual area. Smaller is one half hidden; larger is two animals as one.
+SAFE_LINK = 0.02  # The most doubt within a stretch. More gives longer stretches, and more that mix two animals.
 STAGE = "Learning what the animals look like"
 
 
@@ -45,33 +46,36 @@ class _Rows:
         arena, fragment, stretch, path = np.zeros((4, count), np.int64)
         clear = np.zeros(count, np.float32)
         for number, group in enumerate(groups):
-            rows, pieces, seen = group.region.rows, group.pieces, group.seen
-            stretches, order = np.zeros(len(pieces), np.int64), np.argsort(group.by_motion, kind="stable")
+            rows, tracklets, seen = group.region.rows, group.tracklets, group.seen
+            stretches, order = np.zeros(len(tracklets), np.int64), np.argsort(group.by_motion, kind="stable")
             fresh = np.diff(group.by_motion[order], prepend=-2) != 0
-            if not group.count:  # Whoever comes back may then be another animal.
+            if not group.region.count:  # Whoever comes back may then be another animal.
                 fresh[1:] |= group.finder.start[order[1:]] - group.finder.end[order[:-1]] > AWAY_S * seen.rate
             stretches[order] = np.cumsum(fresh | (group.motion_doubts.link[order] > SAFE_LINK))
-            arena[rows], path[rows] = number, group.by_motion[pieces.piece] + 1
-            fragment[rows], stretch[rows] = fragment.max() + 1 + pieces.piece, stretch.max() + stretches[pieces.piece]
-            for own in split_by(group.by_motion[pieces.piece]):
-                # Much larger than usual is two animals as one; much smaller is one half hidden.
+            arena[rows], path[rows] = number, group.by_motion[tracklets.tracklet] + 1
+            fragment[rows], stretch[rows] = (
+                fragment.max() + 1 + tracklets.tracklet,
+                stretch.max() + stretches[tracklets.tracklet],
+            )
+            for own in split_by(group.by_motion[tracklets.tracklet]):
                 size = seen.area[own] / np.median(seen.area[own])
-                clear[rows[own]] = np.where(pieces.touching[own], TOUCHING, 1) * ((size > 0.65) & (size < 1.4))
+                clear[rows[own]] = np.where(tracklets.touching[own], TOUCHING, 1) * (
+                    (size > SMALLEST) & (size < LARGEST)
+                )
         return cls(arena, fragment, stretch, path, clear)
 
 
-def learn_looks(
+def learn_embeddings(
     reader: VideoReader, seen: Observations, groups: Sequence[Group], device: str, progress: Progress
-) -> Looks | None:
-    """None if the recording never shows two animals together for long enough."""
+) -> Embeddings | None:
+    """An embedding for each row of `seen`; None if the recording never shows two animals together for long enough."""
     if seen.steps < SHORTEST_S * seen.rate:
         return None
     rows, framing = _Rows.of(groups, len(seen)), Framing.fitting(seen)
     # The test needs several blocks within one stretch.
     stretch_steps = np.median(np.bincount(rows.stretch)[rows.stretch])
-    block = seen.step // max(
-        SHORTEST, round(np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate))
-    )
+    block_steps = np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate)
+    block = seen.step // max(SHORTEST, round(block_steps))
     every = 1 if len(seen) <= TRAINING_CROPS else max(1, round(seen.rate / CROPS_A_SECOND))
     order, looked_at = np.argsort(rows.fragment, kind="stable"), seen.step % every == 0
     looked_at[np.unique(rows.fragment, return_index=True)[1]] = True
@@ -86,36 +90,29 @@ def learn_looks(
 
     progress(STAGE, 0, FIRST_STEPS + SECOND_STEPS)
     crops = np.array(list(body_crops(reader, seen, np.flatnonzero(trained_on), framing)))
-    embedder = Embedder(crops, device, strangers=not all(group.count for group in groups))
-    vectors = np.zeros((len(seen), 1), np.float32)
+    embedder = Embedder(crops, device, strangers=not all(group.region.count for group in groups))
+    vectors = np.zeros((len(seen), DIMENSIONS), np.float32)
 
-    def tested() -> Reliability:
-        nonlocal vectors
-        known = embedder.embed(crops)
-        vectors = np.zeros((len(seen), known.shape[1]), np.float32)
-        vectors[trained_on] = known
-        return _test(
-            Looks(vectors, rows.clear * usable, Reliability()), rows, block, TEMPERATURE / embedder.temperature
-        )
+    def trained(draw: Draw, before: int, steps: int) -> Reliability:
+        embedder.train(draw, steps, lambda step: progress(STAGE, before + step, FIRST_STEPS + SECOND_STEPS))
+        vectors[trained_on] = embedder.embed(crops)
+        untested = Embeddings(vectors, rows.clear * usable, Reliability())
+        return _test(untested, rows, block, TEMPERATURE / embedder.temperature)
 
-    embedder.train(first, FIRST_STEPS, lambda step: progress(STAGE, step, FIRST_STEPS + SECOND_STEPS))
-    reliability = tested()
+    reliability = trained(first, 0, FIRST_STEPS)
     if reliability.weight and (second := _drawing(seen, rows, numbered(rows.stretch, where=usable)[0], crop_of)):
-        embedder.train(
-            second, SECOND_STEPS, lambda step: progress(STAGE, FIRST_STEPS + step, FIRST_STEPS + SECOND_STEPS)
-        )
         # It has now been trained on the test's answers, so the accuracy stays the one measured before.
-        reliability = tested().model_copy(update={"accuracy": reliability.accuracy})
+        reliability = trained(second, FIRST_STEPS, SECOND_STEPS).model_copy(update={"accuracy": reliability.accuracy})
 
     rest = np.flatnonzero(looked_at & ~trained_on) if reliability.weight else np.arange(0)
     stream = body_crops(reader, seen, rest, framing)
     for at in range(0, len(rest), 2048):
         progress("Looking at every animal", at, len(rest))
         vectors[rest[at : at + 2048]] = embedder.embed(np.array(list(islice(stream, 2048))))
-    # A row that was not looked at takes the look of the one before it in its fragment.
+    # A row that was not looked at takes the embedding of the one before it in its fragment.
     latest = np.maximum.accumulate(np.where(looked_at[order], np.arange(len(order)), 0))
     vectors[order] = vectors[order[latest]]
-    return Looks(vectors, rows.clear, reliability)
+    return Embeddings(vectors, rows.clear, reliability)
 
 
 def _drawing(seen: Observations, rows: _Rows, unit: np.ndarray, crop_of: np.ndarray) -> Draw | None:
@@ -127,10 +124,10 @@ def _drawing(seen: Observations, rows: _Rows, unit: np.ndarray, crop_of: np.ndar
     return lambda rng: [members[number] for number in moments[rng.integers(len(moments))]]
 
 
-def _test(looks: Looks, rows: _Rows, block: np.ndarray, gain: float) -> Reliability:
+def _test(embeddings: Embeddings, rows: _Rows, block: np.ndarray, gain: float) -> Reliability:
     """`gain` makes up for an embedding whose animals lie closer together than usual."""
-    unit, first = numbered(rows.stretch, block, where=looks.clear > 0)
-    means, support = looks.means(unit)
+    unit, first = numbered(rows.stretch, block, where=embeddings.clear > 0)
+    means, support = embeddings.means(unit)
     solid = np.flatnonzero(support >= 0.5 * np.quantile(support, 0.25)).tolist()
     place = {(rows.stretch[first[number]], block[first[number]]): number for number in solid}
     together: dict[tuple[int, int], list[int]] = {}

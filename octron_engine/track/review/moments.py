@@ -9,13 +9,13 @@ from scipy.ndimage import median_filter
 from scipy.special import expit, logit
 
 from octron_engine.core.intervals import unbroken
-from octron_engine.track.identity.looks import Looks, normalised
+from octron_engine.track.embeddings import Embeddings, normalised
 from octron_engine.track.observations import CONFIDENT, Observations
 
 CLOSE = 1.4  # Two animals meet when exchanging them would add less than this many body lengths to their paths.
 BRIEF_S = 0.3  # Shorter gaps and extras are not worth a person's time.
 JOIN_S = 0.4
-LOOKS = 20  # Detections on each side of a meeting that are compared.
+COMPARED = 20  # Detections on each side of a meeting that are compared.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,9 @@ class Track:
         return np.stack([np.interp(steps, self.steps, side) for side in self.xy.T], axis=-1)
 
 
-def crossings(seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, looks: Looks | None) -> Iterator[Moment]:
+def crossings(
+    seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, embeddings: Embeddings | None
+) -> Iterator[Moment]:
     """`doubt` is the tracker's own, for each row's link to the one before; NaN if it has none."""
     for one, other in combinations(tracks, 2):
         steps = np.arange(max(one.steps[0], other.steps[0]), min(one.steps[-1], other.steps[-1]) + 1)
@@ -66,23 +68,23 @@ def crossings(seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, lo
             # The tracker's doubt is only a start: it does not know of later edits, or of its own blind spots.
             prior = np.clip(np.nan_to_num(doubt[inside], nan=0.15).max(initial=0), 0.02, 0.6)
             odds = logit(prior) - 2 * float(np.clip(extra[closest], -3, 0 if unseen[span].any() else CLOSE))
-            if looks:
-                odds += _looks_exchanged(looks, one, other, step)
+            if embeddings:
+                odds += _embeddings_exchanged(embeddings, one, other, step)
             question = f"Do {one.name} and {other.name} keep their identities?"
             place = (a[closest] + b[closest]) / 2
             yield Moment("crossing", float(expit(odds)), (one.name, other.name), first, step, last, place, question)
 
 
-def _looks_exchanged(looks: Looks, one: Track, other: Track, step: int) -> float:
+def _embeddings_exchanged(embeddings: Embeddings, one: Track, other: Track, step: int) -> float:
     """Log-odds, from how the two look before and after, that they have been exchanged."""
     sides = []
     for track in (one, other):
         at = int(np.searchsorted(track.steps, step))
-        for rows in (track.rows[max(at - 10 * LOOKS, 0) : at][::-1], track.rows[at : at + 10 * LOOKS]):
-            rows = rows[np.cumsum(looks.clear[rows]) <= LOOKS]
-            sides.append((looks.clear[rows] @ looks.vectors[rows], min(looks.clear[rows].sum() / 6, 1)))
+        for rows in (track.rows[max(at - 10 * COMPARED, 0) : at][::-1], track.rows[at : at + 10 * COMPARED]):
+            rows = rows[np.cumsum(embeddings.clear[rows]) <= COMPARED]
+            sides.append((embeddings.clear[rows] @ embeddings.vectors[rows], min(embeddings.clear[rows].sum() / 6, 1)))
     (a0, a1, b0, b1), support = normalised(np.array([side[0] for side in sides])), np.mean([side[1] for side in sides])
-    reliability = looks.reliability
+    reliability = embeddings.reliability
     limit = -2 * logit(reliability.error)
     return float(reliability.weight * support * np.clip(reliability.sharpness * (a0 - b0) @ (b1 - a1), -limit, limit))
 

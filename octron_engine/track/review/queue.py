@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from octron_engine.track.identity.looks import Looks
+from octron_engine.track.embeddings import Embeddings
 from octron_engine.track.observations import Observations, observations_by_kind
 from octron_engine.track.review import moments
 from storage import lake, results, schemas
@@ -56,15 +56,15 @@ def refresh_queue(project: Project, video: Video) -> None:
                 continue
             own = known.reindex(seen.column("detection"))
             key = run.appearance.get(kind)
-            looks = Looks.load(segmentation.looks_path(key), own.index.to_numpy()) if key else None
-            accuracies += [looks.reliability.accuracy] if looks and looks.reliability.tests else []
+            embeddings = Embeddings.load(segmentation.embeddings_path(key), own.index.to_numpy()) if key else None
+            accuracies += [embeddings.reliability.accuracy] if embeddings and embeddings.reliability.tests else []
             groups = own.reset_index().groupby("individual").indices
             tracks = [
                 moments.Track(name, own.arena.iloc[at[0]], at, seen.step[at], seen.xy[at])
                 for name, at in groups.items()
             ]
             found += tracks
-            rows += _rows(seen, tracks, own, looks, edits)
+            rows += _rows(seen, tracks, own, embeddings, edits)
         rows.sort(key=lambda row: -row["score"])
         summary = {
             "tracker": run.tracker,
@@ -83,10 +83,14 @@ def refresh_queue(project: Project, video: Video) -> None:
 
 
 def _rows(
-    seen: Observations, tracks: Sequence[moments.Track], own: pd.DataFrame, looks: Looks | None, edits: Sequence[Edit]
+    seen: Observations,
+    tracks: Sequence[moments.Track],
+    own: pd.DataFrame,
+    embeddings: Embeddings | None,
+    edits: Sequence[Edit],
 ) -> Iterator[dict[str, Any]]:
     candidates = [
-        *moments.crossings(seen, tracks, own.link_doubt.to_numpy(float), looks),
+        *moments.crossings(seen, tracks, own.link_doubt.to_numpy(float), embeddings),
         *(moment for track in tracks for moment in moments.lone_faults(seen, track)),
         *moments.comings_and_goings(seen, tracks, np.flatnonzero(own.individual.isna())),
     ]

@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from octron_engine.core.devices import pick_device
 
-DIMENSIONS = 24
-TEMPERATURE, OPEN_TEMPERATURE = 0.2, 0.03
-ANIMALS_A_STEP, CROPS_EACH = 20, 3
-LEARNING_RATE = 4e-3
+DIMENSIONS = 24  # Of an embedding. More can hold more animals apart, and takes more room for every detection.
+TEMPERATURE, OPEN_TEMPERATURE = 0.2, 0.03  # The lower, the sooner two animals count as far enough apart.
+ANIMALS_A_STEP, CROPS_EACH = 20, 3  # A larger batch gives each crop more rivals, and a slower step.
+LEARNING_RATE = 4e-3  # At the peak of the one-cycle schedule.
 
 # Returns, for some moment, the crop numbers of each animal that is then in view.
 Draw = Callable[[np.random.Generator], Sequence[np.ndarray]]
@@ -70,6 +70,7 @@ class Embedder:
 
     @torch.inference_mode()
     def embed(self, crops: np.ndarray) -> np.ndarray:
+        """(n, DIMENSIONS) unit vectors of (n, height, width, 3) crops."""
         self._network.eval()
         batches = (torch.from_numpy(crops[at : at + 256]).to(self._device).float() for at in range(0, len(crops), 256))
         vectors = [functional.normalize(self._forward(batch) + self._forward(batch.flip(1))) for batch in batches]

@@ -1,6 +1,7 @@
 """Appearance from OSNet weights that the user supplies, as the OCTRON paper uses with BoxMOT."""
 
 import pickle
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,9 @@ import torch
 from boxmot.reid.backbones.families.osnet import variants
 
 from octron_engine.core.devices import pick_device
-from octron_engine.core.progress import Progress
-from octron_engine.track.identity.crops import with_frames
-from octron_engine.track.identity.looks import normalised
-from octron_engine.track.observations import Observations
-from octron_engine.video.reader import VideoReader
+from octron_engine.video.container import Image
 from storage.errors import UserError
+from storage.masks import Mask
 
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
 
@@ -37,12 +35,11 @@ def load_osnet(path: Path) -> Any:
 
 
 @torch.inference_mode()
-def osnet_vectors(path: Path, reader: VideoReader, seen: Observations, device: str, progress: Progress) -> np.ndarray:
+def osnet_vectors(path: Path, frames: Iterable[tuple[Image, list[Mask]]], device: str) -> Iterator[np.ndarray]:
+    """For each mask of each RGB frame, the embedding of its box. It is not of unit length."""
     target = pick_device(device)
-    network, vectors = load_osnet(path).to(target), list[np.ndarray]()
-    for image, masks in with_frames(reader, seen, np.arange(len(seen))):
-        progress("Running OSNet", len(vectors), len(seen))
+    network = load_osnet(path).to(target)
+    for image, masks in frames:
         crops = [cv2.resize(image[m.y0 : m.y0 + m.height, m.x0 : m.x0 + m.width], (128, 256)) for m in masks]
         batch = torch.from_numpy((np.stack(crops) - _MEAN) / _STD).permute(0, 3, 1, 2)
-        vectors += list(network(batch.to(target)).cpu().numpy())
-    return normalised(np.array(vectors))
+        yield from network(batch.to(target)).cpu().numpy()

@@ -1,4 +1,4 @@
-"""Linking each frame to the next, and cutting the result wherever a link is in any doubt."""
+"""Tracklets: each frame is linked to the next, and the result is cut wherever a link is in any doubt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,15 +14,17 @@ from storage.masks import Mask
 
 MARGIN = 0.3  # A link is certain if every rival costs this much more (a cost of 1 is about a body length) ...
 AREA_RATIO = 1.4  # ... and the area changes by less than this.
-FARTHEST = 2.0
-TOUCH_PX = 2
+FARTHEST = 2.0  # No link that costs more is certain, or says anything of velocity.
+TOUCH_PX = 2  # Masks this close count as touching.
+MOMENTUM = 0.8  # The share of its velocity that an animal is expected to keep. Less suits animals that stop and turn.
+OVERLAP_COST, TURN_COST, GROWTH_COST = 0.4, 0.15, 0.3  # How much each cue counts against a body length of distance.
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Tracklets:
     """Runs of certain links. The other arrays have one element a detection."""
 
-    piece: np.ndarray  # Numbered in order of their start.
+    tracklet: np.ndarray  # Numbered in order of their start.
     previous: np.ndarray  # The best match in the step before, certain or not; or −1.
     touching: np.ndarray
     arriving: np.ndarray  # Velocity over the last steps, in pixels a step.
@@ -34,27 +36,16 @@ class Pieces:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.bincount(self.piece)
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        """Rows sorted by piece, then time."""
-        return np.argsort(self.piece, kind="stable")
-
-    @cached_property
-    def ends(self) -> np.ndarray:
-        return np.cumsum(self.sizes)
+        return np.bincount(self.tracklet)
 
     @cached_property
     def first(self) -> np.ndarray:
-        return self.order[self.ends - self.sizes]
+        """Each tracklet's first row."""
+        return np.unique(self.tracklet, return_index=True)[1]
 
     @cached_property
     def last(self) -> np.ndarray:
-        return self.order[self.ends - 1]
-
-    def rows(self, piece: int) -> np.ndarray:
-        return self.order[self.ends[piece] - self.sizes[piece] : self.ends[piece]]
+        return len(self.tracklet) - 1 - np.unique(self.tracklet[::-1], return_index=True)[1]
 
 
 def _meeting(first: np.ndarray, second: np.ndarray, reach: int = 0) -> np.ndarray:
@@ -62,14 +53,14 @@ def _meeting(first: np.ndarray, second: np.ndarray, reach: int = 0) -> np.ndarra
     return ((first[:, None, :2] <= second[:, 2:] + reach) & (second[:, :2] <= first[:, None, 2:] + reach)).all(axis=2)
 
 
-def cut_pieces(seen: Observations, names: Mapping[int, str] = {}) -> Pieces:
-    """`names` are rows that a person has named. No piece gets two different names."""
+def cut_tracklets(seen: Observations, names: Mapping[int, str] = {}) -> Tracklets:
+    """Link and cut all the rows of `seen`. No tracklet gets two different `names`, which a person has given by row."""
     count, xy, boxes, log_area = len(seen), seen.xy, seen.column("x0", "y0", "x1", "y1"), np.log(seen.area)
-    piece, previous = np.full(count, -1), np.full(count, -1)
+    tracklet, previous = np.full(count, -1), np.full(count, -1)
     touching, arriving = np.zeros(count, bool), np.zeros((count, 2))
     overlaps: dict[tuple[int, int], float] = {}
     named, name_of = np.isin(np.arange(count), list(names)), dict[int, str]()
-    stream, pieces = seen.masks(), 0
+    stream, tracklets = seen.masks(), 0
     before: np.ndarray = np.arange(0)
     old_masks: list[Mask] = []
     for rows in seen.by_step():
@@ -81,11 +72,12 @@ def cut_pieces(seen: Observations, names: Mapping[int, str] = {}) -> Pieces:
             iou = np.zeros((len(before), len(rows)))
             for a, b in np.argwhere(_meeting(boxes[before], boxes[rows])):
                 iou[a, b] = old_masks[a].iou(masks[b])
-            distance = np.linalg.norm((xy[before] + 0.8 * arriving[before])[:, None] - xy[rows], axis=2) / seen.length
+            expected = xy[before] + MOMENTUM * arriving[before]
+            distance = np.linalg.norm(expected[:, None] - xy[rows], axis=2) / seen.length
             growth = np.abs(log_area[before, None] - log_area[rows])
             turn = np.linalg.norm(seen.axis[before, None] - seen.axis[rows], axis=2)
-            cost = distance + 0.4 * (1 - iou) + 0.15 * turn
-            old, new = linear_sum_assignment(np.minimum(cost + 0.3 * growth, 2 * FARTHEST))
+            cost = distance + OVERLAP_COST * (1 - iou) + TURN_COST * turn
+            old, new = linear_sum_assignment(np.minimum(cost + GROWTH_COST * growth, 2 * FARTHEST))
             chosen, rivals = cost[old, new], cost.copy()
             rivals[old, new] = np.inf
             margin = np.minimum(rivals.min(axis=1)[old], rivals.min(axis=0)[new]) - chosen
@@ -93,17 +85,17 @@ def cut_pieces(seen: Observations, names: Mapping[int, str] = {}) -> Pieces:
             certain &= (chosen < FARTHEST) & (touching[before[old]] == touching[rows[new]])
             for at in np.flatnonzero(certain & named[rows[new]]):
                 name = names[rows[new[at]]]
-                certain[at] = name_of.get(piece[before[old[at]]], name) == name
-            piece[rows[new[certain]]] = piece[before[old[certain]]]
+                certain[at] = name_of.get(tracklet[before[old[at]]], name) == name
+            tracklet[rows[new[certain]]] = tracklet[before[old[certain]]]
             previous[rows[new]] = before[old]
             near = chosen < FARTHEST
             _carry(arriving, previous, rows[new[near]], before[old[near]], xy[rows[new[near]]] - xy[before[old[near]]])
             iou[old[certain]], iou[:, new[certain]] = 0, 0
             overlaps |= {(int(before[a]), int(rows[b])): float(iou[a, b]) for a, b in np.argwhere(iou)}
-        fresh = rows[piece[rows] < 0]
-        piece[fresh] = pieces + np.arange(len(fresh))
-        pieces += len(fresh)
-        name_of |= {piece[row]: names[row] for row in rows[named[rows]]}
+        fresh = rows[tracklet[rows] < 0]
+        tracklet[fresh] = tracklets + np.arange(len(fresh))
+        tracklets += len(fresh)
+        name_of |= {tracklet[row]: names[row] for row in rows[named[rows]]}
         before, old_masks = rows, masks
 
     following, leaving = np.full(count, -1), np.zeros((count, 2))
@@ -113,7 +105,7 @@ def cut_pieces(seen: Observations, names: Mapping[int, str] = {}) -> Pieces:
     for rows in reversed(list(seen.by_step())):
         rows = rows[following[rows] >= 0]
         _carry(leaving, following, rows, following[rows], xy[following[rows]] - xy[rows])
-    return Pieces(piece, previous, touching, arriving, leaving, overlaps)
+    return Tracklets(tracklet, previous, touching, arriving, leaving, overlaps)
 
 
 def _carry(velocity: np.ndarray, links: np.ndarray, rows: np.ndarray, sources: np.ndarray, moves: np.ndarray) -> None:

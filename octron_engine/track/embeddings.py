@@ -1,4 +1,4 @@
-"""What each detection looks like, and how far that can be trusted."""
+"""An embedding of each detection's appearance, and how far those can be trusted to tell animals apart."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,18 +32,18 @@ class Reliability(Record):
 
 
 @dataclass(frozen=True)
-class Looks:
+class Embeddings:
     """Unit vectors (n, d), and `clear` (n,): 1 for a whole animal on its own, less for one that touches another."""
 
     vectors: np.ndarray
     clear: np.ndarray
     reliability: Reliability
 
-    def take(self, rows: np.ndarray) -> "Looks":
+    def take(self, rows: np.ndarray) -> "Embeddings":
         return replace(self, vectors=self.vectors[rows], clear=self.clear[rows])
 
     def means(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean look of the rows with each number in `unit` (−1 for none), and how much it rests on."""
+        """The mean embedding of the rows with each number in `unit` (−1 for none), and how much it rests on."""
         weighted = (self.vectors * self.clear[:, None]).T
         sums = np.stack([np.bincount(unit + 1, values, 1)[1:] for values in weighted], axis=1)
         return normalised(sums), np.bincount(unit + 1, self.clear, 1)[1:]
@@ -54,8 +54,8 @@ class Looks:
         lake.write(path, table, reliability=self.reliability.model_dump_json())
 
     @classmethod
-    def load(cls, path: Path, detections: np.ndarray) -> "Looks | None":
-        """The stored looks of these detections; None unless all are there."""
+    def load(cls, path: Path, detections: np.ndarray) -> "Embeddings | None":
+        """The stored embeddings of these detections; None unless all are there."""
         if not path.is_file():
             return None
         table = lake.read(path)
@@ -68,6 +68,7 @@ class Looks:
 
 
 def normalised(vectors: np.ndarray) -> np.ndarray:
+    """(..., d) vectors scaled to length 1. Zeros stay zeros."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 

@@ -1,0 +1,1 @@
+"""Networks that turn a picture of one animal into an embedding, by which animals are told apart."""
