@@ -40,7 +40,7 @@ def run(scene: Scene, folder: Path, counted: bool) -> str:
     segmentation, truth = simulated(project, Recording(scene), merging=True)
     video, started = segmentation.video, time.perf_counter()
     link_video(segmentation, LinkSettings(animals=scene.count if counted else None))
-    seconds, tested = time.perf_counter() - started, quality(project, video)["appearance_accuracy"]
+    seconds, tested = time.perf_counter() - started, quality(project, video).appearance_accuracy
     table = evaluate_tracks(project, video, truth, scene.length / 2, ["motion", *map(str.lower, DEFAULTS)]).set_index(
         "tracker"
     )

@@ -49,7 +49,7 @@ def matching() -> None:
     for number, match in enumerate(st.session_state[key]):
         with columns[number % 3].container(border=True):
             st.image(match.pictures)
-            sureness = "clear" if match.margin > 0.3 else "unsure"
+            sureness = "clear" if match.clear else "unsure"
             if st.checkbox(plain(f"{match.individual} is {match.reference} ({sureness}, margin {match.margin:.2f})")):
                 accepted[match.individual] = match.reference
     if st.button(f"Confirm {len(accepted)} matches", disabled=not accepted):

@@ -1,22 +1,17 @@
 """Create or open a project, and add its videos."""
 
-import shutil
 from pathlib import Path
 
 import streamlit as st
 
 from octron_engine.exchange.bundle import open_project_or_bundle
 from octron_engine.jobs.store import start_job
-from octron_engine.video.add import SUFFIXES, video_files
+from octron_engine.video.add import SUFFIXES, store_upload, video_files
 from octron_engine.video.pictures import TIFF
+from octron_engine.workflows.projects import create_project, project_status
 from pages.widgets import browse, importing, jobs, layout, session
 from pages.widgets.text import duration, plain
-from storage.annotations import annotated_videos
-from storage.errors import UserError
-from storage.files import atomic, new_id
-from storage.models import usable_models
 from storage.project import MANIFEST, Project
-from storage.results import tracked_videos
 from storage.videos import list_videos
 
 
@@ -28,9 +23,7 @@ def welcome() -> None:
         parent = browse.folder("Keep it in", "parent", Path.home() / "octron-lab")
         name = st.text_input("Project name", placeholder="zebrafish-2027").strip()
         if st.button("Create project", type="primary"):
-            if not name or Path(name).name != name or name == "..":
-                raise UserError("Give the project a name with no slashes in it.")
-            session.open_project(Project.create(parent / name))
+            session.open_project(create_project(parent, name))
             st.rerun()
     with reopen, layout.explained():
         folder = browse.folder("Project folder, or results bundle (.zip)", "folder", Path.home())
@@ -65,11 +58,8 @@ def add_videos(project: Project) -> None:
             "Videos", sorted(SUFFIXES | TIFF), accept_multiple_files=True, label_visibility="collapsed"
         )
         if st.button("Add uploaded videos", type="primary", disabled=not files):
-            paths = [project.videos / new_id() / Path(file.name).name for file in files]
-            for file, path in zip(files, paths, strict=True):
-                with atomic(path) as temporary, temporary.open("wb") as out:
-                    shutil.copyfileobj(file, out)
-            start_job(project, "add", "Adding videos", paths=list(map(str, paths)), fps=fps, copy=False)
+            paths = [str(store_upload(project, file.name, file)) for file in files]
+            start_job(project, "add", "Adding videos", paths=paths, fps=fps, copy=False)
             st.rerun()
 
 
@@ -79,8 +69,7 @@ def overview(project: Project) -> None:
         st.button("Close project", on_click=session.open_project, args=(None,))
     st.caption(plain(project.root))
     busy = jobs.cards(project, ["demo", "add"])
-    videos, tracked = list_videos(project), tracked_videos(project)
-    annotated = {annotations.video.id: len(annotations.frames()) for annotations in annotated_videos(project)}
+    videos, status = list_videos(project), project_status(project)
     if videos:
         rows = [
             {
@@ -89,21 +78,15 @@ def overview(project: Project) -> None:
                 "Length": duration(video.duration_s),
                 "Size": f"{video.width}×{video.height}" if video.location else "No video file",
                 "Frames/s": round(video.fps, 3),
-                "Annotated frames": annotated.get(video.id, 0),
-                "Tracked": video in tracked,
+                "Annotated frames": status.annotated_frames.get(video.id, 0),
+                "Tracked": video in status.tracked,
             }
             for video in videos
         ]
         st.dataframe(rows, hide_index=True)
     if videos and not busy:
-        ready = {
-            "results": tracked,
-            "track": usable_models(project),
-            "train": any(annotated.values()),
-            "annotate": True,
-        }
-        page = next(name for name, possible in ready.items() if possible)
-        st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if tracked else page} →**")
+        page = status.next_step
+        st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if status.tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)
     with st.expander("Import from another tool", expanded="imported" in st.session_state):

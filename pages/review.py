@@ -5,18 +5,25 @@ from typing import Any
 
 import streamlit as st
 
+from octron_engine.track.review.moments import Moment
 from octron_engine.track.review.proofread import Proofreader
-from octron_engine.track.review.queue import DOUBTFUL, quality, review_queue
+from octron_engine.track.review.queue import quality, review_queue
 from pages.widgets import layout, player, session
 from pages.widgets.layers import TrackLayer
 from pages.widgets.text import plain
 
 PADDING_S = 0.8
-Moment = dict[str, Any]
+ANSWERS = {
+    "confirm": ("Yes", "Y"),
+    "swap": ("No, swap them", "S"),
+    "interpolate": ("Yes, and fill the gap", "I"),
+    "split": ("No, split the track", "X"),
+    "delete": ("No, delete these masks", "D"),
+}
 
 
 def identity(moment: Moment) -> str:
-    return f"{video.id} {moment['kind']} {moment['frame']} {moment['x']:.0f} {moment['y']:.0f}"
+    return f"{video.id} {moment.kind} {moment.frame} {moment.x:.0f} {moment.y:.0f}"
 
 
 def act(label: str, action: Callable[..., object], *arguments: object, key: str | None = None, **style: Any) -> None:
@@ -30,21 +37,13 @@ def act(label: str, action: Callable[..., object], *arguments: object, key: str 
 
 
 def ask(moment: Moment, left: int) -> None:
-    one, other, frame = moment["individual"], moment["partner"], moment["frame"]
-    span = moment["start_frame"], moment["stop_frame"]
-    st.caption(f"{left} to review · frame {frame} · doubt {moment['score']:.0%}")
-    st.markdown(f"**{plain(moment['question'])}**")
-    act("Yes", edits.confirm, [name for name in (one, other) if name], *span, key="Y", type="primary")
-    if moment["kind"] == "crossing":
-        act("No, swap them", edits.swap, one, other, frame, key="S")
-    elif moment["kind"] == "missing" and span[1] > span[0]:
-        act("Yes, and fill the gap", edits.interpolate, one, *span, key="I")
-    if moment["kind"] in ("jump", "missing") and span[1] > span[0]:
-        act("No, split the track", edits.split, one, frame, key="X")
-    elif moment["kind"] == "size":
-        act("No, delete these masks", edits.delete, one, *span, key="D")
-    elif moment["kind"] == "extra" and one:
-        act("No, it is no animal: delete it", edits.delete, one, key="D")
+    st.caption(f"{left} to review · frame {moment.frame} · doubt {moment.score:.0%}")
+    st.markdown(f"**{plain(moment.question)}**")
+    for action, make in edits.answers(moment).items():
+        label, key = ANSWERS[action]
+        if (moment.kind, action) == ("extra", "delete"):
+            label = "No, it is no animal: delete it"
+        act(label, make, key=key, type="primary" if action == "confirm" else "secondary")
     st.button("Skip", on_click=skipped.add, args=(identity(moment),), shortcut="N", width="stretch")
 
 
@@ -78,31 +77,23 @@ with header:
     everything = st.toggle("Also likely-right moments")
 edits, layer, summary = Proofreader(project, video), TrackLayer(project, video), quality(project, video)
 skipped: set[str] = st.session_state.setdefault("skipped", set())
-queue = [
-    m for m in review_queue(project, video) if (everything or m["score"] >= DOUBTFUL) and identity(m) not in skipped
-]
+queue = [m for m in review_queue(project, video) if (everything or m.doubtful) and identity(m) not in skipped]
 
 left, right = st.columns([3, 1], gap="medium")
 with left:
-    go, focus = None, [queue[0][who] for who in ("individual", "partner") if queue[0][who]] if queue else []
+    go, focus = None, queue[0].individuals if queue else []
     if queue:
         now, padding = queue[0], round(PADDING_S * video.fps)
         # A long meeting is shown around its closest approach.
-        first, last = (
-            max(now["start_frame"], now["frame"] - 3 * padding),
-            min(now["stop_frame"], now["frame"] + 3 * padding),
-        )
-        place = now["x"], now["y"], 6 * now["body_length"]
+        first, last = max(now.start_frame, now.frame - 3 * padding), min(now.stop_frame, now.frame + 3 * padding)
+        place = now.x, now.y, 6 * now.body_length
         go = player.Go(max(first - padding, 0), min(last + padding, video.frame_count - 1), place, 0.5, identity(now))
     frame = player.show(layer, go=go, around=225, report=True, focus=focus)
-    looks = (
-        ""
-        if summary["appearance_accuracy"] is None
-        else f" · appearance test {summary['appearance_accuracy']:.0%} right"
-    )
+    accuracy = summary.appearance_accuracy
+    tested = "" if accuracy is None else f" · appearance test {accuracy:.0%} right"
     st.caption(
-        f"{summary['individuals']} individuals · coverage {summary['coverage']:.1%} · "
-        f"{summary['doubtful_crossings']} doubtful crossings left{looks}"
+        f"{summary.individuals} individuals · coverage {summary.coverage:.1%} · "
+        f"{summary.doubtful_crossings} doubtful crossings left{tested}"
     )
 with right:
     with st.container(border=True, gap="xsmall"):
@@ -119,7 +110,7 @@ with right:
             st.caption(plain(f"Last: {history[-1].description}."))
         if st.button("Annotate this frame", shortcut="A", width="stretch"):
             playing = queue and st.session_state.get("player", {}).get("frame") is None
-            st.session_state[f"go-{video.id}"] = player.Go(queue[0]["frame"] if playing else frame)
+            st.session_state[f"go-{video.id}"] = player.Go(queue[0].frame if playing else frame)
             st.switch_page("pages/annotate.py")
     with st.expander("Edit by hand"):
         st.caption("Pause the video at the frame that you mean.")

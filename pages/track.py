@@ -6,14 +6,15 @@ import streamlit as st
 
 from octron_engine.jobs.store import start_job
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
+from octron_engine.track.individuals import annotated_counts
+from octron_engine.track.link import animal_kinds
 from octron_engine.track.preview import preview
-from octron_engine.track.trackers import DEFAULT, TRACKERS
+from octron_engine.track.trackers import DEFAULT, TRACKERS, OptionValue
 from pages.widgets import jobs, layout, player, session
 from pages.widgets.arenas import edit_arenas
 from pages.widgets.layers import PreviewLayer
 from pages.widgets.settings import field
 from pages.widgets.text import next_step, plain
-from storage.annotations import annotated_videos
 from storage.arenas import read_arenas
 from storage.files import new_id
 from storage.labels import Label
@@ -25,18 +26,20 @@ def count_inputs(labels: tuple[Label, ...] | None) -> Any:
     hint = "Knowing the number keeps identities together. Leave it empty if it varies."
     if labels is None:
         return st.number_input("Number of animals", 1, 1000, None, placeholder="Unknown", help=hint)
-    logs, counts = annotated_videos(project), {}
-    for kind in dict.fromkeys(label.kind for label in labels if label.role != "scenery"):
-        boxed = max(
-            (len({k.individual for k, o in log.objects.items() if o.label.kind == kind}) for log in logs), default=0
-        )
+    boxed, counts = annotated_counts(project), {}
+    for kind in animal_kinds(labels):
         counts[kind] = st.number_input(
-            plain(f"Number of animals ({kind})"), 1, 1000, None, placeholder=f"Unknown ({boxed} annotated)", help=hint
+            plain(f"Number of animals ({kind})"),
+            1,
+            1000,
+            None,
+            placeholder=f"Unknown ({boxed[kind]} annotated)",
+            help=hint,
         )
     return {kind: count for kind, count in counts.items() if count} or None
 
 
-def tracker_options(name: str) -> dict[str, Any]:
+def tracker_options(name: str) -> dict[str, OptionValue]:
     chosen = {}
     for key, default in TRACKERS[name].options().items():
         ask: Any = (

@@ -35,6 +35,9 @@ class Edit(Record):
     description: str = ""
     undoes: Id | None = None
 
+    def __str__(self) -> str:
+        return self.description
+
 
 def read_log(folder: Path) -> list[Edit]:
     return [Edit.read(path) for path in sorted(folder.glob("[!.]*.json"))]

@@ -1,13 +1,13 @@
 """Commands about identities: arenas, review, edit, evaluate, match, individuals."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, print_table
-from storage.errors import UserError
+from octron_engine.track.review import EditAction
 from storage.project import Project
 from storage.videos import find_video, list_videos
 
@@ -34,10 +34,7 @@ def arenas(
 def edit(
     project: ProjectPath,
     video: OneVideo,
-    action: Annotated[
-        Literal["swap", "split", "merge", "rename", "delete", "interpolate", "confirm", "undo"],
-        Argument(metavar="ACTION"),
-    ],
+    action: Annotated[EditAction, Argument(metavar="ACTION")],
     names: Annotated[list[str] | None, Argument(metavar="[NAME]...")] = None,
     first: Annotated[int, Option("--from", min=0, help="The first frame.")] = 0,
     last: Annotated[
@@ -45,30 +42,10 @@ def edit(
     ] = None,
 ) -> None:
     """Correct tracks: swap A B, split A, merge A INTO, rename A NEW, delete A, interpolate A, confirm A..., undo."""
-    from octron_engine.track.review.proofread import Proofreader
+    from octron_engine.track.review.proofread import edit
 
     opened = Project.open(project)
-    reader = Proofreader(opened, find_video(opened, video))
-    if last is not None and action not in ("delete", "interpolate", "confirm"):
-        raise UserError(f"{action} runs to the end of the video, so it takes no --to.")
-    last = reader.video.frame_count - 1 if last is None else last
-    match action, names or []:
-        case "swap" | "rename", [one, other]:
-            getattr(reader, action)(one, other, first)
-        case "merge", [one, other]:
-            reader.merge(one, other)
-        case "split", [one]:
-            reader.split(one, first)
-        case "delete" | "interpolate", [one]:
-            getattr(reader, action)(one, first, last)
-        case "confirm", [_, *_] as several:
-            reader.confirm(several, first, last)
-        case "undo", []:
-            print(f"Undid: {reader.undo()}")
-            return
-        case _:
-            raise UserError(f"That is the wrong number of names for {action}. See: octron-lab edit --help")
-    print(reader.history()[-1].description)
+    print(edit(opened, find_video(opened, video), action, names or [], first, last))
 
 
 @commands.command()

@@ -10,10 +10,9 @@ from scipy.spatial.distance import cdist
 from octron_engine.core.progress import Progress, prefixed, silent
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import compute_links
-from octron_engine.track.observations import observations_by_kind
+from octron_engine.track.observations import animals_by_kind, current_result
 from octron_engine.track.trackers import TRACKERS
 from storage import results
-from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -59,17 +58,11 @@ def evaluate_tracks(
 
     With no `truth`, the current, proofread tracks are the reference. `radius` is by default half a body length.
     """
-    run = results.current_run(project, video)
-    if run is None:
-        raise UserError(f"{video.name} has not been tracked yet.")
+    run, segmentation = current_result(project, video)
     if radius is not None and not radius > 0:
         raise UserError(f"The radius must be above 0, got {radius}.")
-    segmentation = Segmentation.load(project, video, run.segmentation)
     measures = segmentation.measures()
-    bodies = [
-        main for main, *_ in observations_by_kind(segmentation, measures).values() if main.label.role != "scenery"
-    ]
-    if not bodies:
+    if not (bodies := animals_by_kind(segmentation, measures).values()):
         raise UserError(f"No animal was found in {video.name}.")
     radius, labels = radius or min(seen.length for seen in bodies) / 2, [seen.label.name for seen in bodies]
     current = results.read_tracks(project, video).to_pandas().query("label in @labels")

@@ -1,11 +1,13 @@
 """Use cases: metadata of named animals, and giving an animal the name that it has in another video."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 from octron_engine.formats.table import read_table
 from octron_engine.track.review.proofread import Proofreader
 from storage import results
+from storage.annotations import annotated_videos
 from storage.errors import UserError
 from storage.individuals import is_numbered, read_individuals, update_individuals
 from storage.project import Project
@@ -17,7 +19,16 @@ def _kinds(project: Project) -> set[str]:
     return {label.kind for segmentation in segmentations if segmentation for label in segmentation.run.labels}
 
 
+def annotated_counts(project: Project) -> Counter[str]:
+    """For each kind of animal, the most individuals that are annotated in one video."""
+    most = Counter[str]()
+    for annotations in annotated_videos(project):
+        most |= Counter(kind for kind, _ in {(o.label.kind, o.individual) for o in annotations.objects.values()})
+    return most
+
+
 def record_individuals(project: Project, metadata: Mapping[str, Mapping[str, str]]) -> None:
+    """Set the values of each named animal, by column. A track's number is refused as a name."""
     kinds, known = _kinds(project), read_individuals(project)
     for name in metadata:
         if is_numbered(name, kinds) and name not in known:
@@ -28,13 +39,12 @@ def record_individuals(project: Project, metadata: Mapping[str, Mapping[str, str
 
 
 def import_individuals(project: Project, path: str | Path) -> int:
+    """Record a CSV that has an `individual` column. Returns how many animals it lists."""
     metadata: dict[str, dict[str, str]] = {}
     for row in read_table(Path(path), ("individual",)):
-        if row.text("individual") in metadata:
-            raise row.error(f"{row.text('individual')} is listed twice")
-        metadata[row.text("individual")] = {
-            column: cell for column, cell in row.cells.items() if column != "individual"
-        }
+        if (name := row.text("individual")) in metadata:
+            raise row.error(f"{name} is listed twice")
+        metadata[name] = {column: cell for column, cell in row.cells.items() if column != "individual"}
     record_individuals(project, metadata)
     return len(metadata)
 

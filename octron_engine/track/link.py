@@ -14,7 +14,7 @@ from octron_engine.track.kind import KindLinker
 from octron_engine.track.names import name_tracks
 from octron_engine.track.observations import Identities, Observations, observations_by_kind
 from octron_engine.track.parts import attach
-from octron_engine.track.review.carry import Carried, carry_over
+from octron_engine.track.review.carry import Carried, CarriedEdits, carry_over
 from octron_engine.track.review.queue import refresh_queue
 from octron_engine.track.trackers import TRACKERS, tracker_name
 from storage import results, schemas
@@ -27,8 +27,14 @@ from storage.individuals import update_individuals
 from storage.labels import Label
 
 
+def animal_kinds(labels: Sequence[Label]) -> list[str]:
+    """The kinds of animal that these labels belong to, each of which has its own count."""
+    return list(dict.fromkeys(label.kind for label in labels if label.role != "scenery"))
+
+
 def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None) -> dict[str, int]:
-    kinds = list(dict.fromkeys(label.kind for label in labels if label.role != "scenery"))
+    """The `animals` setting by kind, having checked it against a model's labels."""
+    kinds = animal_kinds(labels)
     if isinstance(animals, int):
         if len(kinds) > 1:
             example = " ".join(f"--animals {kind}=N" for kind in kinds)
@@ -53,6 +59,7 @@ def compute_links(
     carried: Carried = Carried(),
     keep: bool = True,
 ) -> Linked:
+    """Name every detection, storing nothing but, with `keep`, the embeddings that were learnt."""
     project, video = segmentation.project, segmentation.video
     tracker = TRACKERS[tracker_name(settings.tracker, settings.options)]
     counts, arenas = counts_by_kind(segmentation.run.labels, settings.animals), read_arenas(project, video)
@@ -88,15 +95,14 @@ def _table(
         pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arena_of)
     ]
     for values in (identities.confidence, identities.doubt):
-        columns.append(
-            pa.nulls(len(rows), pa.float32())
-            if values is None
-            else pa.array(values[rows].astype("f4"), from_pandas=True)
-        )
+        known = np.full(len(rows), np.nan) if values is None else values[rows]
+        columns.append(pa.array(known.astype("f4"), from_pandas=True))
     return pa.table(columns, schema=schemas.LINKS)
 
 
-def link_video(segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent) -> str:
+def link_video(
+    segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent
+) -> CarriedEdits:
     """Link, and make the result the video's current one. Returns what became of any edits. Earlier results stay."""
     project, video = segmentation.project, segmentation.video
     while True:
@@ -115,9 +121,7 @@ def link_video(segmentation: Segmentation, settings: LinkSettings = LinkSettings
         # If somebody edited the tracks meanwhile, link again with that edit too.
         if results.save_links(project, video, run, linked.links, carried.edits(), replacing=carried.version):
             break
-    annotated = {
-        key.individual for key, item in Annotations(project, video).objects.items() if item.label.role != "scenery"
-    }
-    update_individuals(project, {name: {} for name in annotated})
+    objects = Annotations(project, video).objects.values()
+    update_individuals(project, {item.individual: {} for item in objects if item.label.role != "scenery"})
     refresh_queue(project, video)
     return carried.summary

@@ -11,14 +11,15 @@ from octron_engine.core.intervals import split_by
 from octron_engine.core.progress import Progress, silent
 from octron_engine.track.embeddings import normalised
 from octron_engine.track.identity.crops import Framing, body_crops
-from octron_engine.track.observations import Observations, observations_by_kind
+from octron_engine.track.observations import Observations, animals_by_kind, current_result
 from octron_engine.video.reader import VideoReader
 from storage import results
-from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
 
-FRAMES, STEPS, SHOWN = 400, 900, 5
+FRAMES, STEPS = 400, 900  # Frames of each video to learn from, and steps of training. More of either is slower.
+SHOWN = 5  # Crops of each animal in a suggestion's picture.
+CLEAR = 0.3  # The margin from which a match is called clear. Lower calls more of them clear, wrong ones too.
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,18 @@ class SuggestedMatch:
     margin: float
     pictures: bytes
 
+    @property
+    def clear(self) -> bool:
+        return self.margin > CLEAR
 
-def _tracked(project: Project, video: Video) -> dict[str, tuple[Observations, np.ndarray]]:
-    """For each kind, its main label's tracked detections in frames across the video, and their names."""
-    segmentation = results.current_segmentation(project, video)
-    if segmentation is None:
-        raise UserError(f"{video.name} has not been tracked yet.")
+
+def _tracked(project: Project, video: Video) -> dict[str, Observations]:
+    """For each kind, its main label's tracked detections in frames across the video, with their `individual`."""
+    _, segmentation = current_result(project, video)
     tracks = results.read_tracks(project, video)
     frames = segmentation.frames[:: len(segmentation.frames) // FRAMES + 1]
     tracks = tracks.filter(np.isin(tracks["frame"].to_numpy(), frames) & ~tracks["interpolated"].to_numpy())
-    kinds = observations_by_kind(segmentation, tracks.sort_by("detection"))
-    return {
-        kind: (seen, seen.column("individual")) for kind, (seen, *_) in kinds.items() if seen.label.role != "scenery"
-    }
+    return animals_by_kind(segmentation, tracks.sort_by("detection"))
 
 
 def _one_of(videos: list[list[np.ndarray]], rng: np.random.Generator) -> list[np.ndarray]:
@@ -58,10 +58,10 @@ def suggest_matches(
 
     ours, theirs, matches = _tracked(project, video), _tracked(project, reference), []
     for kind in sorted(ours.keys() & theirs.keys()):
-        framing, crops, names, animals = Framing.fitting(theirs[kind][0]), list[np.ndarray](), [], []
-        for source, (seen, individuals) in ((video, ours[kind]), (reference, theirs[kind])):
+        framing, crops, names, animals = Framing.fitting(theirs[kind]), list[np.ndarray](), [], []
+        for source, seen in ((video, ours[kind]), (reference, theirs[kind])):
             progress(f"Looking at {source.name}")
-            own, number = np.unique(individuals, return_inverse=True)
+            own, number = np.unique(seen.column("individual"), return_inverse=True)
             names.append(own.tolist())
             animals.append([rows + len(crops) for rows in split_by(number)])
             with VideoReader(project, source) as reader:
@@ -74,21 +74,13 @@ def suggest_matches(
         first, second = (normalised(np.array([vectors[rows].mean(axis=0) for rows in own])) for own in animals)
         similarity = first @ second.T
         for row, column in zip(*linear_sum_assignment(-similarity), strict=True):
-            rival = np.concatenate([np.delete(similarity[row], column), np.delete(similarity[:, column], row)]).max(
-                initial=-1
-            )
+            alike = float(similarity[row, column])
+            rivals = np.concatenate([np.delete(similarity[row], column), np.delete(similarity[:, column], row)])
             strips = [
                 np.hstack(list(pictures[rows[np.linspace(0, len(rows) - 1, SHOWN).astype(int)]]))
                 for rows in (animals[1][column], animals[0][row])
             ]
             png = cv2.imencode(".png", cv2.resize(np.vstack(strips)[..., ::-1], None, fx=1.5, fy=1.5))[1].tobytes()
-            matches.append(
-                SuggestedMatch(
-                    names[0][row],
-                    names[1][column],
-                    float(similarity[row, column]),
-                    float(similarity[row, column] - rival),
-                    png,
-                )
-            )
+            margin = alike - float(rivals.max(initial=-1))
+            matches.append(SuggestedMatch(names[0][row], names[1][column], alike, margin, png))
     return sorted(matches, key=lambda match: -match.margin)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from storage import results
 from storage.detections import Segmentation
@@ -18,6 +19,7 @@ from storage.project import Project
 from storage.videos import Video
 
 CONFIDENT = 0.5  # A detection this sure is taken for an animal when sizes and counts are measured.
+APART = 1e9  # Farther than any two places of one frame are.
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,11 @@ class Identities:
     number: np.ndarray
     confidence: np.ndarray | None = None
     doubt: np.ndarray | None = None  # The chance that the link from the identity's row before is wrong.
+
+
+def kept_apart(xy: ArrayLike, *keys: ArrayLike) -> np.ndarray:
+    """(n, 2) places as points for a KDTree in which those whose whole-number keys differ are never neighbours."""
+    return np.column_stack([xy, *(np.multiply(key, APART) for key in keys)])
 
 
 def observations_by_kind(segmentation: Segmentation, measures: pa.Table) -> dict[str, list[Observations]]:

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -14,11 +16,29 @@ from octron_engine.video.pictures import TIFF, is_stack
 from octron_engine.video.reader import frame_times
 from storage import lake, results
 from storage.errors import UserError
-from storage.files import atomic, now
+from storage.files import atomic, new_id, now
 from storage.project import Project
 from storage.videos import Location, Video, content_hash, files_of, list_videos, save_video, unused_name
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".wmv", ".h264"}
+PAUSE = 2.5  # An interval this many times the usual one is reported. One dropped frame is not.
+
+
+@dataclass(frozen=True)
+class AddedVideo:
+    """`pauses` are the gaps in its time: how many seconds each lasts, by the frame before it."""
+
+    video: Video
+    pauses: dict[int, float]
+
+    def __str__(self) -> str:
+        video, count = self.video, len(self.pauses)
+        about = f"{video.name}: {video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s."
+        if not count:
+            return about
+        frame, longest = max(self.pauses.items(), key=lambda pause: pause[1])
+        about += f" It has {count} gap{'s' * (count > 1)} in time"
+        return f"{about}; the longest is {longest:.3g} s, after frame {frame}."
 
 
 def video_files(path: Path) -> list[Path]:
@@ -39,13 +59,14 @@ def add_videos(
     fps: float | None = None,
     copy: bool = False,
     progress: Progress = silent,
-) -> list[Outcome]:
+) -> list[Outcome[AddedVideo]]:
     """Add files and folders of files. A file that is refused is reported, and the rest go on."""
 
-    def one(path: Path) -> str:
+    def one(path: Path) -> AddedVideo:
         video = add_video(project, path, fps, copy, progress)
-        about = f"{video.frame_count} frames, {video.width}×{video.height}, {video.fps:.6g} frames/s"
-        return f"{video.name}: {about}.{_pauses(project, video)}"
+        steps = np.diff(frame_times(project, video))
+        paused = np.flatnonzero(steps > PAUSE * np.median(steps)).tolist() if len(steps) else []
+        return AddedVideo(video, {frame: float(steps[frame]) for frame in paused})
 
     given = [Path(path).expanduser() for path in paths]
     return [attempt(file.name, partial(one, file)) for path in given for file in video_files(path) or [path]]
@@ -102,6 +123,14 @@ def add_video(
     return video
 
 
+def store_upload(project: Project, name: str, content: BinaryIO) -> Path:
+    """Keep an uploaded file inside the project, under its own name, ready to be added."""
+    path = project.videos / new_id() / Path(name).name
+    with atomic(path) as temporary, temporary.open("wb") as out:
+        shutil.copyfileobj(content, out)
+    return path
+
+
 def _awaiting(project: Project, name: str) -> Video | None:
     """The recording that was imported under this name without its file."""
     return next((video for video in list_videos(project) if video.name == name and video.location is None), None)
@@ -114,11 +143,3 @@ def _copy(source: Path, target: Path) -> None:
                 temporary.mkdir()
             for file in files_of(source):
                 shutil.copyfile(file, temporary / file.name if source.is_dir() else temporary)
-
-
-def _pauses(project: Project, video: Video) -> str:
-    steps = np.diff(frame_times(project, video))
-    if not len(steps) or not (count := int((steps > 2.5 * np.median(steps)).sum())):
-        return ""
-    longest = f"{steps.max():.3g} s, after frame {steps.argmax()}"
-    return f" It has {count} gap{'s' * (count > 1)} in time; the longest is {longest}."

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from octron_engine.core.intervals import unbroken
 from octron_engine.core.palette import video_colours
-from octron_engine.track.review.queue import DOUBTFUL, review_queue
+from octron_engine.track.review.queue import review_queue
 from octron_engine.video.proxy import playable_file
 from storage import results
 from storage.detections import Segmentation
@@ -112,7 +112,7 @@ class TrackLayer(Layer):
 
     def state(self) -> Json:
         queue = review_queue(self.project, self.video)
-        doubtful = [[moment["start_frame"], moment["stop_frame"]] for moment in queue if moment["score"] >= DOUBTFUL]
+        doubtful = [[moment.start_frame, moment.stop_frame] for moment in queue if moment.doubtful]
         return super().state() | {"version": self._version(), "marks": {"flagged": doubtful}}
 
 

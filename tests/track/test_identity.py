@@ -51,7 +51,7 @@ def test_with_no_count_a_stranger_that_replaces_an_animal_is_told_apart_or_put_t
 
     segmentation, truth = simulated(project, Replaced(replace(SHOAL, animals=5, size=320)), merging=True)
     told_apart, worst = scored(segmentation, truth) > 0.95, review_queue(project, segmentation.video)[0]
-    assert told_apart or (worst["kind"], worst["start_frame"], worst["stop_frame"]) == ("missing", 239, 360)
+    assert told_apart or (worst.kind, worst.start_frame, worst.stop_frame) == ("missing", 239, 360)
 
 
 @pytest.mark.parametrize("count", [4, None])
@@ -82,7 +82,7 @@ def test_no_identity_crosses_between_dishes(project, video, drawn):
     found = tracks(project, video)
     assert found.groupby("individual").x.agg(lambda x: (x < 128).mean()).sort_values().tolist() == [0, 1]
     assert set(found.arena) == ({"L", "R"} if drawn else {None})
-    assert quality(project, video)["expected"] == 2
+    assert quality(project, video).expected == 2
 
 
 def test_boxmot_takes_osnet_weights_and_refuses_other_files(project, video, tmp_path):

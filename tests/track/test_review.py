@@ -60,7 +60,7 @@ def test_edits_equal_a_plain_model_and_undo_back_to_the_raw_result(edits, action
         if action == "undo":
             history.pop()
         else:
-            change = {"swap": {a: b, b: a}, "merge": {a: b}, "delete": {a: None}, "split": {a: new}}[action]
+            change = {"swap": {a: b, b: a}, "merge": {a: b}, "delete": {a: None}, "split": {a: new.other}}[action]
             after = {k: change.get(v, v) if k[0] >= frame or action == "merge" else v for k, v in history[-1].items()}
             history.append({key: name for key, name in after.items() if name})
         assert names(edits) == history[-1]
@@ -73,7 +73,7 @@ def test_edits_equal_a_plain_model_and_undo_back_to_the_raw_result(edits, action
 
 def test_a_filled_gap_is_flagged_and_leaves_the_queue(edits):
     (moment,) = review_queue(edits.project, edits.video)
-    assert (moment["kind"], moment["individual"], moment["start_frame"], moment["stop_frame"]) == (
+    assert (moment.kind, moment.individual, moment.start_frame, moment.stop_frame) == (
         "missing",
         "fish_3",
         19,
@@ -100,7 +100,8 @@ def test_linking_again_keeps_a_persons_edits(edits, tracker, new_masks):
         segmentation = results.current_segmentation(edits.project, edits.video)
         if new_masks:
             segmentation = store_detections(edits.project, edits.video, FISH, lambda frame: lanes(frame, 1)[::-1])
-        assert "carried over" in link_video(segmentation, LinkSettings(animals=3, tracker=tracker, appearance=False))
+        carried = link_video(segmentation, LinkSettings(animals=3, tracker=tracker, appearance=False))
+        assert carried.edits and not carried.lost and "carried over" in str(carried)
         assert names(edits) == before
         assert tracks(edits.project, edits.video).interpolated.sum() == 20
 
@@ -108,7 +109,8 @@ def test_linking_again_keeps_a_persons_edits(edits, tracker, new_masks):
 def test_edits_that_cannot_be_carried_over_are_reported(edits):
     edits.swap("fish_1", "fish_2", 30)
     elsewhere = store_detections(edits.project, edits.video, FISH, lambda frame: lanes(frame, 60))
-    assert "4 of the 4 masks" in link_video(elsewhere, LinkSettings(tracker="motion"))
+    carried = link_video(elsewhere, LinkSettings(tracker="motion"))
+    assert (carried.edits, carried.masks, carried.lost) == (1, 4, 4) and "4 of the 4 masks" in str(carried)
 
 
 def plant_swaps(segmentation, count, seed):
@@ -136,10 +138,7 @@ def test_planted_swaps_come_first_in_the_queue(shoal, seed):
     planted = plant_swaps(segmentation, 10, seed)
     first = review_queue(segmentation.project, segmentation.video)[:20]
     listed = [
-        any(
-            m["start_frame"] <= frame <= m["stop_frame"] and np.hypot(m["x"] - x, m["y"] - y) < SHOAL.length
-            for m in first
-        )
+        any(m.start_frame <= frame <= m.stop_frame and np.hypot(m.x - x, m.y - y) < SHOAL.length for m in first)
         for frame, x, y in planted
     ]
     assert len(listed) == 10 and sum(listed) >= 9
@@ -153,7 +152,7 @@ def test_answering_the_queue_repairs_the_tracks(shoal):
     assert idf1(truth, tracks(project, video), 24) < right - 0.05
     for _ in range(3):
         worst = review_queue(project, video)[0]
-        Proofreader(project, video).swap(worst["individual"], worst["partner"], worst["frame"])
+        Proofreader(project, video).swap(worst.individual, worst.partner, worst.frame)
     assert idf1(truth, tracks(project, video), 24) == pytest.approx(right, abs=0.005)
 
 

@@ -4,13 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
 
+from octron_engine.track.observations import kept_apart
+from octron_engine.track.review.proofread import new_edit
 from storage import results
 from storage.detections import Segmentation
 from storage.edits import Edit, in_force
-from storage.files import new_id, now
 
-NAME_SAMPLES = 5000
+NAME_SAMPLES = (
+    5000  # Detections whose names vote on the new tracks' names. More is slower, and misses fewer short ones.
+)
+SAME_PLACE = 0.5  # How far a mask may be from its match, in diagonals of its box. Farther can match a neighbour.
+
+
+@dataclass(frozen=True)
+class CarriedEdits:
+    """How many edits were carried over, how many masks they refer to, and how many of those have no match now."""
+
+    edits: int = 0
+    masks: int = 0
+    lost: int = 0
+
+    def __str__(self) -> str:
+        kept = f"{self.edits} edit{'s were' if self.edits > 1 else ' was'} carried over."
+        lost = (
+            f" {self.lost} of the {self.masks} masks that they refer to have no match now: review those moments again."
+        )
+        return kept * bool(self.edits) + lost * bool(self.lost)
 
 
 @dataclass(frozen=True)
@@ -22,29 +44,17 @@ class Carried:
     names: dict[int, str] = field(default_factory=dict)
     dropped: tuple[int, ...] = ()
     gaps: tuple[int, ...] = ()
-    summary: str = ""
+    summary: CarriedEdits = CarriedEdits()
 
     def edits(self) -> list[Edit]:
         """The start of the new result's log."""
-        kept = Edit(
-            id=new_id(),
-            created=now(),
-            kind="carried",
-            anchors=tuple(self.pins),
-            dropped=self.dropped,
-            description="Kept the earlier result's edits",
-        )
-        filled = Edit(
-            id=new_id(),
-            created=now(),
-            kind="interpolate",
-            anchors=self.gaps,
-            description="Kept the earlier result's filled gaps",
-        )
+        kept = new_edit("carried", "Kept the earlier result's edits", anchors=tuple(self.pins), dropped=self.dropped)
+        filled = new_edit("interpolate", "Kept the earlier result's filled gaps", anchors=self.gaps)
         return [kept] * bool(self.pins or self.dropped) + [filled] * bool(self.gaps)
 
 
 def carry_over(new: Segmentation) -> Carried:
+    """What the edits of the video's current result mean for a new one on this segmentation."""
     project, video = new.project, new.video
     with results.steady(project, video):
         results.settle(project, video)
@@ -69,18 +79,13 @@ def carry_over(new: Segmentation) -> Carried:
     dropped = translate(np.concatenate([deleted, *(edit.dropped for edit in edits)]).astype(np.int64))
     gaps = translate([a for edit in edits if edit.kind == "interpolate" for a in edit.anchors]).reshape(-1, 2)
     pins = named(anchors)
-    summary = f"{len(edits)} edit{'s were' if len(edits) > 1 else ' was'} carried over."
-    if lost := len(anchors) - len(pins):
-        summary += (
-            f" {lost} of the {len(anchors)} masks that they refer to have no match now: review those moments again."
-        )
     return Carried(
         version,
         pins,
         named(np.arange(0, len(present), len(present) // NAME_SAMPLES + 1)),
         tuple(sorted(set(dropped[dropped >= 0].tolist()) - pins.keys())),
         tuple(gaps[(gaps >= 0).all(axis=1)].ravel().tolist()),
-        summary,
+        CarriedEdits(len(edits), len(anchors), len(anchors) - len(pins)),
     )
 
 
@@ -95,11 +100,10 @@ class _Translator:
         if self._tables is None:
             return np.asarray(detections, np.int64)
         old, new = self._tables
-        wanted = old.set_index("detection").loc[np.unique(detections)].reset_index()
-        wanted["frame"] = (wanted.frame / self._stride).round().astype(int) * self._stride
-        pairs = wanted.merge(new, on=["frame", "label"], suffixes=("", "_new"))
-        pairs["apart"] = np.hypot(pairs.x - pairs.x_new, pairs.y - pairs.y_new) / np.hypot(
-            pairs.x1 - pairs.x0 + 1, pairs.y1 - pairs.y0 + 1
-        )
-        best = pairs[pairs.apart < 0.5].sort_values("apart").drop_duplicates("detection")
-        return best.set_index("detection").detection_new.reindex(detections, fill_value=-1).to_numpy(np.int64)
+        wanted = old.iloc[np.searchsorted(old.detection, detections)]
+        wanted = wanted.assign(frame=(wanted.frame / self._stride).round() * self._stride)
+        new, labels = new[new.frame.isin(wanted.frame)], pd.Index(wanted.label.unique())
+        theirs, ours = (kept_apart(t[["x", "y"]], t.frame, labels.get_indexer(t.label)) for t in (new, wanted))
+        distance, nearest = KDTree(theirs).query(ours)
+        close = distance < SAME_PLACE * np.hypot(wanted.x1 - wanted.x0 + 1, wanted.y1 - wanted.y0 + 1)
+        return np.where(close, np.append(new.detection, -1)[nearest], -1)

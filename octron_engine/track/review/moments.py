@@ -1,8 +1,9 @@
 """Finding the moments at which tracks are most likely to be wrong. Only the tracks as they now stand are judged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -11,25 +12,50 @@ from scipy.special import expit, logit
 from octron_engine.core.intervals import unbroken
 from octron_engine.track.embeddings import Embeddings, normalised
 from octron_engine.track.observations import CONFIDENT, Observations
+from storage.files import Record
 
+DOUBTFUL = 0.05  # The score from which a moment is put to a person. Lower misses fewer faults, and asks more.
 CLOSE = 1.4  # Two animals meet when exchanging them would add less than this many body lengths to their paths.
 BRIEF_S = 0.3  # Shorter gaps and extras are not worth a person's time.
-JOIN_S = 0.4
+JOIN_S = 0.4  # Faults this close in time make one question.
+SIZE_CHANGE = 1.6  # Against the running median area. Lower also asks about animals that bend or turn.
 COMPARED = 20  # Detections on each side of a meeting that are compared.
 
 
-@dataclass(frozen=True)
-class Moment:
-    """`score` is roughly the chance that something is wrong. `step` is where to cut; times are steps, not frames."""
+Fault = Literal["crossing", "jump", "missing", "extra", "size"]
 
-    kind: str
+
+class Moment(Record):
+    """A row of the `moments` view, which describes the fields. Places and lengths are in pixels."""
+
+    kind: Fault
     score: float
-    individuals: tuple[str, ...]
-    first: int
-    step: int
-    last: int
-    place: np.ndarray
+    individual: str | None = None
+    partner: str | None = None
+    frame: int
+    start_frame: int
+    stop_frame: int
+    x: float
+    y: float
+    body_length: float
     question: str
+
+    @property
+    def individuals(self) -> list[str]:
+        return [name for name in (self.individual, self.partner) if name]
+
+    @property
+    def doubtful(self) -> bool:
+        return self.score >= DOUBTFUL
+
+
+def _moment(
+    seen: Observations, kind: Fault, score: float, names: Sequence[str], steps: Iterable[int], xy: np.ndarray, ask: str
+) -> Moment:
+    """`steps` are the moment's first, the one at which to cut, and its last."""
+    values = dict(zip(("start_frame", "frame", "stop_frame"), (seen.frames[step] for step in steps), strict=True))
+    who = dict(zip(("individual", "partner"), names, strict=False))
+    return Moment(kind=kind, score=score, x=xy[0], y=xy[1], body_length=seen.length, question=ask, **who, **values)
 
 
 @dataclass(frozen=True)
@@ -48,9 +74,9 @@ class Track:
 
 
 def crossings(
-    seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, embeddings: Embeddings | None
+    seen: Observations, tracks: Sequence[Track], doubt: np.ndarray, learnt: Embeddings | None
 ) -> Iterator[Moment]:
-    """`doubt` is the tracker's own, for each row's link to the one before; NaN if it has none."""
+    """Where two animals meet. `doubt` is the tracker's own, of each row's link to the one before; NaN if none."""
     for one, other in combinations(tracks, 2):
         steps = np.arange(max(one.steps[0], other.steps[0]), min(one.steps[-1], other.steps[-1]) + 1)
         if one.arena != other.arena or len(steps) < 2:
@@ -68,14 +94,14 @@ def crossings(
             # The tracker's doubt is only a start: it does not know of later edits, or of its own blind spots.
             prior = np.clip(np.nan_to_num(doubt[inside], nan=0.15).max(initial=0), 0.02, 0.6)
             odds = logit(prior) - 2 * float(np.clip(extra[closest], -3, 0 if unseen[span].any() else CLOSE))
-            if embeddings:
-                odds += _embeddings_exchanged(embeddings, one, other, step)
+            if learnt:
+                odds += _odds_of_exchange(learnt, one, other, step)
             question = f"Do {one.name} and {other.name} keep their identities?"
             place = (a[closest] + b[closest]) / 2
-            yield Moment("crossing", float(expit(odds)), (one.name, other.name), first, step, last, place, question)
+            yield _moment(seen, "crossing", expit(odds), (one.name, other.name), (first, step, last), place, question)
 
 
-def _embeddings_exchanged(embeddings: Embeddings, one: Track, other: Track, step: int) -> float:
+def _odds_of_exchange(embeddings: Embeddings, one: Track, other: Track, step: int) -> float:
     """Log-odds, from how the two look before and after, that they have been exchanged."""
     sides = []
     for track in (one, other):
@@ -98,30 +124,22 @@ def lone_faults(seen: Observations, track: Track) -> Iterator[Moment]:
         limit = max(seen.length, 3 * float(np.quantile(speed, 0.95)))
         for at in np.flatnonzero(speed > limit):
             score, question = 0.9 - 0.5 * limit / speed[at], f"{name} jumps. Is it the same animal?"
-            yield Moment("jump", score, (name,), steps[at], steps[at + 1], steps[at + 1], xy[at + 1], question)
+            yield _moment(seen, "jump", score, [name], steps[[at, at + 1, at + 1]], xy[at + 1], question)
         for at in np.flatnonzero(gaps > brief):
             seconds = (gaps[at] - 1) / seen.rate
             question = f"{name} is missing for {seconds:.1f} s. Is it the same animal afterwards?"
-            yield Moment(
-                "missing",
-                0.4 * seconds / (seconds + 1),
-                (name,),
-                steps[at],
-                steps[at + 1],
-                steps[at + 1],
-                xy[at],
-                question,
-            )
+            score = 0.4 * seconds / (seconds + 1)
+            yield _moment(seen, "missing", score, [name], steps[[at, at + 1, at + 1]], xy[at], question)
     if seen.table["area"].null_count:  # Keypoints come and go without anything being wrong.
         return
     area = np.log(seen.area[track.rows])
     change = np.abs(area - median_filter(area, 2 * round(seen.rate) + 1, mode="reflect"))
-    odd = np.flatnonzero(change > np.log(1.6))
+    odd = np.flatnonzero(change > np.log(SIZE_CHANGE))
     for run in unbroken(steps[odd], max(JOIN_S * seen.rate, 1)):
         worst = odd[run][change[odd[run]].argmax()]
         question = f"{name} suddenly changes size. Is its mask right?"
         score = min(0.03 * change[worst] * np.sqrt(len(run)), 0.2)
-        yield Moment("size", score, (name,), steps[odd[run[0]]], steps[worst], steps[odd[run[-1]]], xy[worst], question)
+        yield _moment(seen, "size", score, [name], steps[[odd[run[0]], worst, odd[run[-1]]]], xy[worst], question)
 
 
 def comings_and_goings(seen: Observations, tracks: Sequence[Track], spare: np.ndarray) -> Iterator[Moment]:
@@ -131,20 +149,17 @@ def comings_and_goings(seen: Observations, tracks: Sequence[Track], spare: np.nd
         name, first, last = track.name, int(track.steps[0]), int(track.steps[-1])
         if len(track.steps) < 0.1 * seen.steps:
             question = f"{name} is seen for only {len(track.steps) / seen.rate:.1f} s. Is it another animal?"
-            yield Moment("extra", 0.5, (name,), first, first, last, track.xy[0], question)
+            yield _moment(seen, "extra", 0.5, [name], (first, first, last), track.xy[0], question)
             continue
         if first > brief:
-            yield Moment("extra", 0.35, (name,), first, first, first, track.xy[0], f"{name} first appears. Is it new?")
+            yield _moment(seen, "extra", 0.35, [name], [first] * 3, track.xy[0], f"{name} first appears. Is it new?")
         if seen.steps - 1 - last > brief:
-            yield Moment(
-                "missing", 0.35, (name,), last, last, last, track.xy[-1], f"{name} is never seen again. Did it leave?"
-            )
+            question = f"{name} is never seen again. Did it leave?"
+            yield _moment(seen, "missing", 0.35, [name], [last] * 3, track.xy[-1], question)
     spare = spare[seen.confidence[spare] >= CONFIDENT]
     for run in unbroken(seen.step[spare]):
         rows = spare[run]
         if len(rows) > brief:
-            first, last = int(seen.step[rows[0]]), int(seen.step[rows[-1]])
             question = "The model sees one more animal than is tracked. Was it right to leave it out?"
-            yield Moment(
-                "extra", 0.3 * float(seen.confidence[rows].mean()), (), first, first, last, seen.xy[rows[0]], question
-            )
+            score = 0.3 * seen.confidence[rows].mean()
+            yield _moment(seen, "extra", score, [], seen.step[rows[[0, 0, -1]]], seen.xy[rows[0]], question)

@@ -1,22 +1,58 @@
-"""Use cases: correct a video's tracks. Each is one entry in the log, and can be undone."""
+"""Use cases: correct a video's tracks. Each is one entry in the log, which it returns, and can be undone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
 from octron_engine.track.names import numbered_names
+from octron_engine.track.observations import current_result
+from octron_engine.track.review import EditAction
+from octron_engine.track.review.moments import Moment
 from octron_engine.track.review.queue import refresh_queue
 from storage import results
 from storage.edits import END, Edit, EditKind, in_force
 from storage.errors import UserError
 from storage.files import new_id, now
 from storage.individuals import is_numbered, update_individuals
-from storage.labels import Label
 from storage.project import Project
 from storage.videos import Video
+
+
+def edit(
+    project: Project,
+    video: Video,
+    action: EditAction,
+    names: Sequence[str] = (),
+    first: int = 0,
+    last: int | None = None,
+) -> Edit:
+    """Call the `Proofreader` method named `action`. Only delete, interpolate and confirm take a `last` frame."""
+    if action not in get_args(EditAction):
+        raise UserError(f"There is no edit {action}. Choose from: {', '.join(get_args(EditAction))}.")
+    if last is not None and action not in ("delete", "interpolate", "confirm"):
+        raise UserError(f"{action} runs to the end of the video, so it takes no --to.")
+    method: Callable[..., Edit] = getattr(Proofreader(project, video), action)
+    last = video.frame_count - 1 if last is None else last
+    match action, len(names):
+        case ("swap" | "rename", 2) | ("split", 1):
+            return method(*names, first)
+        case ("merge", 2) | ("undo", 0):
+            return method(*names)
+        case "delete" | "interpolate", 1:
+            return method(*names, first, last)
+        case "confirm", count if count:
+            return method(names, first, last)
+    raise UserError(f"That is the wrong number of names for {action}. See: octron-lab edit --help")
+
+
+def new_edit(kind: EditKind, description: str, **fields: Any) -> Edit:
+    """An `Edit` made now, with any of its other fields."""
+    return Edit(id=new_id(), created=now(), kind=kind, description=description, **fields)
 
 
 @dataclass(frozen=True)
@@ -24,77 +60,71 @@ class Proofreader:
     project: Project
     video: Video
 
-    def _run(self) -> results.LinkRun:
-        if (run := results.current_run(self.project, self.video)) is None:
-            raise UserError(f"{self.video.name} has not been tracked yet.")
-        return run
-
     def history(self) -> list[Edit]:
         """The edits in force, oldest first."""
-        return in_force(results.edit_log(self.project, self.video, self._run()))
+        return in_force(results.edit_log(self.project, self.video, current_result(self.project, self.video)[0]))
 
-    def _labels(self) -> dict[str, Label]:
-        segmentation = results.current_segmentation(self.project, self.video)
-        return {label.name: label for label in segmentation.run.labels} if segmentation else {}
+    def answers(self, moment: Moment) -> dict[EditAction, Callable[[], Edit]]:
+        """The edits that can answer a moment's question, ready to be made. The first says that all is right."""
+        names, span = moment.individuals, (moment.start_frame, moment.stop_frame)
+        lasts = moment.stop_frame > moment.start_frame
+        offers: list[tuple[EditAction, bool, tuple[object, ...]]] = [
+            ("confirm", True, (names, *span)),
+            ("swap", moment.kind == "crossing", (*names, moment.frame)),
+            ("interpolate", moment.kind == "missing" and lasts, (*names, *span)),
+            ("split", moment.kind in ("jump", "missing") and lasts, (*names, moment.frame)),
+            ("delete", moment.kind == "size", (*names, *span)),
+            ("delete", moment.kind == "extra" and bool(names), (*names,)),
+        ]
+        return {action: partial(getattr(self, action), *arguments) for action, fits, arguments in offers if fits}
+
+    def _kinds(self) -> dict[str, str]:
+        return {label.name: label.kind for label in current_result(self.project, self.video)[1].run.labels}
 
     @contextmanager
     def _editing(self, *names: str) -> Iterator[pd.DataFrame]:
         """The observed rows, which nobody else can change meanwhile. Checks that the names can be one animal's."""
-        self._run()
         with results.steady(self.project, self.video):
-            columns = ["frame", "label", "individual", "arena", "detection"]
+            kinds, columns = self._kinds(), ["frame", "label", "individual", "arena", "detection"]
             rows = results.read_tracks(self.project, self.video, columns)
             rows = rows.filter(rows["detection"].is_valid()).to_pandas(strings_to_categorical=True)
             for name in names:
                 if not (rows.individual == name).any():
                     raise UserError(f"{self.video.name} has no individual called {name}.")
-            own, labels = rows[rows.individual.isin(names)], self._labels()
+            own = rows[rows.individual.isin(names)]
             if len(set(names)) < len(names):
                 raise UserError("Choose two different individuals.")
-            if len({labels[label].kind for label in own.label.unique()}) > 1 or own.arena.nunique() > 1:
+            if len({kinds[label] for label in own.label.unique()}) > 1 or own.arena.nunique() > 1:
                 raise UserError(f"{' and '.join(names)} are of different kinds or in different arenas.")
             yield rows
         refresh_queue(self.project, self.video)
 
-    def _append(self, kind: EditKind, description: str, **fields: Any) -> None:
-        edit = Edit(id=new_id(), created=now(), kind=kind, description=description, **fields)
-        results.append_edit(self.project, self.video, self._run(), edit)
+    def _append(self, kind: EditKind, description: str, **fields: Any) -> Edit:
+        run, _ = current_result(self.project, self.video)
+        results.append_edit(self.project, self.video, run, new_edit(kind, description, **fields))
+        return results.edit_log(self.project, self.video, run)[-1]
 
-    def swap(self, individual: str, other: str, frame: int) -> None:
+    def swap(self, individual: str, other: str, frame: int) -> Edit:
         """Exchange two names from this frame on."""
         self.video.check_frame(frame)
         with self._editing(individual, other) as rows:
             anchors = _around(rows, [individual, other], frame - 1, frame)
-            self._append(
-                "swap",
-                f"Swapped {individual} and {other} from frame {frame}",
-                individual=individual,
-                other=other,
-                first=frame,
-                anchors=anchors,
-            )
+            done = f"Swapped {individual} and {other} from frame {frame}"
+            return self._append("swap", done, individual=individual, other=other, first=frame, anchors=anchors)
 
-    def split(self, individual: str, frame: int) -> str:
-        """From this frame on it is another animal. Returns that one's name."""
+    def split(self, individual: str, frame: int) -> Edit:
+        """From this frame on it is another animal, whose name is the edit's `other`."""
         with self._editing(individual) as rows:
             own = rows[rows.individual == individual]
-            if not own.frame.min() < frame <= own.frame.max():
-                raise UserError(
-                    f"{individual} is tracked from frame {own.frame.min()} to {own.frame.max()}; split it in there."
-                )
-            name = next(numbered_names(self._labels()[own.label.iloc[0]].kind, set(rows.individual.unique())))
+            if not (first := own.frame.min()) < frame <= (last := own.frame.max()):
+                raise UserError(f"{individual} is tracked from frame {first} to {last}; split it in there.")
+            name = next(numbered_names(self._kinds()[own.label.iloc[0]], set(rows.individual.unique())))
             anchors = _around(rows, [individual], frame - 1, frame)
-            self._append(
-                "rename",
-                f"Split {name} from {individual} at frame {frame}",
-                individual=individual,
-                other=name,
-                first=frame,
-                anchors=anchors,
-            )
-        return name
+            done = f"Split {name} from {individual} at frame {frame}"
+            return self._append("rename", done, individual=individual, other=name, first=frame, anchors=anchors)
 
-    def merge(self, individual: str, into: str) -> None:
+    def merge(self, individual: str, into: str) -> Edit:
+        """Make one animal of two that are never seen together."""
         with self._editing(individual, into) as rows:
             both = rows[rows.individual.isin([individual, into])]
             if len(twice := both.frame[both.duplicated(["frame", "label"])]):
@@ -104,11 +134,10 @@ class Proofreader:
                 )
             changes = both.frame[both.individual != both.individual.shift()].iloc[1:].unique()
             anchors = tuple({a for frame in changes[:200] for a in _around(both, [individual, into], frame - 1, frame)})
-            self._append(
-                "rename", f"Merged {individual} into {into}", individual=individual, other=into, anchors=anchors
-            )
+            done = f"Merged {individual} into {into}"
+            return self._append("rename", done, individual=individual, other=into, anchors=anchors)
 
-    def rename(self, individual: str, name: str, frame: int = 0) -> None:
+    def rename(self, individual: str, name: str, frame: int = 0) -> Edit:
         """`frame` is where the person recognised it."""
         name = name.strip()
         if not 0 < len(name) <= 200:
@@ -116,68 +145,48 @@ class Proofreader:
         with self._editing(individual) as rows:
             if (rows.individual == name).any():
                 raise UserError(f"{self.video.name} already has a {name}. Swap or merge the two instead.")
-            anchors = _around(rows, [individual], frame, frame)
-            self._append(
-                "rename", f"Renamed {individual} to {name}", individual=individual, other=name, anchors=anchors
-            )
-        if not is_numbered(name, {label.kind for label in self._labels().values()}):
+            anchors, done = _around(rows, [individual], frame, frame), f"Renamed {individual} to {name}"
+            made = self._append("rename", done, individual=individual, other=name, anchors=anchors)
+        if not is_numbered(name, self._kinds().values()):
             update_individuals(self.project, {name: {}})
+        return made
 
-    def delete(self, individual: str, first: int = 0, last: int = END) -> None:
+    def delete(self, individual: str, first: int = 0, last: int = END) -> Edit:
+        """Take this individual's masks in these frames out of the tracks."""
         with self._editing(individual) as rows:
             frames = rows.frame[(rows.individual == individual) & rows.frame.between(first, last)]
             if frames.empty:
                 raise UserError(f"{individual} is not seen in those frames.")
-            self._append(
-                "delete",
-                f"Deleted {individual} in frames {frames.min()} to {frames.max()}",
-                individual=individual,
-                first=first,
-                last=last,
-            )
+            done = f"Deleted {individual} in frames {frames.min()} to {frames.max()}"
+            return self._append("delete", done, individual=individual, first=first, last=last)
 
-    def interpolate(self, individual: str, first: int, last: int) -> None:
+    def interpolate(self, individual: str, first: int, last: int) -> Edit:
         """Fill every gap of this individual that reaches into these frames, along a straight line."""
         with self._editing(individual) as rows:
-            segmentation, anchors = results.current_segmentation(self.project, self.video), []
-            assert segmentation
+            stride, anchors = current_result(self.project, self.video)[1].run.stride, []
             for _, own in rows[rows.individual == individual].groupby("label", observed=True):
-                frames, detections = own.frame.to_numpy(), own.detection.to_numpy()
-                gaps = (
-                    (frames[1:] - frames[:-1] > segmentation.run.stride) & (frames[1:] > first) & (frames[:-1] < last)
-                )
-                anchors += [
-                    end for pair in zip(detections[:-1][gaps], detections[1:][gaps], strict=True) for end in pair
-                ]
+                frames = own.frame.to_numpy()
+                gaps = np.flatnonzero((np.diff(frames) > stride) & (frames[1:] > first) & (frames[:-1] < last))
+                anchors += own.detection.to_numpy()[gaps[:, None] + (0, 1)].ravel().tolist()
             if not anchors:
                 raise UserError(f"{individual} has no gap there with a sighting on both sides.")
-            self._append(
-                "interpolate",
-                f"Filled {individual}'s gaps in frames {first} to {last}",
-                individual=individual,
-                first=first,
-                last=last,
-                anchors=anchors,
-            )
+            done = f"Filled {individual}'s gaps in frames {first} to {last}"
+            return self._append("interpolate", done, individual=individual, first=first, last=last, anchors=anchors)
 
-    def confirm(self, individuals: Sequence[str], first: int, last: int) -> None:
+    def confirm(self, individuals: Sequence[str], first: int, last: int) -> Edit:
         """Vouch that these identities are right through these frames. A new solve must keep them."""
         with self._editing(*individuals) as rows:
-            anchors = _around(rows, individuals, first, last)
-            self._append(
-                "confirm",
-                f"Confirmed {' and '.join(individuals)} in frames {first} to {last}",
-                first=first,
-                last=last,
-                anchors=anchors,
+            done = f"Confirmed {' and '.join(individuals)} in frames {first} to {last}"
+            return self._append(
+                "confirm", done, first=first, last=last, anchors=_around(rows, individuals, first, last)
             )
 
-    def undo(self) -> str:
+    def undo(self) -> Edit:
+        """Withdraw the latest edit that is in force."""
         with self._editing():
             if not (history := self.history()):
                 raise UserError("There is no edit to undo.")
-            self._append("undo", f"Undid: {history[-1].description}", undoes=history[-1].id)
-        return history[-1].description
+            return self._append("undo", f"Undid: {history[-1].description}", undoes=history[-1].id)
 
 
 def _around(rows: pd.DataFrame, names: Sequence[str], before: int, after: int) -> tuple[int, ...]:

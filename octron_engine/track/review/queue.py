@@ -1,128 +1,124 @@
 """The review queue and the quality summary of a video, kept in the lake for its current tracks."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from octron_engine.track.embeddings import Embeddings
-from octron_engine.track.observations import Observations, observations_by_kind
+from octron_engine.track.observations import Observations, animals_by_kind, current_result
 from octron_engine.track.review import moments
+from octron_engine.track.review.moments import Moment
 from storage import lake, results, schemas
-from storage.detections import MAX_PER_FRAME, Segmentation
+from storage.detections import MAX_PER_FRAME
 from storage.edits import Edit, in_force
+from storage.files import Record
 from storage.project import Project
 from storage.videos import Video
 
-DOUBTFUL = 0.05
-LISTED = 1e-4
+LISTED = 1e-4  # Moments that score less are not stored.
 
 Answer = tuple[set[str], int, int]
 
 
-def review_queue(project: Project, video: Video) -> list[dict[str, Any]]:
+class Quality(Record):
+    """A row of the `quality` view, which describes the fields."""
+
+    tracker: str
+    individuals: int
+    expected: int | None
+    coverage: float
+    doubtful_crossings: int
+    doubtful_moments: int
+    appearance_accuracy: float | None
+    edits: int
+
+
+def review_queue(project: Project, video: Video) -> list[Moment]:
     """The unanswered moments, worst first."""
     results.settle(project, video)
     if lake.note(lake.part(project, "moments", video), "tracks") != results.tracks_version(project, video):
         refresh_queue(project, video)
-    return list(lake.read(lake.part(project, "moments", video)).to_pylist())
+    return [Moment(**row) for row in lake.read(lake.part(project, "moments", video)).to_pylist()]
 
 
-def quality(project: Project, video: Video) -> dict[str, Any]:
+def quality(project: Project, video: Video) -> Quality:
+    """How complete a video's current tracks are, and how much of them is in doubt."""
     review_queue(project, video)
-    return dict(lake.read(lake.part(project, "quality", video)).to_pylist()[0])
+    return Quality(**lake.read(lake.part(project, "quality", video)).to_pylist()[0])
 
 
 def refresh_queue(project: Project, video: Video) -> None:
+    """Compute and store the moments and the quality of a video's current tracks."""
     with results.steady(project, video):
         results.settle(project, video)
-        run = results.current_run(project, video)
-        assert run
-        segmentation = Segmentation.load(project, video, run.segmentation)
+        run, segmentation = current_result(project, video)
         edits = in_force(results.edit_log(project, video, run))
         links = results.read_links(project, video, run).select(["detection", "link_doubt"]).to_pandas()
         current = results.read_tracks(project, video, ["detection", "individual", "arena"]).to_pandas()
         observed = current.dropna(subset="detection").astype({"detection": "int64"})
         known = links.merge(observed, how="left").set_index("detection")
-        rows, found, accuracies = list[dict[str, Any]](), list[moments.Track](), list[float]()
-        for kind, (seen, *_) in observations_by_kind(segmentation, segmentation.measures()).items():
-            if seen.label.role == "scenery":
-                continue
-            # Deleted detections are no longer anything; those that were never linked may be an animal left out.
-            gone = known.index[known.individual.isna()].union([number for edit in edits for number in edit.dropped])
+        queue, found, accuracies = list[Moment](), list[moments.Track](), list[float]()
+        # Deleted detections are no longer anything; those that were never linked may be an animal left out.
+        gone = known.index[known.individual.isna()].union([number for edit in edits for number in edit.dropped])
+        for kind, seen in animals_by_kind(segmentation, segmentation.measures()).items():
             if not len(seen := seen.take(np.flatnonzero(~np.isin(seen.column("detection"), gone)))):
                 continue
             own = known.reindex(seen.column("detection"))
             key = run.appearance.get(kind)
             embeddings = Embeddings.load(segmentation.embeddings_path(key), own.index.to_numpy()) if key else None
             accuracies += [embeddings.reliability.accuracy] if embeddings and embeddings.reliability.tests else []
-            groups = own.reset_index().groupby("individual").indices
             tracks = [
                 moments.Track(name, own.arena.iloc[at[0]], at, seen.step[at], seen.xy[at])
-                for name, at in groups.items()
+                for name, at in own.groupby("individual").indices.items()
             ]
             found += tracks
-            rows += _rows(seen, tracks, own, embeddings, edits)
-        rows.sort(key=lambda row: -row["score"])
-        summary = {
-            "tracker": run.tracker,
-            "individuals": len(found),
-            "expected": run.expected,
-            "coverage": sum(len(t.rows) for t in found) / (run.expected or len(found) or 1) / len(segmentation.frames),
-            "doubtful_crossings": sum(row["kind"] == "crossing" and row["score"] >= DOUBTFUL for row in rows),
-            "doubtful_moments": sum(row["score"] >= DOUBTFUL for row in rows),
-            "appearance_accuracy": min(accuracies, default=None),
-            "edits": len(edits),
-        }
+            queue += _unanswered(seen, tracks, own, embeddings, edits)
+        judged = Quality(
+            tracker=run.tracker,
+            individuals=len(found),
+            expected=run.expected,
+            coverage=sum(len(t.rows) for t in found) / (run.expected or len(found) or 1) / len(segmentation.frames),
+            doubtful_crossings=sum(moment.doubtful and moment.kind == "crossing" for moment in queue),
+            doubtful_moments=sum(moment.doubtful for moment in queue),
+            appearance_accuracy=min(accuracies, default=None),
+            edits=len(edits),
+        )
+        summary, rows = vars(judged), [vars(moment) for moment in sorted(queue, key=lambda moment: -moment.score)]
         version = results.tracks_version(project, video) or ""
         for name, schema, content in (("quality", schemas.QUALITY, [summary]), ("moments", schemas.MOMENTS, rows)):
             table = pa.Table.from_pylist([{"video": video.name, **row} for row in content], schema)
             lake.write(lake.part(project, name, video), table, tracks=version)
 
 
-def _rows(
-    seen: Observations,
-    tracks: Sequence[moments.Track],
-    own: pd.DataFrame,
-    embeddings: Embeddings | None,
-    edits: Sequence[Edit],
-) -> Iterator[dict[str, Any]]:
+def _unanswered(
+    seen: Observations, tracks: list[moments.Track], own: pd.DataFrame, learnt: Embeddings | None, edits: list[Edit]
+) -> Iterator[Moment]:
     candidates = [
-        *moments.crossings(seen, tracks, own.link_doubt.to_numpy(float), embeddings),
+        *moments.crossings(seen, tracks, own.link_doubt.to_numpy(float), learnt),
         *(moment for track in tracks for moment in moments.lone_faults(seen, track)),
         *moments.comings_and_goings(seen, tracks, np.flatnonzero(own.individual.isna())),
     ]
     # Exchanging two animals also makes each jump; the crossing says it best.
-    crossed = {(name, m.step) for m in candidates if m.kind == "crossing" and m.score > 0.5 for name in m.individuals}
+    crossed = {(name, m.frame) for m in candidates if m.kind == "crossing" and m.score > 0.5 for name in m.individuals}
     answers = [answer for edit in edits for answer in _vouched(own, edit)]
     for moment in candidates:
-        first, frame, last = (seen.frames[step] for step in (moment.first, moment.step, moment.last))
-        repeated = moment.kind == "jump" and (moment.individuals[0], moment.step) in crossed
-        if moment.score >= LISTED and not repeated and not _answered(answers, set(moment.individuals), first, last):
-            yield {
-                "kind": moment.kind,
-                "score": moment.score,
-                **dict(zip(("individual", "partner"), moment.individuals, strict=False)),
-                **{"frame": frame, "start_frame": first, "stop_frame": last, "question": moment.question},
-                **{"x": moment.place[0], "y": moment.place[1], "body_length": seen.length},
-            }
+        repeated = moment.kind == "jump" and (moment.individual, moment.frame) in crossed
+        if moment.score >= LISTED and not repeated and not any(_settles(answer, moment) for answer in answers):
+            yield moment
 
 
 def _vouched(own: pd.DataFrame, edit: Edit) -> list[Answer]:
     """Whom an edit vouches for, as they are now named, and through which frames."""
     names = own.individual.reindex(list(edit.anchors)).dropna()
     frames = names.index.to_numpy() // MAX_PER_FRAME
-    if edit.kind == "confirm":
-        return [(set(names), edit.first, edit.last)]
-    if edit.kind == "swap":
-        return [(set(names), edit.first, edit.first)]
+    if edit.kind in ("confirm", "swap"):
+        return [(set(names), edit.first, edit.last if edit.kind == "confirm" else edit.first)]
     return [(set(names[frames == frame]), frame, frame) for frame in np.unique(frames).tolist()]
 
 
-def _answered(answers: list[Answer], individuals: set[str], first: int, last: int) -> bool:
-    return any(
-        start <= last and stop >= first and names >= individuals and bool(names) == bool(individuals)
-        for names, start, stop in answers
-    )
+def _settles(answer: Answer, moment: Moment) -> bool:
+    names, first, last = answer
+    overlapping = first <= moment.stop_frame and last >= moment.start_frame
+    return overlapping and names.issuperset(moment.individuals) and bool(names) == bool(moment.individuals)
