@@ -10,6 +10,9 @@ from octron_engine.core.geometry import inside
 from octron_engine.track.observations import CONFIDENT, Observations
 from storage.arenas import Arena
 
+# Undrawn arenas are patches that hold their usual number in STEADY of the steps, and more in at most CROWDED.
+STEADY, CROWDED = 0.8, 0.01  # Looser finds dishes through more missed masks, and may wall in a resting animal.
+
 
 @dataclass(frozen=True)
 class Region:
@@ -48,7 +51,7 @@ def _apparent(seen: Observations, count: int | None) -> list[Region] | None:
     for number in real:
         present = np.bincount(seen.step[sure & (patch == number)], minlength=seen.steps)
         usual = int(np.bincount(present).argmax())
-        if not usual or np.mean(present == usual) < 0.8 or np.mean(present > usual) > 0.01:
+        if not usual or np.mean(present == usual) < STEADY or np.mean(present > usual) > CROWDED:
             return None
         regions.append(Region(None, np.flatnonzero(patch == number), usual))
     return regions if count in (None, sum(region.count or 0 for region in regions)) else None

@@ -75,8 +75,6 @@ def normalised(vectors: np.ndarray) -> np.ndarray:
 def numbered(*keys: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A number for each combination of keys among the rows `where` (−1 elsewhere), and each one's first row."""
     rows, number = np.flatnonzero(where), np.full(len(where), -1)
-    combined = np.zeros(len(rows), np.int64)
-    for key in keys:
-        combined = combined * (int(key.max(initial=0)) + 1) + key[rows]
+    combined = np.ravel_multi_index([key[rows] for key in keys], [int(key.max(initial=0)) + 1 for key in keys])
     _, first, number[rows] = np.unique(combined, return_index=True, return_inverse=True)
     return number, rows[first]

@@ -74,7 +74,7 @@ def evaluate_tracks(
     for name in trackers or ([run.tracker] if truth is None else []):
         started = time.monotonic()
         settings = LinkSettings(**run.settings | {"tracker": name} | ({} if name == run.tracker else {"options": {}}))
-        links = compute_links(segmentation, settings, prefixed(progress, name)).links.to_pandas()
+        links = compute_links(segmentation, settings, prefixed(progress, name))[1].to_pandas()
         seconds = time.monotonic() - started
         found = links.merge(positions[positions.label.isin(labels)], on="detection")
         rows.append({"tracker": name, **score(reference, found, radius), "seconds": seconds})

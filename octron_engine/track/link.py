@@ -1,7 +1,7 @@
 """Linking a stored segmentation into named individuals. No network that looks at whole frames runs here."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,8 @@ from storage.files import new_id, now
 from storage.individuals import update_individuals
 from storage.labels import Label
 
+log = logging.getLogger(__name__)
+
 
 def animal_kinds(labels: Sequence[Label]) -> list[str]:
     """The kinds of animal that these labels belong to, each of which has its own count."""
@@ -45,23 +47,17 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
     return animals or {}
 
 
-@dataclass(frozen=True)
-class Linked:
-    links: pa.Table
-    appearance: dict[str, str]  # The stored embeddings of each kind.
-    expected: int | None  # How many animals there should be, if that was given for all.
-
-
 def compute_links(
     segmentation: Segmentation,
     settings: LinkSettings,
     progress: Progress = silent,
     carried: Carried = Carried(),
     keep: bool = True,
-) -> Linked:
-    """Name every detection, storing nothing but, with `keep`, the embeddings that were learnt."""
+) -> tuple[results.LinkRun, pa.Table]:
+    """A run and its `schemas.LINKS`, which name the detections. Nothing is stored but, with `keep`, embeddings."""
     project, video = segmentation.project, segmentation.video
-    tracker = TRACKERS[tracker_name(settings.tracker, settings.options)]
+    tracker = tracker_name(settings.tracker, settings.options)
+    log.info("Linking %s with the %s tracker and %d pinned names", video.name, tracker, len(carried.pins))
     counts, arenas = counts_by_kind(segmentation.run.labels, settings.animals), read_arenas(project, video)
     measures = segmentation.measures()
     measures = measures.filter(pc.invert(pc.is_in(measures["detection"], pa.array(carried.dropped, pa.int64()))))
@@ -73,28 +69,32 @@ def compute_links(
         linker = KindLinker(
             segmentation, main, () if scenery else arenas, counts.get(kind), settings, progress, carried.pins, keep
         )
-        owners = linker.link(TRACKERS["motion"] if scenery else tracker)
+        owners = linker.link(TRACKERS["motion" if scenery else tracker])
         owners, names = name_tracks(annotations, main, owners, carried.pins, carried.names)
         arena_of = dict(zip(owners.number.tolist(), linker.arena_names(), strict=True))
-        tables += [
-            _table(seen, owners if seen is main else attach(main, owners, seen), names, arena_of)
-            for seen in (main, *parts)
-        ]
+        tables += [_table(main, owners, names, arena_of)]
+        tables += [_table(part, attach(main, owners, part), names, arena_of) for part in parts]
         appearance |= {kind: linker.embeddings_key} if linker.embeddings_key else {}
         expected += [] if scenery else [arena.animals or counts.get(kind) for arena in arenas] or [counts.get(kind)]
-    return Linked(pa.concat_tables(tables), appearance, sum(filter(None, expected)) if all(expected) else None)
+    run = results.LinkRun(
+        id=new_id(),
+        created=now(),
+        segmentation=segmentation.run.id,
+        tracker=tracker,
+        settings=settings.model_dump(mode="json"),
+        appearance=appearance,
+        expected=sum(filter(None, expected)) if all(expected) else None,
+        version=__version__,
+    )
+    return run, pa.concat_tables(tables)
 
 
-def _table(
-    seen: Observations, identities: Identities, names: dict[int, str], arena_of: dict[int, str | None]
-) -> pa.Table:
-    rows = np.flatnonzero(identities.number >= 0)
-    numbers, position = np.unique(identities.number[rows], return_inverse=True)
+def _table(seen: Observations, found: Identities, names: dict[int, str], arenas: dict[int, str | None]) -> pa.Table:
+    rows = np.flatnonzero(found.number >= 0)
+    numbers, position = np.unique(found.number[rows], return_inverse=True)
     columns = [seen.column("detection")[rows]]
-    columns += [
-        pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arena_of)
-    ]
-    for values in (identities.confidence, identities.doubt):
+    columns += [pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arenas)]
+    for values in (found.confidence, found.doubt):
         known = np.full(len(rows), np.nan) if values is None else values[rows]
         columns.append(pa.array(known.astype("f4"), from_pandas=True))
     return pa.table(columns, schema=schemas.LINKS)
@@ -107,19 +107,9 @@ def link_video(
     project, video = segmentation.project, segmentation.video
     while True:
         carried = carry_over(segmentation)
-        linked = compute_links(segmentation, settings, progress, carried)
-        run = results.LinkRun(
-            id=new_id(),
-            created=now(),
-            segmentation=segmentation.run.id,
-            tracker=tracker_name(settings.tracker, settings.options),
-            settings=settings.model_dump(mode="json"),
-            appearance=linked.appearance,
-            expected=linked.expected,
-            version=__version__,
-        )
+        run, links = compute_links(segmentation, settings, progress, carried)
         # If somebody edited the tracks meanwhile, link again with that edit too.
-        if results.save_links(project, video, run, linked.links, carried.edits(), replacing=carried.version):
+        if results.save_links(project, video, run, links, carried.edits(), replacing=carried.version):
             break
     objects = Annotations(project, video).objects.values()
     update_individuals(project, {item.individual: {} for item in objects if item.label.role != "scenery"})

@@ -1,7 +1,7 @@
 """Use case: suggest which animals of one video are which of another, by appearance. A person confirms."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
@@ -46,41 +46,37 @@ def _tracked(project: Project, video: Video) -> dict[str, Observations]:
     return animals_by_kind(segmentation, tracks.sort_by("detection"))
 
 
-def _one_of(videos: list[list[np.ndarray]], rng: np.random.Generator) -> list[np.ndarray]:
-    return videos[rng.integers(len(videos))]
-
-
 def suggest_matches(
     project: Project, video: Video, reference: Video, progress: Progress = silent
 ) -> list[SuggestedMatch]:
     """Surest first. The two videos should be filmed alike: size and brightness are among the cues."""
+    ours, theirs, matches = _tracked(project, video), _tracked(project, reference), list[SuggestedMatch]()
+    for kind in sorted(ours.keys() & theirs.keys()):
+        matches += _matches(project, [(video, ours[kind]), (reference, theirs[kind])], progress)
+    return sorted(matches, key=lambda match: -match.margin)
+
+
+def _matches(project: Project, sides: list[tuple[Video, Observations]], progress: Progress) -> Iterator[SuggestedMatch]:
     from octron_engine.models.embedders.contrastive import Embedder
 
-    ours, theirs, matches = _tracked(project, video), _tracked(project, reference), []
-    for kind in sorted(ours.keys() & theirs.keys()):
-        framing, crops, names, animals = Framing.fitting(theirs[kind]), list[np.ndarray](), [], []
-        for source, seen in ((video, ours[kind]), (reference, theirs[kind])):
-            progress(f"Looking at {source.name}")
-            own, number = np.unique(seen.column("individual"), return_inverse=True)
-            names.append(own.tolist())
-            animals.append([rows + len(crops) for rows in split_by(number)])
-            with VideoReader(project, source) as reader:
-                crops += body_crops(reader, seen, np.arange(len(seen)), framing)
-        pictures, teaching = np.array(crops), [own for own in animals if len(own) > 1]
-        embedder = Embedder(pictures)
-        if teaching:  # Animals are only told apart within a video, so nothing about the videos themselves is learnt.
-            embedder.train(partial(_one_of, teaching), STEPS, lambda step: progress("Comparing", step, STEPS))
-        vectors = embedder.embed(pictures)
-        first, second = (normalised(np.array([vectors[rows].mean(axis=0) for rows in own])) for own in animals)
-        similarity = first @ second.T
-        for row, column in zip(*linear_sum_assignment(-similarity), strict=True):
-            alike = float(similarity[row, column])
-            rivals = np.concatenate([np.delete(similarity[row], column), np.delete(similarity[:, column], row)])
-            strips = [
-                np.hstack(list(pictures[rows[np.linspace(0, len(rows) - 1, SHOWN).astype(int)]]))
-                for rows in (animals[1][column], animals[0][row])
-            ]
-            png = cv2.imencode(".png", cv2.resize(np.vstack(strips)[..., ::-1], None, fx=1.5, fy=1.5))[1].tobytes()
-            margin = alike - float(rivals.max(initial=-1))
-            matches.append(SuggestedMatch(names[0][row], names[1][column], alike, margin, png))
-    return sorted(matches, key=lambda match: -match.margin)
+    framing, crops, names, animals = Framing.fitting(sides[1][1]), list[np.ndarray](), [], []
+    for video, seen in sides:
+        progress(f"Looking at {video.name}")
+        own, number = np.unique(seen.column("individual"), return_inverse=True)
+        names.append(own.tolist())
+        animals.append([rows + len(crops) for rows in split_by(number)])
+        with VideoReader(project, video) as reader:
+            crops += body_crops(reader, seen, np.arange(len(seen)), framing)
+    pictures, groups = np.array(crops), [own for own in animals if len(own) > 1]
+    embedder = Embedder(pictures)
+    if groups:  # Animals are only told apart within a video, so nothing about the videos themselves is learnt.
+        embedder.train(lambda rng: groups[rng.integers(len(groups))], STEPS, lambda n: progress("Comparing", n, STEPS))
+    vectors = embedder.embed(pictures)
+    first, second = (normalised(np.array([vectors[rows].mean(axis=0) for rows in own])) for own in animals)
+    similarity = first @ second.T
+    for row, column in zip(*linear_sum_assignment(-similarity), strict=True):
+        rivals = np.concatenate([np.delete(similarity[row], column), np.delete(similarity[:, column], row)])
+        alike, pair = similarity[row, column], (animals[1][column], animals[0][row])
+        strips = [np.hstack(list(pictures[rows[np.linspace(0, len(rows) - 1, SHOWN).astype(int)]])) for rows in pair]
+        png = cv2.imencode(".png", cv2.resize(np.vstack(strips)[..., ::-1], None, fx=1.5, fy=1.5))[1].tobytes()
+        yield SuggestedMatch(names[0][row], names[1][column], float(alike), float(alike - rivals.max(initial=-1)), png)

@@ -8,7 +8,7 @@ from octron_engine.track.tracklets import Tracklets
 TAILS = 4  # Degrees of freedom of the Student's t distributions: animals dart.
 DIMENSIONS = np.array([2, 1, 1, 1])  # How much position, velocity, axis and area each count.
 SLACK = 1.6  # Masks are worse where links are in doubt than where the scales were measured.
-OVERLAP_WEIGHT = 4.0
+OVERLAP_WEIGHT = 4.0  # The cost of masks that share no pixel. More trusts overlap over velocity in a crossing.
 CEILING = 120.0  # Even a cut in the film can be bridged by tracklets that are long enough.
 
 

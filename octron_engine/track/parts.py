@@ -1,13 +1,15 @@
 """Parts become animals: each run of a minor part (the head) goes to one track of the main part (the mantle)."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from octron_engine.core.intervals import split_by
-from octron_engine.track.observations import Identities, Observations
+from octron_engine.track.observations import APART, Identities, Observations, kept_apart
 from octron_engine.track.tracklets import cut_tracklets
 
-PAPER_CORRELATION = 0.9
+PAPER_CORRELATION = 0.9  # The OCTRON paper pairs parts whose positions correlate better than this.
 REACH = 1.0  # How far, in lengths of the two parts, a part may be from where it belongs.
+SPREAD = 0.25  # How far off, in the same unit, it fits 1/e as well. More suits bodies that stretch, and less a crowd.
 
 
 def position_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -25,25 +27,22 @@ def attach(main: Observations, owners: Identities, minor: Observations) -> Ident
     """
     tracklets, unit = cut_tracklets(minor), (main.length + minor.length) / 2
     tracked = np.flatnonzero(owners.number >= 0)
-    first, last = (np.searchsorted(main.step[tracked], minor.step, side) for side in ("left", "right"))
-    row = np.repeat(np.arange(len(minor)), last - first)
-    other = tracked[np.arange(len(row)) - np.repeat(np.cumsum(last - first) - last, last - first)]
-    distance = np.linalg.norm(minor.xy[row] - main.xy[other], axis=1) / unit
+    minors, mains = (KDTree(kept_apart(seen.xy / unit, seen.step)) for seen in (minor, main.take(tracked)))
+    nearest = mains.query(minors.data, distance_upper_bound=APART / 2)[0]
     number, confidence = np.full(len(minor), -1), np.full(len(minor), np.nan)
-    if not len(row):
+    if not np.isfinite(nearest).any():
         return Identities(number)
-    nearest = np.full(len(minor), np.inf)
-    np.minimum.at(nearest, row, distance)
     usual = float(np.median(nearest[np.isfinite(nearest)]))
-    near = distance < usual + REACH
-    row, other, error = row[near], other[near], np.abs(distance[near] - usual)
+    pairs = minors.sparse_distance_matrix(mains, usual + REACH, output_type="ndarray")
+    pairs = pairs[np.argsort(pairs["i"] * len(main) + pairs["j"])]
+    row, other, error = pairs["i"], tracked[pairs["j"]], np.abs(pairs["v"] - usual)
 
     # A tracklet is cut again wherever a main part beside it changes tracklet, since identities can change there.
     main_tracklets = cut_tracklets(main).tracklet
     offers = []
     for at in split_by(tracklets.tracklet[row] * len(main) + main_tracklets[other]):
         rows, partners = row[at], other[at]
-        fit = float(np.exp(-((error[at] / 0.25) ** 2)).mean()) * minor.confidence[rows].mean()
+        fit = float(np.exp(-((error[at] / SPREAD) ** 2)).mean()) * minor.confidence[rows].mean()
         together = bool((position_correlation(minor.xy[rows], main.xy[partners]) > PAPER_CORRELATION).all())
         offers.append((fit * (1 + 0.3 * together) * (1 + 0.1 * np.log(len(at))), rows, partners))
     taken = np.zeros(len(main), bool)

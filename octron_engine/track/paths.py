@@ -13,14 +13,19 @@ from octron_engine.track.observations import CONFIDENT, Observations
 from octron_engine.track.tracklets import Tracklets
 
 WORTH = 14.0  # What explaining a detection earns for each unit of confidence above DOUBTFUL.
-DOUBTFUL = 0.3
+DOUBTFUL = 0.3  # Explaining a detection that is less sure than this costs instead.
 ARRIVAL = 22.0  # The cost of an animal appearing or vanishing mid-video, when their number is not known.
-BEST_LINKS = 8
+BEST_LINKS = 8  # Candidates kept at each end of a tracklet. More is slower, and less likely to miss the right one.
+LONG = 8  # Tracklets of this many detections also get candidates among themselves, past any debris between them.
+PHANTOM_AREA = 0.65  # A path below this share of the usual area needs more confidence to count as an animal.
+FILL_REACH, FILL_AREA = 0.75, 0.25  # A gap's filler lies within so many body lengths, and has this share of the area.
 
 Edges = tuple[np.ndarray, np.ndarray]
 
 
 class PathFinder:
+    """`vouched` rows, which a person has named, are always on a path. `start` and `end` are each tracklet's steps."""
+
     def __init__(self, seen: Observations, tracklets: Tracklets, vouched: Sequence[int] = ()) -> None:
         self.seen, self.tracklets, self.motion = seen, tracklets, Motion(seen, tracklets)
         self.start, self.end = seen.step[tracklets.first], seen.step[tracklets.last]
@@ -33,26 +38,21 @@ class PathFinder:
         self._reach = 3 * int(np.quantile(np.diff(seen.bounds), 0.95)) + 12
 
     def cost(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """The motion cost of each `later` tracklet following the `earlier` one."""
         return self.motion.cost(self.tracklets.last[earlier], self.tracklets.first[later])
 
     def solve(self, count: int | None, allowed: np.ndarray | bool = True) -> np.ndarray:
         """Each tracklet's path, or −1. With a `count`, there are at most that many."""
         worth = np.where(allowed, self.worth, -CEILING)
         everything = np.arange(len(self.tracklets))
-        edges = [self._candidates(everything, everything)]
-        long = np.flatnonzero(self.tracklets.sizes >= 8)
-        edges.append(self._candidates(long, long))
+        long = np.flatnonzero(self.tracklets.sizes >= LONG)
+        edges = [self._candidates(among, among) for among in (everything, long)]
         # A first solution shows where paths really begin and end, which is where the long jumps are needed.
         successor, used = self._match(_merged(edges), None, everything, worth)
         heads, tails = np.setdiff1d(everything[used], successor), everything[used & (successor < 0)]
-        edges += [
-            self._candidates(tails, heads),
-            self._candidates(tails, everything),
-            self._candidates(everything, heads),
-        ]
-        ends = np.unique(
-            np.concatenate([heads, tails, everything[: self._reach], np.argsort(self.end)[-self._reach :]])
-        )
+        edges += [self._candidates(*pair) for pair in ((tails, heads), (tails, everything), (everything, heads))]
+        outermost = everything[: self._reach], np.argsort(self.end)[-self._reach :]
+        ends = np.unique(np.concatenate([heads, tails, *outermost]))
         successor, used = self._match(_merged(edges), count, ends if len(everything) > 2000 else everything, worth)
         path = np.full(len(everything), -1)
         for number, tracklet in enumerate(np.setdiff1d(everything[used], successor).tolist()):
@@ -63,11 +63,11 @@ class PathFinder:
     def without_phantoms(self, path: np.ndarray) -> np.ndarray:
         """With no count to go by, drop paths that are mostly doubted, or are a small piece of another animal."""
         seen, number = self.seen, path[self.tracklets.tracklet]
-        usual_area, usual_confidence = (
-            np.median(values[number >= 0] if number.max() >= 0 else values) for values in (seen.area, seen.confidence)
-        )
+        if number.max() < 0:
+            return path
+        usual_area, usual_confidence = np.median(seen.area[number >= 0]), np.median(seen.confidence[number >= 0])
         for rows in split_by(number):
-            small = np.median(seen.area[rows]) < 0.65 * usual_area
+            small = np.median(seen.area[rows]) < PHANTOM_AREA * usual_area
             # A reflection comes and goes, and is fainter than the animals.
             needed = max(self._believable, (0.9 if small else 0.8) * usual_confidence * (len(rows) < 0.2 * seen.steps))
             phantom = seen.confidence[rows].mean() < needed or (small and self.tracklets.touching[rows].mean() > 0.9)
@@ -136,7 +136,7 @@ def fill_gaps(seen: Observations, number: np.ndarray) -> np.ndarray:
         inside = inside[~np.isin(seen.step[inside], steps)]
         expected = np.stack([np.interp(seen.step[inside], steps, side) for side in seen.xy[rows].T], axis=1)
         distance = np.linalg.norm(seen.xy[inside] - expected, axis=1) / seen.length
-        near = (distance < 0.75) & (seen.area[inside] > 0.25 * np.median(seen.area[rows]))
+        near = (distance < FILL_REACH) & (seen.area[inside] > FILL_AREA * np.median(seen.area[rows]))
         offers += [(row, number[rows[0]], cost) for row, cost in zip(inside[near], distance[near], strict=True)]
     filled, table = number.copy(), np.array(sorted(offers)).reshape(-1, 3)
     for at in split_by(seen.step[table[:, 0].astype(int)]):

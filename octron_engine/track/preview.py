@@ -47,17 +47,14 @@ def preview(
     progress("Loading the model")
     choice = ModelChoice(project, settings.segment, compile=seconds > 0)
     run = choice.new_run()
-    frames = range(
-        first - first % run.stride, min(first + round(seconds * video.fps) + 1, video.frame_count), run.stride
-    )
+    stop = min(first + round(seconds * video.fps) + 1, video.frame_count)
+    frames = range(first - first % run.stride, stop, run.stride)
     rows = []
     for frame, found in segment_frames(choice, video, frames):
         progress("Segmenting", frames.index(frame), len(frames))
         rows += detection_rows(frame, found)
     # A few seconds are too few to learn appearance from.
-    tracker = tracker_name(settings.link.tracker, settings.link.options)
-    quick = settings.link.model_copy(
-        update={"tracker": "motion" if tracker == "identity" else tracker, "appearance": False}
-    )
+    tracker = tracker_name(settings.link.tracker, settings.link.options).replace("identity", "motion")
+    quick = settings.link.model_copy(update={"tracker": tracker, "appearance": False})
     excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, run.columns))
-    return excerpt, compute_links(excerpt, quick, progress, keep=False).links
+    return excerpt, compute_links(excerpt, quick, progress, keep=False)[1]

@@ -20,7 +20,8 @@ class Decoder:
         self._path, stamps = path, index["stamp"].to_numpy()
         self._by_stamp = np.argsort(stamps)
         self._stamps = stamps[self._by_stamp]
-        self._keyframes = np.flatnonzero(index["seek"].is_valid().to_numpy())
+        self._is_keyframe = index["seek"].is_valid().to_numpy()
+        self._keyframes = np.flatnonzero(self._is_keyframe)
         self._seeks = index["seek"].drop_null().to_numpy()
         self._open()
 
@@ -53,17 +54,13 @@ class Decoder:
                 break
             self._start()
             self._advance()
-            while self._current[0] <= target and not self._on_keyframe():
+            while self._current[0] <= target and not self._is_keyframe[self._current[0]]:
                 self._advance()
             if self._current[0] <= target:
                 return
             keyframe, back = keyframe - back, back * 2
         self._container.close()
         self._open()
-
-    def _on_keyframe(self) -> bool:
-        at = np.searchsorted(self._keyframes, self._current[0])
-        return bool(at < len(self._keyframes) and self._keyframes[at] == self._current[0])
 
     def read(self, number: int) -> VideoFrame | None:
         """The frame as stored; None if it is damaged."""

@@ -1,5 +1,6 @@
 """The frame index: every frame's true time, and how to get back to it."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import closing
@@ -19,6 +20,7 @@ from octron_engine.video.reader import evenly_spaced
 from storage import schemas
 from storage.errors import UserError
 
+log = logging.getLogger(__name__)
 MAX_SIDE = 16_384
 
 
@@ -43,6 +45,7 @@ class FrameIndex:
 
 
 def check_rate(fps: float | None) -> None:
+    """Refuse a frame rate that is given, but is not a finite number above 0."""
     if fps is not None and not (math.isfinite(fps) and fps > 0):
         raise UserError(f"The frame rate must be above 0, got {fps}.")
 
@@ -75,9 +78,8 @@ def _index_pictures(path: Path, fps: float | None) -> FrameIndex:
         if not kinds:
             raise UserError(f"{path.name} has no picture that can be read.")
         if len(kinds) > 1:
-            raise UserError(
-                f"In {path.name}, {' and '.join(map(source.name, kinds.values()))} differ in size or depth."
-            )
+            unlike = " and ".join(map(source.name, kinds.values()))
+            raise UserError(f"In {path.name}, {unlike} differ in size or depth.")
     levels = (min(low for low, _ in sampled), max(high for _, high in sampled)) if sampled else None
     numbers = list(range(source.count))
     return FrameIndex(times, numbers, [*numbers], *next(iter(kinds))[:2], rate, pictures.CODEC, levels)
@@ -131,16 +133,13 @@ def _index_video(path: Path, fps: float | None, progress: Progress) -> FrameInde
         rate = (len(times) - 1) / times[-1]
     else:
         times, rate = _even_times(path, len(stamps), fps or (None if stated_fps == NO_RATE else float(stated_fps)))
-    index = FrameIndex(
-        times, stamps, [seeks[stamp] for stamp in stamps], width, height, float(rate), codec, None, interlaced
-    )
+    log.info("%s: %d frames, timed by %s", path.name, len(stamps), "their stamps" if timed else "the frame rate")
+    index = FrameIndex(times, stamps, [*map(seeks.get, stamps)], width, height, float(rate), codec, None, interlaced)
     if not deep:
         return index
     with closing(Decoder(path, index.table(""))) as decoder:
-        sampled = (
-            deep_pixels(frame) for number in evenly_spaced(len(stamps), SAMPLED) if (frame := decoder.read(number))
-        )
-        return replace(index, levels=levels_of(sampled))
+        sampled = map(decoder.read, evenly_spaced(len(stamps), SAMPLED))
+        return replace(index, levels=levels_of(deep_pixels(frame) for frame in sampled if frame))
 
 
 def _at_rate(times: np.ndarray, fps: float) -> np.ndarray:

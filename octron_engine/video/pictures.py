@@ -37,7 +37,7 @@ def _grey_or_rgb(pixels: np.ndarray, axes: str) -> np.ndarray:
     return pixels * np.uint8(255) if pixels.dtype == bool else pixels
 
 
-def read_picture(path: Path) -> np.ndarray | None:
+def _read_picture(path: Path) -> np.ndarray | None:
     """Grey or RGB, upright, at the file's own depth; None if it is damaged."""
     with suppress(*_UNREADABLE):
         if path.suffix.lower() in TIFF:
@@ -88,7 +88,7 @@ class PictureSequence:
 
     def read(self, number: int) -> np.ndarray | None:
         if self._stack is None:
-            return read_picture(self._files[number])
+            return _read_picture(self._files[number])
         if self._unbroken is not None:
             return _grey_or_rgb(np.array(self._unbroken[number]), self._stack.pages.first.axes)
         with suppress(*_UNREADABLE):

@@ -1,20 +1,19 @@
 """A file that a browser can play with the same timestamps as the frame index: the video itself, or a copy."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
 import cv2
 
 from octron_engine.core.progress import Progress, silent
-from octron_engine.video.container import Image, open_video
+from octron_engine.video.container import open_video
 from octron_engine.video.reader import VideoReader, frame_times
-from octron_engine.video.writer import write_timed_video
+from octron_engine.video.writer import timed_video
 from storage import lake
 from storage.project import Project
 from storage.videos import Video, locate
 
-LONGEST_SIDE = 1280
+LONGEST_SIDE = 1280  # Of a copy, in pixels. Larger is sharper when zoomed, and slower to make.
 
 
 def _proxy_path(project: Project, video: Video) -> Path:
@@ -40,15 +39,14 @@ def playable_file(project: Project, video: Video) -> Path | None:
 
 
 def make_proxy(project: Project, video: Video, progress: Progress = silent) -> Path:
-    times, scale = frame_times(project, video), min(1.0, LONGEST_SIDE / max(video.width, video.height))
+    """Write the copy that a browser can play, unless it is there already. Returns its path."""
+    path, times = _proxy_path(project, video), frame_times(project, video)
+    scale = min(1.0, LONGEST_SIDE / max(video.width, video.height))
     size = max(2, 2 * round(video.width * scale / 2)), max(2, 2 * round(video.height * scale / 2))
-
-    def frames(reader: VideoReader) -> Iterator[tuple[float, Image]]:
-        for number, image in reader.frames():
-            progress("Preparing playback", number, video.frame_count)
-            yield times[number], cv2.resize(image, size)  # type: ignore[misc]
-
     with project.lock(f"proxy-{video.id}"), VideoReader(project, video) as reader:
-        if not _proxy_path(project, video).is_file():
-            write_timed_video(_proxy_path(project, video), frames(reader), video.fps, quality=23, preset="superfast")
-    return _proxy_path(project, video)
+        if not path.is_file():
+            with timed_video(path, video.fps, quality=23, preset="superfast") as write:
+                for number, image in reader.frames():
+                    progress("Preparing playback", number, video.frame_count)
+                    write(times[number], cv2.resize(image, size))  # type: ignore[arg-type]
+    return path

@@ -17,6 +17,7 @@ from storage.videos import Video, locate
 
 
 def frame_times(project: Project, video: Video) -> np.ndarray:
+    """(frame_count,) seconds at which each frame is shown, the first at 0."""
     return lake.read(lake.part(project, "frames", video), ["time_s"])["time_s"].to_numpy()
 
 
@@ -29,11 +30,11 @@ class VideoReader:
     def __init__(self, project: Project, video: Video) -> None:
         self.video, path = video, locate(project, video)
         self._upright = Upright((video.width, video.height), video.levels, video.interlaced)
-        self._source = (
-            pictures.PictureSequence(path)
-            if video.codec == pictures.CODEC
-            else Decoder(path, lake.read(lake.part(project, "frames", video), ["stamp", "seek"]))
-        )
+        self._source: pictures.PictureSequence | Decoder
+        if video.codec == pictures.CODEC:
+            self._source = pictures.PictureSequence(path)
+        else:
+            self._source = Decoder(path, lake.read(lake.part(project, "frames", video), ["stamp", "seek"]))
 
     def decode(self, number: int) -> Any:
         """The frame as stored; None if it is damaged."""
@@ -43,11 +44,9 @@ class VideoReader:
     def _pixels(self, number: int, frame: Any, colours: str) -> Image:
         if isinstance(self._source, Decoder):
             return self._upright(frame, colours)
-        deep = frame.dtype != np.uint8
+        deep, name = frame.dtype != np.uint8, self._source.name(number)
         if frame.shape[:2] != (self.video.height, self.video.width) or deep != bool(self.video.levels):
-            raise UserError(
-                f"In {self.video.name}, {self._source.name(number)} differs from the rest in size or depth."
-            )
+            raise UserError(f"In {self.video.name}, {name} differs from the rest in size or depth.")
         return levelled(frame, self.video.levels, colours)
 
     def read(self, number: int, colours: str = "rgb24") -> Image:
@@ -65,10 +64,8 @@ class VideoReader:
     def reduced(self, numbers: Iterable[int], side: int) -> list[np.ndarray]:
         """These frames, with neither side longer than `side`."""
         scale = min(1.0, side / max(self.video.width, self.video.height))
-        return [
-            cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-            for _, image in self.frames(numbers)
-        ]
+        images = (image for _, image in self.frames(numbers))
+        return [cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for image in images]
 
     def planes(self, numbers: Iterable[int]) -> Iterator[tuple[int, Planes | Image]]:
         """Like `frames`, but unconverted where the video allows, for a GPU to convert."""

@@ -15,6 +15,7 @@ TICK = Fraction(1, 90_000)
 
 
 def write_video(path: Path, images: Iterable[Image], fps: float) -> None:
+    """An MP4 of (height, width, 3) RGB pictures, evenly spaced in time."""
     write_timed_video(path, ((number / fps, image) for number, image in enumerate(images)), fps)
 
 
