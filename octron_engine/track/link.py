@@ -1,7 +1,7 @@
 """Linking a stored segmentation into named individuals. No network that looks at whole frames runs here."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from octron_engine.track.kind import KindLinker
 from octron_engine.track.names import name_tracks
 from octron_engine.track.observations import Identities, Observations, observations_by_kind
 from octron_engine.track.parts import attach
-from octron_engine.track.review.carry import Carried, carry_over
+from octron_engine.track.review.carry import Carried, CarriedEdits, carry_over
 from octron_engine.track.review.queue import refresh_queue
 from octron_engine.track.trackers import TRACKERS, tracker_name
 from storage import results, schemas
@@ -26,9 +26,17 @@ from storage.files import new_id, now
 from storage.individuals import update_individuals
 from storage.labels import Label
 
+log = logging.getLogger(__name__)
+
+
+def animal_kinds(labels: Sequence[Label]) -> list[str]:
+    """The kinds of animal that these labels belong to, each of which has its own count."""
+    return list(dict.fromkeys(label.kind for label in labels if label.role != "scenery"))
+
 
 def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None) -> dict[str, int]:
-    kinds = list(dict.fromkeys(label.kind for label in labels if label.role != "scenery"))
+    """The `animals` setting by kind, having checked it against a model's labels."""
+    kinds = animal_kinds(labels)
     if isinstance(animals, int):
         if len(kinds) > 1:
             example = " ".join(f"--animals {kind}=N" for kind in kinds)
@@ -39,22 +47,17 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
     return animals or {}
 
 
-@dataclass(frozen=True)
-class Linked:
-    links: pa.Table
-    appearance: dict[str, str]  # The stored looks of each kind.
-    expected: int | None  # How many animals there should be, if that was given for all.
-
-
 def compute_links(
     segmentation: Segmentation,
     settings: LinkSettings,
     progress: Progress = silent,
     carried: Carried = Carried(),
     keep: bool = True,
-) -> Linked:
+) -> tuple[results.LinkRun, pa.Table]:
+    """A run and its `schemas.LINKS`, which name the detections. Nothing is stored but, with `keep`, embeddings."""
     project, video = segmentation.project, segmentation.video
-    tracker = TRACKERS[tracker_name(settings.tracker, settings.options)]
+    tracker = tracker_name(settings.tracker, settings.options)
+    log.info("Linking %s with the %s tracker and %d pinned names", video.name, tracker, len(carried.pins))
     counts, arenas = counts_by_kind(segmentation.run.labels, settings.animals), read_arenas(project, video)
     measures = segmentation.measures()
     measures = measures.filter(pc.invert(pc.is_in(measures["detection"], pa.array(carried.dropped, pa.int64()))))
@@ -66,58 +69,49 @@ def compute_links(
         linker = KindLinker(
             segmentation, main, () if scenery else arenas, counts.get(kind), settings, progress, carried.pins, keep
         )
-        owners = linker.link(TRACKERS["motion"] if scenery else tracker)
-        owners, names = name_tracks(annotations, main, owners, carried)
+        owners = linker.link(TRACKERS["motion" if scenery else tracker])
+        owners, names = name_tracks(annotations, main, owners, carried.pins, carried.names)
         arena_of = dict(zip(owners.number.tolist(), linker.arena_names(), strict=True))
-        tables += [
-            _table(seen, owners if seen is main else attach(main, owners, seen), names, arena_of)
-            for seen in (main, *parts)
-        ]
-        appearance |= {kind: linker.looks_key} if linker.looks_key else {}
+        tables += [_table(main, owners, names, arena_of)]
+        tables += [_table(part, attach(main, owners, part), names, arena_of) for part in parts]
+        appearance |= {kind: linker.embeddings_key} if linker.embeddings_key else {}
         expected += [] if scenery else [arena.animals or counts.get(kind) for arena in arenas] or [counts.get(kind)]
-    return Linked(pa.concat_tables(tables), appearance, sum(filter(None, expected)) if all(expected) else None)
+    run = results.LinkRun(
+        id=new_id(),
+        created=now(),
+        segmentation=segmentation.run.id,
+        tracker=tracker,
+        settings=settings.model_dump(mode="json"),
+        appearance=appearance,
+        expected=sum(filter(None, expected)) if all(expected) else None,
+        version=__version__,
+    )
+    return run, pa.concat_tables(tables)
 
 
-def _table(
-    seen: Observations, identities: Identities, names: dict[int, str], arena_of: dict[int, str | None]
-) -> pa.Table:
-    rows = np.flatnonzero(identities.number >= 0)
-    numbers, position = np.unique(identities.number[rows], return_inverse=True)
+def _table(seen: Observations, found: Identities, names: dict[int, str], arenas: dict[int, str | None]) -> pa.Table:
+    rows = np.flatnonzero(found.number >= 0)
+    numbers, position = np.unique(found.number[rows], return_inverse=True)
     columns = [seen.column("detection")[rows]]
-    columns += [
-        pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arena_of)
-    ]
-    for values in (identities.confidence, identities.doubt):
-        columns.append(
-            pa.nulls(len(rows), pa.float32())
-            if values is None
-            else pa.array(values[rows].astype("f4"), from_pandas=True)
-        )
+    columns += [pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arenas)]
+    for values in (found.confidence, found.doubt):
+        known = np.full(len(rows), np.nan) if values is None else values[rows]
+        columns.append(pa.array(known.astype("f4"), from_pandas=True))
     return pa.table(columns, schema=schemas.LINKS)
 
 
-def link_video(segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent) -> str:
+def link_video(
+    segmentation: Segmentation, settings: LinkSettings = LinkSettings(), progress: Progress = silent
+) -> CarriedEdits:
     """Link, and make the result the video's current one. Returns what became of any edits. Earlier results stay."""
     project, video = segmentation.project, segmentation.video
     while True:
         carried = carry_over(segmentation)
-        linked = compute_links(segmentation, settings, progress, carried)
-        run = results.LinkRun(
-            id=new_id(),
-            created=now(),
-            segmentation=segmentation.run.id,
-            tracker=tracker_name(settings.tracker, settings.options),
-            settings=settings.model_dump(mode="json"),
-            appearance=linked.appearance,
-            expected=linked.expected,
-            version=__version__,
-        )
+        run, links = compute_links(segmentation, settings, progress, carried)
         # If somebody edited the tracks meanwhile, link again with that edit too.
-        if results.save_links(project, video, run, linked.links, carried.edits(), replacing=carried.version):
+        if results.save_links(project, video, run, links, carried.edits(), replacing=carried.version):
             break
-    annotated = {
-        key.individual for key, item in Annotations(project, video).objects.items() if item.label.role != "scenery"
-    }
-    update_individuals(project, {name: {} for name in annotated})
+    objects = Annotations(project, video).objects.values()
+    update_individuals(project, {item.individual: {} for item in objects if item.label.role != "scenery"})
     refresh_queue(project, video)
     return carried.summary
