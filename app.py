@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
+from octron_engine.core.progress import start_logging
 from pages.widgets import layout, media
 from pages.widgets.access import Gate, share_token
 
@@ -31,4 +32,5 @@ def main() -> None:
     layout.run(st.navigation(pages, expanded=True))
 
 
+start_logging()
 app = st.App(main, routes=media.ROUTES, middleware=[Middleware(Gate)])

@@ -1,7 +1,7 @@
 """The settings of each use case. Pages, commands and Python callers all take their defaults from here."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -17,6 +17,7 @@ Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 KEYPOINT_CUTOFF = 0.75  # Confidence. A higher one keeps fewer keypoints, with smaller errors.
+_OPTIONS = {("sam", "size"): "sam", ("sam", "folder"): "sam_folder"}
 
 
 class Settings(BaseModel):
@@ -27,6 +28,19 @@ class Settings(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             raise UserError(f"Setting {first_problem(error)}.") from error
+
+    @classmethod
+    def of(cls, **flat: object) -> Self:
+        """From keywords named as the command's options are. One that several parts have, as `device`, goes to all."""
+        values, known = {name: flat[name] for name in cls.model_fields.keys() & flat.keys()}, [*cls.model_fields]
+        for name, field in cls.model_fields.items():
+            if isinstance(inner := field.default, Settings):
+                names = {_OPTIONS.get((name, key), key): key for key in type(inner).model_fields}
+                values[name] = type(inner)(**{key: flat[option] for option, key in names.items() if option in flat})
+                known = [*(other for other in known if other != name), *names]
+        if unknown := flat.keys() - known:
+            raise UserError(f"There is no setting {min(unknown)}. Choose from: {', '.join(dict.fromkeys(known))}.")
+        return cls(**values)
 
 
 class SamSettings(Settings):

@@ -61,7 +61,7 @@ def scores(curve: TrainSettings) -> None:
             st.rerun()
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
         if st.button("Make a learning curve", help=hint, disabled=busy):
-            start_job(project, "curve", "Learning curve", settings=curve.model_dump(mode="json"))
+            start_job(project, "curve", "Learning curve", settings=curve)
             st.rerun()
         misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
     table = accuracy.accuracy(project, ready, misses)

@@ -91,7 +91,7 @@ with left:
     )
     if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
         title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
-        start_job(project, "track", title, videos=batch, settings=settings.model_dump(mode="json"))
+        start_job(project, "track", title, videos=batch, settings=settings)
         st.rerun()
     if tracked:
         st.page_link("pages/review.py", label="Next: review →")

@@ -78,9 +78,7 @@ with right:
     st.caption(plain(" ".join(plan.notes)))
 with left, st.container(horizontal=True, vertical_alignment="center"):
     if st.button("Train", type="primary"):
-        start_job(
-            project, "train", f"Training {FAMILIES[settings.model].title}", settings=settings.model_dump(mode="json")
-        )
+        start_job(project, "train", f"Training {FAMILIES[settings.model].title}", settings=settings)
         st.rerun()
     seconds, measured = estimate_seconds(project, settings, int(plan.videos.train.sum()))
     st.caption(f"About {duration(seconds)}, going by {'the last training' if measured else 'the speed of this CPU'}.")
@@ -90,7 +88,7 @@ if jobs.cards(project, ["train", "resume"], quiet=True):
 else:
     for model in interrupted_models(project)[-3:]:
         if st.button(f"Resume {model.id}, stopped after {len(model.curves().epochs)} epochs"):
-            start_job(project, "resume", f"Training {model.id}", model=model.id)
+            start_job(project, "resume", f"Training {model.id}", name=model.id)
             st.rerun()
     if models := usable_models(project):
         one, several = st.tabs(["Model", "Compare models"])

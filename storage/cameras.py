@@ -157,9 +157,11 @@ def derivation(group: CameraGroup, videos: Sequence[Video]) -> Derivation:
     views = [video for video in videos if any(view.video == video.name for view in group.views)]
 
     def inputs(project: Project) -> JsonValue:
-        scales = (None if group.calibration else read_setup(project, video).mm_per_px for video in views)
-        seen = ([results.positions_version(project, video), scale] for video, scale in zip(views, scales, strict=True))
-        return [group.model_dump(mode="json", exclude_defaults=True), *seen]
+        found: list[JsonValue] = [group.model_dump(mode="json", exclude_defaults=True)]
+        for video in views:
+            scale = None if group.calibration else read_setup(project, video).mm_per_px
+            found.append([results.positions_version(project, video), scale])
+        return found
 
     return Derivation("3D", version=1, pooled=inputs)
 

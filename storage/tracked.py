@@ -50,8 +50,7 @@ def positions(project: Project, video: Video) -> JsonValue:
 
 def detections(project: Project, video: Video) -> JsonValue:
     """The source of whatever reads the masks and not whose they are."""
-    run = results.current_run(project, video)
-    return run and run.segmentation
+    return run.segmentation if (run := results.current_run(project, video)) else None
 
 
 REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))

@@ -21,11 +21,11 @@ from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.track import track
 from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
-from octron_engine.workflows.simulate.encounters import FPS, TANK, encounters
 from storage.events import Event, save_events
 from storage.project import Project
 from storage.setups import update_setup
 from storage.videos import list_videos, save_video
+from tests.behaviour.encounters import FPS, TANK, encounters
 from tests.cameras import rigs
 
 ROOT = Path(__file__).parents[1]

@@ -60,7 +60,7 @@ def _shape_basis(project: Project) -> JsonValue:
 
 def _pattern_model(project: Project) -> JsonValue:
     model = current_pattern_model(project)
-    return model and [model.folder.name, {str(cluster): name for cluster, name in model.classes().items()}]
+    return [model.folder.name, {str(cluster): name for cluster, name in model.classes().items()}] if model else None
 
 
 SHAPE = replace(

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from pydantic import JsonValue
-
 from octron_engine.analysis import derivations
 from octron_engine.core.progress import Progress, silent
 from octron_engine.core.registry import Lazy, Registry
@@ -80,7 +78,7 @@ def analyse(
     project: Project,
     name: str,
     videos: Sequence[Video] | None = None,
-    settings: Settings | Mapping[str, JsonValue] | None = None,
+    settings: Mapping[str, object] | Settings | None = None,
     progress: Progress = silent,
 ) -> Analysed:
     """Run an analysis on tracked videos, by default all, wherever its tables are not current with these settings."""

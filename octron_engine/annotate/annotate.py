@@ -1,7 +1,7 @@
 """Use cases: declare objects, turn prompts into stored masks, and propagate them."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -70,7 +70,7 @@ def propagate(
     starts: Sequence[int],
     settings: AnnotateSettings = AnnotateSettings(),
     progress: Progress = silent,
-    keys: Collection[ObjectKey] | None = None,
+    keys: Sequence[ObjectKey] | None = None,
 ) -> AnnotateResult:
     """Carry the masks in the frames `starts` (ascending) through time, for all objects or just `keys`."""
     annotations = Annotations(project, video)

@@ -37,7 +37,7 @@ def detect(project: Project, video: Video, recipe: Recipe) -> np.ndarray:
             bouts = apply_rule(animals_of(project, video).distance(recipe.measure), recipe.rule)
         else:
             bouts = classify(project, video, str(recipe.classifier))
-        rows = [events.Event(recipe.behavior, *span, *recipe.measure.pair) for span in bouts.tolist()]
+        rows = [events.Event(recipe.behavior, first, last, *recipe.measure.pair) for first, last in bouts.tolist()]
         notes = {"recipe": recipe.model_dump_json(), "stamp": before or "unknown", "version": __version__}
         events.save_events(project, video, recipe.source, _key(recipe), rows, **notes)
     return bouts

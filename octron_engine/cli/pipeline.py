@@ -1,5 +1,6 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,17 +26,16 @@ from storage.project import Project
 from storage.videos import find_video
 
 commands = typer.Typer()
-SAM, ANNOTATE, TRAIN, SEGMENT, LINK = (
-    SamSettings(),
-    AnnotateSettings(),
-    TrainSettings(),
-    SegmentSettings(),
-    LinkSettings(),
-)
+SAM, ANNOTATE, TRAIN = SamSettings(), AnnotateSettings(), TrainSettings()
+SEGMENT, LINK = SegmentSettings(), LinkSettings()
 
 
 def _option(settings: Settings, field: str, *names: str) -> Any:
     return Option(*names, help=f"{type(settings).model_fields[field].description}.")
+
+
+def _options(arguments: Mapping[str, object], *others: str) -> dict[str, object]:
+    return {name: value for name, value in arguments.items() if name not in others}
 
 
 Sam = Annotated[SamSize, Option(help="The size of SAM 2.1.")]
@@ -79,9 +79,10 @@ def annotate(
     """Turn boxes or points into masks with SAM 2, and propagate them."""
     from octron_engine.formats.prompts import read_prompts
 
-    opened, sam_settings = Project.open(project), SamSettings(size=sam, folder=sam_folder, device=device)
-    settings = AnnotateSettings(sam=sam_settings, frames=frames, stride=stride, direction=direction)
-    found, prompted = find_video(opened, video), read_prompts(prompts)
+    settings = AnnotateSettings.of(
+        frames=frames, stride=stride, direction=direction, sam=sam, sam_folder=sam_folder, device=device
+    )
+    found, prompted = find_video(opened := Project.open(project), video), read_prompts(prompts)
     from octron_engine.annotate.annotate import annotate
 
     print(annotate(opened, found, prompted, settings, ConsoleProgress()))
@@ -113,9 +114,7 @@ def train(
 ) -> None:
     """Train a model on the project's annotations, and score it on held-out frames."""
     model = FAMILIES.name_of(model)
-    given = {name: value for name, value in locals().items() if name in TrainSettings.model_fields}
-    settings = TrainSettings(**given | {"sam": SamSettings(size=sam, folder=sam_folder, device=device)})
-    opened = Project.open(project)
+    settings, opened = TrainSettings.of(**_options(locals(), "project", "resume", "cutoff")), Project.open(project)
     from octron_engine.segment.train import resume_training, train
 
     progress = ConsoleProgress()
@@ -148,22 +147,12 @@ def track(
     device: Device = SEGMENT.device,
 ) -> None:
     """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
-    segment = SegmentSettings(
-        **{name: value for name, value in locals().items() if name in SegmentSettings.model_fields}
-    )
-    link = LinkSettings(
-        tracker=tracker,
-        animals=_counts(animals or []),
-        options=pairs(option or [], "--set"),
-        appearance=appearance,
-        osnet=osnet,
-        device=device,
-    )
-    opened = Project.open(project)
+    given = _options(locals(), "project", "videos", "option") | {"animals": _counts(animals or [])}
+    settings, opened = TrackSettings.of(**given, options=pairs(option or [], "--set")), Project.open(project)
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track
 
-    report(track(opened, chosen, TrackSettings(segment=segment, link=link, cluster=cluster), ConsoleProgress()))
+    report(track(opened, chosen, settings, ConsoleProgress()))
 
 
 def _counts(items: list[str]) -> Any:

@@ -2,11 +2,12 @@
 
 import logging
 import os
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 VERBOSE = "OCTRON_LAB_VERBOSE"
 
 
+@runtime_checkable
 class Progress(Protocol):
     def __call__(self, stage: str, done: float = 0, total: float = 0) -> None:
         """`total` is 0 when the length of the stage is not known."""

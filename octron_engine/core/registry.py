@@ -5,7 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from pydantic import ValidationError, validate_call
+
 from storage.errors import UserError
+from storage.files import first_problem
+from storage.project import Project
+from storage.videos import find_video
 
 Entry = TypeVar("Entry")
 
@@ -24,6 +29,21 @@ class Lazy:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.load()(*arguments, **keywords)
+
+    def with_stored(self, project: Project, arguments: Mapping[str, object], **given: object) -> Any:
+        """Call `function(project, ...)` with arguments that were kept as JSON, and so may come from anyone.
+
+        Each is checked against its annotation and converted to it; `video` and `videos` are found by name.
+        """
+        values = dict(arguments)
+        if isinstance(name := values.get("video"), str):
+            values["video"] = find_video(project, name)
+        if isinstance(names := values.get("videos"), list | tuple):
+            values["videos"] = [find_video(project, str(name)) for name in names]
+        try:
+            return validate_call(self.load(), config={"arbitrary_types_allowed": True})(project, **values, **given)
+        except ValidationError as error:
+            raise UserError(f"{self.target.partition(':')[2]} cannot take that ({first_problem(error)}).") from error
 
 
 class Registry(dict[str, Entry]):

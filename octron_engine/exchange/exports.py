@@ -8,11 +8,11 @@ from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange.export_request import ExportRequest, ExportSettings
 from octron_engine.exchange.registry import FORMATS, ExportFormat
 from octron_engine.formats.names import file_names
-from storage import results
 from storage.bounds import is_3d
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
+from storage.tracked import tracked_videos
 from storage.videos import Video, list_videos, unused_name
 
 
@@ -56,7 +56,7 @@ def export(
 
 def exportable(project: Project, kind: ExportFormat) -> list[Video]:
     """The videos that this format takes when none are named."""
-    return results.tracked_videos(project) if kind.needs_tracks else list_videos(project)
+    return tracked_videos(project) if kind.needs_tracks else list_videos(project)
 
 
 def new_target(folder: Path, format: str, video_count: int, table: str | None = None) -> Path:
@@ -99,3 +99,11 @@ def _into_folder(request: ExportRequest, kind: ExportFormat, out: Path) -> None:
             raise UserError("There is nothing of that kind to export.")
         if out.exists():
             out.rmdir()
+
+
+def exported(
+    project: Project, format: str, out: Path, videos: Sequence[Video], settings: ExportSettings, progress: Progress
+) -> str:
+    """Export, and say where it was written and what was left out."""
+    path = export(project, format, out, videos, settings, progress, (omissions := list[str]()).append)
+    return "\n".join([f"Wrote {path}", *omissions])

@@ -72,8 +72,13 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
         video = recording_for(replace(request, video=f"{video.name} 3D", fps=video.fps), None, frames, (width, height))
     earlier = results.current_run(request.project, video)
     request.progress(f"Storing {request.path.name}")
-    settings = {"file": request.path.name, "min_confidence": request.min_confidence}
-    store_poses(request.project, video, poses, f"imported ({file.tool})", settings)
+    store_poses(
+        request.project,
+        video,
+        poses,
+        f"imported ({file.tool})",
+        {"file": request.path.name, "min_confidence": request.min_confidence},
+    )
     count, keypoints = len(poses), len({name for pose in poses.values() for name in pose.names})
     message = f"{video.name}: {count} individual{'s' * (count > 1)} and {keypoints} keypoints in {frames} frames."
     result = ImportResult(message, (video,), {"individuals": count, "keypoints": keypoints, "frames": frames})

@@ -6,9 +6,11 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import psutil
+from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 from storage.files import Id, Record, atomic, new_id, now
 from storage.project import Project
@@ -17,11 +19,11 @@ State = Literal["waiting", "running", "done", "failed", "cancelled"]
 GRACE_S = 5  # How long a cancelled job has to stop by itself.
 
 
-class Request(Record):
+class JobRequest(Record):
     id: Id
     task: str
     title: str
-    arguments: dict[str, Any]
+    arguments: dict[str, JsonValue]
     created: datetime
 
 
@@ -59,7 +61,7 @@ class Status(Record):
 @dataclass(frozen=True)
 class Job:
     folder: Path
-    request: Request
+    request: JobRequest
 
     @property
     def cancelled(self) -> bool:
@@ -97,8 +99,9 @@ class Job:
             temporary.touch()
 
 
-def start_job(project: Project, task: str, title: str, **arguments: Any) -> Job:
-    request = Request(id=new_id(), task=task, title=title, arguments=arguments, created=now())
+def start_job(project: Project, task: str, title: str, **arguments: object) -> Job:
+    """Run one of the `TASKS` in a process of its own, with these keyword arguments. Videos are given by name."""
+    request = JobRequest(id=new_id(), task=task, title=title, arguments=to_jsonable_python(arguments), created=now())
     job = Job(project.jobs / request.id, request)
     job.report(Status())
     request.write(job.folder / "request.json")
@@ -122,7 +125,7 @@ _children: list[psutil.Popen] = []  # Kept until they have been waited for.
 
 
 def load_job(project: Project, job_id: str) -> Job:
-    return Job(project.jobs / job_id, Request.read(project.jobs / job_id / "request.json"))
+    return Job(project.jobs / job_id, JobRequest.read(project.jobs / job_id / "request.json"))
 
 
 def list_jobs(project: Project) -> list[Job]:

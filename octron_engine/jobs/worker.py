@@ -4,6 +4,10 @@ import sys
 import time
 import traceback
 
+import psutil
+
+from octron_engine.core.outcome import summarised
+from octron_engine.core.progress import start_logging
 from octron_engine.jobs.store import Job, Status, list_jobs, load_job
 from octron_engine.jobs.tasks import TASKS
 from storage.errors import UserError
@@ -48,7 +52,10 @@ def run(project: Project, job: Job) -> Status:
         task = TASKS[job.request.task]
         if task.queued:
             _wait_for_turn(project, job)
-        return Status(state="done", message=task.run(project, Reporter(job), **job.request.arguments))
+        if task.idle:
+            psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 15))
+        result = task.run.with_stored(project, job.request.arguments, progress=Reporter(job))
+        return Status(state="done", message=summarised(result) if isinstance(result, list) else str(result))
     except Cancelled:
         return Status(state="cancelled")
     except (UserError, OSError) as error:
@@ -64,6 +71,7 @@ def run(project: Project, job: Job) -> Status:
 
 
 if __name__ == "__main__":
+    start_logging()
     opened = Project.open(sys.argv[1])
     own = load_job(opened, sys.argv[2])
     own.report(run(opened, own))

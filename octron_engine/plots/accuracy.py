@@ -27,7 +27,7 @@ from storage.masks import Mask, union
 from storage.models import Model, find_model
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import Video, find_video
+from storage.videos import Video
 
 UNSCORED = "There are no such scores here. Paint frames and score the models on the Accuracy page."
 
@@ -91,27 +91,26 @@ def _painted(project: Project, video: Video, frame: int, label: str) -> dict[str
     return painted
 
 
-def painted_outlines(project: Project, video: str, frame: int, label: str) -> Chart:
-    found = find_video(project, video)
-    masks = {name: mask for name, mask in _painted(project, found, frame, label).items() if mask}
-    figure, scale = close_up_axes(project, found, frame, outline(masks.values())), read_setup(project, found).scale
+def painted_outlines(project: Project, video: Video, frame: int, label: str) -> Chart:
+    masks = {name: mask for name, mask in _painted(project, video, frame, label).items() if mask}
+    figure, scale = close_up_axes(project, video, frame, outline(masks.values())), read_setup(project, video).scale
     for number, (name, mask) in enumerate(masks.items()):
         x, y = outline([mask]).T * scale
         figure.add_scatter(x=x, y=y, mode="lines", name=text(name), line={"color": colour(number), "width": 1.5})
     return Chart(figure, pd.DataFrame({"annotator": list(masks), "area_px2": [mask.area for mask in masks.values()]}))
 
 
-def painted_overlap(project: Project, model: str, video: str, frame: int, label: str) -> Chart:
+def painted_overlap(project: Project, model: str, video: Video, frame: int, label: str) -> Chart:
     """The annotators' consensus and the model's mask, and where they overlap."""
-    found, trained = find_video(project, video), find_model(project, model)
-    people = consensus(list(_painted(project, found, frame, label).values()))
+    trained = find_model(project, model)
+    people = consensus(list(_painted(project, video, frame, label).values()))
     if not (trained.record.masks and is_predicted(project, trained)):
         raise UserError(UNSCORED)
-    table = lake.read(trained.folder / "evaluation" / f"{found.id}.parquet")
+    table = lake.read(trained.folder / "evaluation" / f"{video.id}.parquet")
     predicted = union(masks_of(table.filter((pc.field("frame") == frame) & (pc.field("label") == label))))
     if not (both := union(mask for mask in (people, predicted) if mask)):
         raise UserError(f"Neither the model nor most annotators see {label} in frame {frame}.")
-    figure, scale = close_up_axes(project, found, frame, outline([both])), read_setup(project, found).scale
+    figure, scale = close_up_axes(project, video, frame, outline([both])), read_setup(project, video).scale
     painted, masked = (
         mask.window(both.x0, both.y0, both.width, both.height) if mask else np.zeros_like(both.pixels)
         for mask in (people, predicted)

@@ -13,27 +13,26 @@ from storage import cameras
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
-from storage.tracked import find_tracked
-from storage.videos import find_video
+from storage.tracked import result_of
+from storage.videos import Video
 
 POINTS = 12_000
 
 
 def trajectories_3d(
     project: Project,
-    video: str,
+    video: Video,
     individuals: Sequence[str] = (),
     start_s: float | None = None,
     stop_s: float | None = None,
 ) -> Chart:
-    found = find_video(project, video)
-    setup, group = read_setup(project, found), cameras.read_group(project, found)
+    setup, group = read_setup(project, video), cameras.read_group(project, video)
     if not setup.is_3d:
-        raise UserError(f"{found.name} has no 3D tracks.")
-    selection = Selection(project, found, individuals, start_s, stop_s)
+        raise UserError(f"{video.name} has no 3D tracks.")
+    selection = Selection(project, video, individuals, start_s, stop_s)
     rows, note = thinned(selection, "kinematics", "stretch, x, y, z", POINTS)
     rows[["x", "y", "z"]] *= setup.scale
-    figure, colours = styled(go.Figure(), height=520), individual_colours(project, found)
+    figure, colours = styled(go.Figure(), height=520), individual_colours(project, video)
     for name, own in rows.groupby("individual"):
         x, y, z, time = with_breaks(own[["x", "y", "z", "time_s"]].to_numpy(np.float32), own.stretch.to_numpy()).T
         style = {"mode": "lines", "line": {"color": colours[name], "width": 3}, "hovertemplate": "%{customdata:.2f} s"}
@@ -50,10 +49,10 @@ def trajectories_3d(
     return Chart(figure, rows.rename(columns={axis: f"{axis}_{setup.unit}" for axis in "xyz"}), note.strip())
 
 
-def reprojection(project: Project, video: str) -> Chart:
-    report = cameras.last_report(project, find_tracked(project, [video])[0])
+def reprojection(project: Project, video: Video) -> Chart:
+    report = cameras.last_report(project, result_of(project, video).video)
     if report is None:
-        raise UserError(f"{video} was not made from several cameras.")
+        raise UserError(f"{video.name} was not made from several cameras.")
     names = [f"{'median' if q == 0.5 else f'p{q * 100:.0f}'}_px" for q in cameras.QUANTILES]
     rows = [view.model_dump(exclude={"px"}) | dict(zip(names, view.px, strict=False)) for view in report.errors]
     figure = styled(go.Figure(), y="Error (px)", height=380)

@@ -8,7 +8,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from pydantic import Field
 
-Videos = Annotated[Sequence[str], Field(min_length=1)]
+from storage.videos import Video
+
+Videos = Annotated[Sequence[Video], Field(min_length=1)]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from octron_engine.plots.charts import Chart, Videos
 from octron_engine.plots.style import ON_TOP, styled, text
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import Video, find_video
+from storage.videos import Video
 
 MOST_ROWS = 60
 
@@ -35,9 +35,8 @@ def _rows(figure: go.Figure, titles: list[str], x: str) -> go.Figure:
     return figure.update_yaxes(**ticks, range=[len(titles) - 0.5, -0.5], zeroline=False, showgrid=False)
 
 
-def event_ethogram(project: Project, video: str) -> Chart:
-    found = find_video(project, video)
-    events, note = _events(project, [found])
+def event_ethogram(project: Project, video: Video) -> Chart:
+    events, note = _events(project, [video])
     kinds, behaviors, figure = (
         list(events.groupby(np.array(_titles(events)))),
         sorted(set(events.behavior)),
@@ -45,7 +44,7 @@ def event_ethogram(project: Project, video: str) -> Chart:
     )
     for row, (title, own) in enumerate(kinds[:MOST_ROWS]):
         shade, states = colour(behaviors.index(own.behavior.iloc[0]) + 1), own[own.duration_s > 0]
-        points, shared = own[own.duration_s == 0], {"name": text(title), "meta": video}
+        points, shared = own[own.duration_s == 0], {"name": text(title), "meta": video.name}
         figure.add_bar(
             **{"base": states.start_s, "x": states.duration_s, "y": [row] * len(states), "orientation": "h"},
             **{"width": 0.7, "marker": {"color": shade, "line": {"color": shade, "width": 0.5}}},
@@ -60,13 +59,12 @@ def event_ethogram(project: Project, video: str) -> Chart:
         )
     _rows(figure, [str(title) for title, _ in kinds[:MOST_ROWS]], "Time (s)").update_layout(barmode="overlay")
     cut = f"The first {MOST_ROWS} rows are drawn; the data has all. " if len(kinds) > MOST_ROWS else ""
-    return Chart(figure.update_xaxes(range=[0, found.duration_s]), events, cut + note)
+    return Chart(figure.update_xaxes(range=[0, video.duration_s]), events, cut + note)
 
 
-def time_budget(project: Project, video: str) -> Chart:
-    found = find_video(project, video)
-    events, note = _events(project, [found])
-    table = summary.time_budget(project, found, events)
+def time_budget(project: Project, video: Video) -> Chart:
+    events, note = _events(project, [video])
+    table = summary.time_budget(project, video, events)
     shown, behaviors = table.iloc[np.argsort(_titles(table))[:MOST_ROWS]], sorted(set(events.behavior))
     bars = go.Bar(
         x=100 * shown.share,
@@ -80,7 +78,7 @@ def time_budget(project: Project, video: str) -> Chart:
 
 
 def event_durations(project: Project, videos: Videos) -> Chart:
-    events, note = _events(project, [find_video(project, name) for name in videos])
+    events, note = _events(project, videos)
     states, figure = events[events.duration_s > 0], styled(go.Figure(), "Duration (s)", "Events")
     for number, ((behavior, source), own) in enumerate(states.groupby(["behavior", "source"])):
         name = text(f"{behavior} ({source}): median {own.duration_s.median():.2f} s")

@@ -12,11 +12,11 @@ from octron_engine.plots.style import matrix, styled, text
 from octron_engine.track.parts import PAPER_CORRELATION
 from storage.project import Project
 from storage.tracked import tracked_videos
-from storage.videos import find_video
+from storage.videos import Video
 
 
-def part_heatmap(project: Project, video: str, first: str, second: str, axis: Literal["x", "y"]) -> Chart:
-    correlations = part_correlations(project, find_video(project, video), first, second)
+def part_heatmap(project: Project, video: Video, first: str, second: str, axis: Literal["x", "y"]) -> Chart:
+    correlations = part_correlations(project, video, first, second)
     table = correlations.pivot(index="first", columns="second", values=f"r_{axis}")
     style = {"colorscale": "RdBu_r", "zmin": -1, "zmax": 1, "colorbar": {"title": f"r in {axis}", "thickness": 12}}
     labelled = {"texttemplate": "%{z:.2f}"} if len(table) <= 8 else {}

@@ -22,7 +22,7 @@ from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import find_video
+from storage.videos import Video
 
 MOST_POINTS, BINS = 4000, 60
 Measures = Annotated[dict[str, Measure], Field(min_length=1, max_length=8)]
@@ -31,27 +31,26 @@ Metric = Literal[
 ]
 
 
-def _unit(project: Project, video: str) -> str:
-    return read_setup(project, find_video(project, video)).own_unit
+def _unit(project: Project, video: Video) -> str:
+    return read_setup(project, video).own_unit
 
 
-def distance_series(project: Project, video: str, measure: Measure, rule: Rule) -> Chart:
-    found = find_video(project, video)
-    distance = animals_of(project, found).distance(measure)
-    table = pd.DataFrame({"frame": range(len(distance)), "time_s": frame_times(project, found), "distance": distance})
+def distance_series(project: Project, video: Video, measure: Measure, rule: Rule) -> Chart:
+    distance = animals_of(project, video).distance(measure)
+    table = pd.DataFrame({"frame": range(len(distance)), "time_s": frame_times(project, video), "distance": distance})
     table["in_bout"] = flags_of(apply_rule(distance, rule), len(distance))
     every = len(table) // MOST_POINTS + 1
     shown, figure = table[::every], styled(go.Figure(), "Time (s)", f"Distance ({_unit(project, video)})", 260)
     for name, values, shade in (("Distance", shown.distance, 19), ("Bouts", shown.distance.where(shown.in_bout), 0)):
         line = {"color": colour(shade), "width": 1 if shade else 2}
-        figure.add_scatter(x=shown.time_s, y=values, name=name, line=line, meta=video, customdata=shown.frame)
+        figure.add_scatter(x=shown.time_s, y=values, name=name, line=line, meta=video.name, customdata=shown.frame)
     figure.add_hline(rule.max_distance, line_dash="dot").update_layout(legend=ON_TOP)
     return Chart(figure, table, f"One frame in {every} is drawn; the data has all." if every > 1 else "")
 
 
 def distance_distribution(project: Project, videos: Videos, measures: Measures, labels: list[str]) -> Chart:
     """The frames with `labels`, beside the watched frames without them or, if none was watched, beside all frames."""
-    chosen, unit = [find_video(project, name) for name in videos], _unit(project, videos[0])
+    chosen, unit = videos, _unit(project, videos[0])
     groups = {"All frames": {video: np.ones(video.frame_count, bool) for video in chosen}}
     if labels:
         truths = read_truths(project, chosen, labels, next(iter(measures.values())).pair)
@@ -83,7 +82,7 @@ def distance_distribution(project: Project, videos: Videos, measures: Measures, 
 
 def event_confusion(project: Project, videos: Videos, measure: Measure, rule: Rule, labels: list[str]) -> Chart:
     """A rule's confusion matrix by frame, where the labels allow one. The data has every score."""
-    truths = read_truths(project, [find_video(project, name) for name in videos], labels, measure.pair)
+    truths = read_truths(project, videos, labels, measure.pair)
     bouts = {video: apply_rule(animals_of(project, video).distance(measure), rule) for video in truths}
     counts, notes = scoring.score_bouts(bouts, truths)
     table = scoring.score_table({"value": counts.scores()})
@@ -108,7 +107,7 @@ def event_confusion(project: Project, videos: Videos, measure: Measure, rule: Ru
 def rule_sweep(
     project: Project, videos: Videos, measures: Measures, labels: list[str], grid: Grid, metric: Metric = "f1"
 ) -> Chart:
-    table, notes = sweep(project, [find_video(project, name) for name in videos], measures, labels, grid)
+    table, notes = sweep(project, videos, measures, labels, grid)
     if table[metric].isna().all():
         raise UserError(f"These labels give no {metric}. Point events are scored by event: choose such a score.")
     panels, margins = sorted(set(table.min_frames)), sorted(set(table.margin))

@@ -6,11 +6,11 @@ from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import styled, text
 from octron_engine.tables.likelihoods import ALL, KEYPOINT_LIKELIHOOD, VIDEO_LIKELIHOOD, likelihoods, posed_videos
 from storage.project import Project
-from storage.videos import find_video
+from storage.videos import Video
 
 
-def keypoint_likelihood(project: Project, video: str) -> Chart:
-    rows = likelihoods(project, posed_videos(project, [find_video(project, video)]))
+def keypoint_likelihood(project: Project, video: Video) -> Chart:
+    rows = likelihoods(project, posed_videos(project, [video]))
     if rows.mean_likelihood.isna().all():
         return Chart(None, rows.drop(columns=["mean_likelihood", "flag"]), "These keypoints came with no likelihoods.")
     whole, each = rows.iloc[0], rows[rows.keypoint != ALL]

@@ -21,7 +21,7 @@ from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
 from storage.tracked import result_of
-from storage.videos import find_video
+from storage.videos import Video
 
 OUTLINES = 12
 _SEEN = "from kinematics where not interpolated"
@@ -56,10 +56,9 @@ def _heading(selection: Selection, frame: int, of_parts: float) -> float:
     return math.radians(of_parts)
 
 
-def close_up(project: Project, video: str, individual: str, time_s: float = 0, head_up: bool = False) -> Chart:
+def close_up(project: Project, video: Video, individual: str, time_s: float = 0, head_up: bool = False) -> Chart:
     """The first frame from this time on that shows the animal, with its parts outlined and its heading."""
-    found = find_video(project, video)
-    selection, setup = Selection(project, found, [individual], time_s - 1e-6), read_setup(project, found)
+    selection, setup = Selection(project, video, [individual], time_s - 1e-6), read_setup(project, video)
     select = f"select individual, frame, heading_deg {_SEEN} order by frame limit 1"
     rows = _with_masks(selection, selection.query(select, "kinematics"))
     frame = int(rows.frame.iloc[0])
@@ -67,7 +66,7 @@ def close_up(project: Project, video: str, individual: str, time_s: float = 0, h
     up = heading if head_up and not math.isnan(heading) else UP
     lines = {str(label): outline(own["mask"]) for label, own in rows.groupby("label")}
     points = np.vstack(list(lines.values()))
-    figure, centre, turn = close_up_axes(project, found, frame, points, up), middle(points), UP - up
+    figure, centre, turn = close_up_axes(project, video, frame, points, up), middle(points), UP - up
     matrix = np.array([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
     lines = {label: (centre + (line - centre) @ matrix) * setup.scale for label, line in lines.items()}
     for number, (label, (x, y)) in enumerate((label, line.T) for label, line in lines.items()):
@@ -82,19 +81,18 @@ def close_up(project: Project, video: str, individual: str, time_s: float = 0, h
 
 def outlines(
     project: Project,
-    video: str,
+    video: Video,
     individuals: Sequence[str] = (),
     start_s: float | None = None,
     stop_s: float | None = None,
     count: Annotated[int, Field(ge=2, le=100)] = OUTLINES,
 ) -> Chart:
     """The masks of `count` evenly spaced frames, coloured by time."""
-    found = find_video(project, video)
-    selection, setup = Selection(project, found, individuals, start_s, stop_s), read_setup(project, found)
+    selection, setup = Selection(project, video, individuals, start_s, stop_s), read_setup(project, video)
     select = f"""select individual, frame, time_s {_SEEN}
         and frame in (select unnest(quantile_disc(distinct frame, {np.linspace(0, 1, count).tolist()})) {_SEEN})"""
     rows = _with_masks(selection, selection.query(select, "kinematics"))
-    figure, lines = picture_axes(project, found, "mean"), {}
+    figure, lines = picture_axes(project, video, "mean"), {}
     low, high = rows.time_s.min(), rows.time_s.max() + 1e-9
     colour_bar(figure, "Viridis", low, high, "s")
     for (frame, time_s), own in rows.groupby(["frame", "time_s"]):

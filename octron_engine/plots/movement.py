@@ -16,7 +16,7 @@ from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, 
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import Video, find_video
+from storage.videos import Video
 
 # Title: table, column and unit. {} stands for px, mm or, in 3D without a scale, units.
 SERIES = {
@@ -44,7 +44,7 @@ def _series(project: Project, video: Video, name: str) -> tuple[str, str, str]:
 
 def time_series(
     project: Project,
-    video: str,
+    video: Video,
     series: Annotated[Sequence[Series], Field(min_length=1, max_length=2)],
     individuals: Sequence[str] = (),
     start_s: float | None = None,
@@ -52,11 +52,10 @@ def time_series(
     smoothing_s: Annotated[float, Field(ge=0, le=MOST_SMOOTHING_S)] = 0,
 ) -> Chart:
     """A second series goes on an axis of its own, in grey."""
-    found = find_video(project, video)
-    selection, colours = Selection(project, found, individuals, start_s, stop_s), individual_colours(project, found)
+    selection, colours = Selection(project, video, individuals, start_s, stop_s), individual_colours(project, video)
     figure, tables = styled(go.Figure(), "Time (s)", height=330), []
     for number, name in enumerate(series):
-        table, column, title = _series(project, found, name)
+        table, column, title = _series(project, video, name)
         rows, note = thinned(selection, table, f"stretch, {column} as value", POINTS)
         if smoothing_s:
             rows = rows.drop(columns="value").merge(smoothed(selection, table, column, smoothing_s))
@@ -67,23 +66,22 @@ def time_series(
             line = {"color": "rgba(110,125,135,0.5)" if number else colours[individual], "width": 1.3}
             style = {"mode": "lines+markers", "line": line, "marker": {"size": 5, "opacity": 0}}
             names = {"name": text(name if number else individual), "yaxis": f"y{number + 1}"}
-            figure.add_scatter(x=x, y=y, customdata=frame, meta=found.name, **names, **style)
+            figure.add_scatter(x=x, y=y, customdata=frame, meta=video.name, **names, **style)
         beside = {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"} if number else {}
         figure.update_layout({f"yaxis{number + 1}": {"title": title} | beside})
         tables.append(rows.drop(columns="stretch").assign(series=title))
-    for at in (stimulus.time_s for stimulus in read_setup(project, found).stimuli):
+    for at in (stimulus.time_s for stimulus in read_setup(project, video).stimuli):
         if tables[0].time_s.min() <= at <= tables[0].time_s.max():
             figure.add_shape(type="line", x0=at, x1=at, y0=0, y1=1, yref="paper", line={"dash": "dot", "width": 1})
     return Chart(figure.update_layout(showlegend=True, legend=ON_TOP), pd.concat(tables), note)
 
 
-def time_bins(project: Project, video: str, measure: str, individuals: Sequence[str] = ()) -> Chart:
-    found = find_video(project, video)
+def time_bins(project: Project, video: Video, measure: str, individuals: Sequence[str] = ()) -> Chart:
     select = """select individual, start_s, value, unit from time_bins
         where concat_ws(': ', measure, detail) = $measure order by all"""
     rows, colours = (
-        Selection(project, found, individuals).query(select, "time_bins", measure=measure),
-        individual_colours(project, found),
+        Selection(project, video, individuals).query(select, "time_bins", measure=measure),
+        individual_colours(project, video),
     )
     unit = f" ({rows.unit[0]})" if len(rows) and rows.unit[0] else ""
     figure = styled(go.Figure(), "Start of the bin (s)", text(measure + unit), 330)
@@ -98,19 +96,18 @@ def time_bins(project: Project, video: str, measure: str, individuals: Sequence[
 
 def around_stimuli(
     project: Project,
-    video: str,
+    video: Video,
     stimulus: str,
     series: Series = "Speed",
     individuals: Sequence[str] = (),
     before_s: Annotated[float, Field(ge=0)] = 2,
     after_s: Annotated[float, Field(gt=0)] = 5,
 ) -> Chart:
-    found = find_video(project, video)
-    table, column, title = _series(project, found, series)
-    rows = aligned_to_stimuli(Selection(project, found, individuals), table, column, stimulus, before_s, after_s)
+    table, column, title = _series(project, video, series)
+    rows = aligned_to_stimuli(Selection(project, video, individuals), table, column, stimulus, before_s, after_s)
     figure, colours = (
         styled(go.Figure(), text(f"Time from {stimulus} (s)"), title, 330),
-        individual_colours(project, found),
+        individual_colours(project, video),
     )
     for name, own in rows.groupby("individual"):
         figure.add_scatter(x=own.offset_s, y=own.value, name=text(name), line={"color": colours[name], "width": 1})
@@ -123,10 +120,10 @@ def around_stimuli(
     )
 
 
-def measures(project: Project, video: str, individuals: Sequence[str] = ()) -> Chart:
+def measures(project: Project, video: Video, individuals: Sequence[str] = ()) -> Chart:
     select = """select individual, concat_ws(': ', measure, detail) || if(unit = '', '', ' (' || unit || ')') as name,
         value from movement_measures"""
-    rows = Selection(project, find_video(project, video), individuals).query(select, "movement_measures")
+    rows = Selection(project, video, individuals).query(select, "movement_measures")
     wide = rows.pivot(index="individual", columns="name", values="value").reindex(
         index=in_order(rows.individual), columns=rows.name.unique()
     )

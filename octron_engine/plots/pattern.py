@@ -19,7 +19,7 @@ from storage.errors import UserError
 from storage.models import Curves
 from storage.patterns import PatternModel, current_pattern_model
 from storage.project import Project
-from storage.videos import find_video
+from storage.videos import Video
 
 POINTS = 3000
 GREY = "#c3cbd0"
@@ -69,12 +69,12 @@ def pattern_clusters(project: Project) -> Chart:
     return Chart(figure.update_layout(legend_tracegroupgap=0), rows, "Faint points are noise.")
 
 
-def ethogram(project: Project, video: str) -> Chart:
+def ethogram(project: Project, video: Video) -> Chart:
     """Bouts of each class; until classes are named, of each cluster."""
-    classes, found = sorted(set(_model(project).classes().values())), find_video(project, video)
+    classes = sorted(set(_model(project).classes().values()))
     shown = "class" if classes else "if(cluster < 0, null, 'cluster ' || cluster)"
     bouts = (
-        Selection(project, found)
+        Selection(project, video)
         .query(
             f"""
         select individual, any_value(skin) as skin, min(frame) as frame,
@@ -106,7 +106,7 @@ def ethogram(project: Project, video: str) -> Chart:
             name=text(skin),
             marker={"color": shade, "line_width": 0},
             customdata=own.frame,
-            meta=found.name,
+            meta=video.name,
         )
     figure.update_yaxes(tickvals=list(range(len(names))), ticktext=list(map(text, names)), autorange="reversed")
     return Chart(figure.update_layout(barmode="overlay", showlegend=True), bouts, "Blank is unclassified or unseen.")

@@ -14,35 +14,34 @@ from octron_engine.plots.picture import add_arrow, close_up_axes, picture_axes
 from octron_engine.plots.style import ON_TOP, individual_colours, styled, text
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import find_video
+from storage.videos import Video
 
 MARKS = {"Head": "#f032e6", "Neck": "#111111", "Tail": "#17becf"}
 RHYTHMS = {"undulation peak": "Head swing", "body wave peak": "Body wave"}
 _PEAKS = "select video, individual, measure, value as peak_hz from posture_measures where unit = 'Hz'"
 
 
-def midlines(project: Project, video: str, time_s: float, individuals: Sequence[str] = ()) -> Chart:
+def midlines(project: Project, video: Video, time_s: float, individuals: Sequence[str] = ()) -> Chart:
     """The postures in the first frame from this time on, over that frame. Heading runs from the neck to the head."""
-    found = find_video(project, video)
     select = "from postures where frame = (select min(frame) from postures)"
-    rows = Selection(project, found, individuals, time_s - 1e-6).query(select, "postures")
+    rows = Selection(project, video, individuals, time_s - 1e-6).query(select, "postures")
     if rows.empty:
         return Chart(None, rows[["individual", "frame"]], f"There is no posture from {time_s:g} s on.")
-    frame, known, scale = int(rows.frame[0]), rows.dropna(subset="midline"), read_setup(project, found).scale
+    frame, known, scale = int(rows.frame[0]), rows.dropna(subset="midline"), read_setup(project, video).scale
     notes = [f"Frame {frame}."] + [
         f"{row.individual} is coiled." if row.coiled else f"The head of {row.individual} is too unsure to give."
         for row in rows[rows.midline.isna()].itertuples()
     ]
     if known.empty:
-        figure = picture_axes(project, found, "frame", frame).update_layout_images(opacity=1)
+        figure = picture_axes(project, video, "frame", frame).update_layout_images(opacity=1)
         return Chart(figure.update_layout(height=360), rows[["individual", "frame", "coiled"]], " ".join(notes))
     lines = np.reshape(known.midline.tolist(), (len(known), -1, 2))
-    figure, tables = close_up_axes(project, found, frame, lines.reshape(-1, 2)), []
+    figure, tables = close_up_axes(project, video, frame, lines.reshape(-1, 2)), []
     lines *= scale
     necks = along(lines, known.neck.to_numpy())
     for row, line, neck in zip(known.itertuples(), lines, necks, strict=True):
         x, y = line.T
-        moment = {"customdata": [frame] * len(x), "meta": found.name}
+        moment = {"customdata": [frame] * len(x), "meta": video.name}
         figure.add_scatter(x=x, y=y, name=text(row.individual), line_color="#ffd43b", showlegend=False, **moment)
         add_arrow(figure, line[0], line[0] + 0.6 * (line[0] - neck))
         tables.append(
@@ -55,9 +54,8 @@ def midlines(project: Project, video: str, time_s: float, individuals: Sequence[
     return Chart(figure, pd.concat(tables), " ".join(notes))
 
 
-def spectra(project: Project, video: str, individuals: Sequence[str] = ()) -> Chart:
-    found = find_video(project, video)
-    selection, colours = Selection(project, found, individuals), individual_colours(project, found)
+def spectra(project: Project, video: Video, individuals: Sequence[str] = ()) -> Chart:
+    selection, colours = Selection(project, video, individuals), individual_colours(project, video)
     rows = selection.query("select individual, frequency_hz, power from spectra order by all", "spectra")
     peak_of = (
         selection.query(f"{_PEAKS} and measure = 'undulation peak'", "posture_measures").set_index("individual").peak_hz

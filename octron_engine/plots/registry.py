@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass
 
-from pydantic import ValidationError, validate_call
-
 from octron_engine.core.registry import Lazy, Registry
 from octron_engine.plots.charts import Chart
-from storage.errors import UserError
-from storage.files import first_problem
 from storage.project import Project
 
 
@@ -67,7 +63,5 @@ FIGURES = Registry("figure", _ENTRIES)
 
 
 def draw(project: Project, name: str, **parameters: object) -> Chart:
-    try:  # Parameters may come from someone else's project, and some become SQL.
-        return validate_call(FIGURES[name].draw.load())(project, **parameters)
-    except ValidationError as error:
-        raise UserError(f"The {name} figure cannot be drawn ({first_problem(error)}).") from error
+    """Parameters are as a dashboard stores them, with videos by name. They are checked, since some become SQL."""
+    return FIGURES[name].draw.with_stored(project, parameters)

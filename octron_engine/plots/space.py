@@ -21,7 +21,7 @@ from storage.individuals import read_individuals
 from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import Video, find_video
+from storage.videos import Video
 
 Bins = Annotated[int, Field(ge=2, le=400)]
 Sigma = Annotated[float, Field(ge=0, le=50)]
@@ -55,41 +55,38 @@ def occupancy(
     method: Method = "robust",
 ) -> Chart:
     """`group` is a metadata column and a value, of videos or of individuals."""
-    found = [find_video(project, name) for name in videos]
     if group:
         column, value = group
         if members := [name for name, own in read_individuals(project).items() if own.get(column) == value]:
             individuals = [name for name in members if name in (individuals or members)]
             if not individuals:
                 raise UserError(f"None of these individuals has {column} {value}.")
-        elif not (found := [video for video in found if read_setup(project, video).metadata.get(column) == value]):
+        elif not (videos := [video for video in videos if read_setup(project, video).metadata.get(column) == value]):
             raise UserError(f"None of these videos has {column} {value}.")
-    grid, seconds = maps.time_maps([Selection(project, video, individuals, start_s, stop_s) for video in found], bins)
+    grid, seconds = maps.time_maps([Selection(project, video, individuals, start_s, stop_s) for video in videos], bins)
     total = seconds.get(0, np.zeros((grid.rows, grid.columns)))
     values, note = (
         maps.smoothed(total, sigma, method),
         f"{total.sum():.5g} s of animals' time in all. Blank bins were not visited.",
     )
-    return _heatmap(project, found, grid, values, "seconds", np.nan_to_num(values).max(), note)
+    return _heatmap(project, videos, grid, values, "seconds", np.nan_to_num(values).max(), note)
 
 
 def tuning(
     project: Project, videos: Videos, skin: str, bins: Bins = BINS, sigma: Sigma = maps.SIGMA, method: Method = "robust"
 ) -> Chart:
-    found = [find_video(project, name) for name in videos]
-    grid, seconds = maps.time_maps([Selection(project, video) for video in found], bins, "patterns", "class")
+    grid, seconds = maps.time_maps([Selection(project, video) for video in videos], bins, "patterns", "class")
     if not ((model := current_pattern_model(project)) and skin in model.classes().values()):
         raise UserError(f"No skin class is called {skin} now. Name the clusters on the Skin pattern page.")
     nothing = np.zeros((grid.rows, grid.columns))
     values = maps.tuning(seconds.get(skin, nothing), sum(seconds.values(), nothing), sigma, method)
     note = f"Share of the classified time in each bin spent as {skin}. Blank bins have no classified time."
-    return _heatmap(project, found, grid, values, "share", 1, note)
+    return _heatmap(project, videos, grid, values, "share", 1, note)
 
 
 def arenas(project: Project, videos: Videos) -> Chart:
-    found = [find_video(project, name) for name in videos]
-    figure, scale, rows = picture_axes(project, found[0]), read_setup(project, found[0]).scale, []
-    for number, (video, matrix) in enumerate(zip(found, align(project, found).transforms, strict=True)):
+    figure, scale, rows = picture_axes(project, videos[0]), read_setup(project, videos[0]).scale, []
+    for number, (video, matrix) in enumerate(zip(videos, align(project, videos).transforms, strict=True)):
         setup, style = read_setup(project, video), {"name": text(video.name), "marker_size": 10}
         ring = geometry.circle(**setup.boundary.model_dump()) if setup.boundary else ()
         for transform, dash, symbol in ((np.eye(2, 3), "dot", "circle-open"), (matrix, "solid", "circle")):
@@ -99,5 +96,5 @@ def arenas(project: Project, videos: Videos) -> Chart:
                 listed = dash == "solid" and (mode == "lines") == bool(ring)
                 figure.add_scatter(x=x, y=y, mode=mode, showlegend=listed, **style, **look)
         rows.append((video.name, *matrix.ravel()))
-    note = f"Dotted and hollow as filmed; solid once aligned to {found[0].name}."
+    note = f"Dotted and hollow as filmed; solid once aligned to {videos[0].name}."
     return Chart(figure, pd.DataFrame(rows, columns=["video", *"abcdef"]), note)

@@ -21,7 +21,7 @@ from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import read_setup
-from storage.videos import find_video
+from storage.videos import Video, find_video
 
 Colouring = Literal["individual", "time", "speed", "heading", "curvature", "bend"]
 Widening = Literal["fixed", "area", "speed"]
@@ -38,7 +38,7 @@ Trace = dict[str, Any]
 
 def trajectories(
     project: Project,
-    video: str,
+    video: Video,
     individuals: Sequence[str] = (),
     start_s: float | None = None,
     stop_s: float | None = None,
@@ -52,7 +52,7 @@ def trajectories(
 
     `curvature` is the path's, and `bend` the body's, from the posture analysis.
     """
-    videos = [find_video(project, name) for name in dict.fromkeys((video, *pool_with))]
+    videos = list(dict.fromkeys([video, *(find_video(project, name) for name in pool_with)]))
     first, setup = videos[0], read_setup(project, videos[0])
     if history_s:
         stop_s = setup.window(first)[1] if stop_s is None else stop_s

@@ -11,11 +11,12 @@ from storage.annotations import annotated_videos
 from storage.errors import UserError
 from storage.individuals import is_numbered, read_individuals, update_individuals
 from storage.project import Project
+from storage.tracked import tracked_videos
 from storage.videos import Video
 
 
 def _kinds(project: Project) -> set[str]:
-    segmentations = (results.current_segmentation(project, video) for video in results.tracked_videos(project))
+    segmentations = (results.current_segmentation(project, video) for video in tracked_videos(project))
     return {label.kind for segmentation in segmentations if segmentation for label in segmentation.run.labels}
 
 

@@ -133,7 +133,7 @@ class Trajectories:
                 tracks = tracks.append_column("z", pa.array(_heights(project, video)))
         self.stride = self.segmentation.run.stride
         self.rate = video.fps / self.stride  # Tracked frames a second.
-        self.start_s, self.stop_s = (0, video.duration_s) if whole else self.setup.window(video)
+        self.start_s, self.stop_s = (0.0, video.duration_s) if whole else self.setup.window(video)
         wanted = _within(tracks["time_s"].to_numpy(), self.start_s, self.stop_s)
         tracks = tracks.filter(wanted if filled else wanted & ~tracks["interpolated"].to_numpy())
         self.tracks: pd.DataFrame = tracks.to_pandas(strings_to_categorical=True)

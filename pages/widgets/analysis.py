@@ -41,15 +41,17 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
         st.info(f"{plain(video.name)} has tracks without masks, and this page needs masks.")
         st.stop()
     videos = [other for other in videos if has_masks(project, other)]
-    busy, fresh = jobs.cards(project, [name], quiet=True), derived.is_current(project, video, analysis.derivation)
+    busy, fresh = (
+        jobs.cards(project, ["analyse"], quiet=True, name=name),
+        derived.is_current(project, video, analysis.derivation),
+    )
     if not (fresh or busy):
         before = derived.last_notes(project, video, analysis.derivation)
         st.info("The tracks, set-up or settings that this was worked out from have changed." if before else about)
     if not busy and (everything or (not fresh and st.button("Analyse", type="primary"))):
-        wanted = (
-            videos if everything else set(videos) - set(derived.current_videos(project, videos, analysis.derivation))
-        )
-        start_job(project, name, f"Analysing {name}", videos=sorted(video.name for video in wanted), settings=settings)
+        done = [] if everything else derived.current_videos(project, videos, analysis.derivation)
+        names = [video.name for video in videos if video not in done]
+        start_job(project, "analyse", f"Analysing {name}", name=name, videos=names, settings=settings)
         st.rerun()
     if not fresh:
         st.stop()

@@ -207,6 +207,6 @@ class AnnotationLayer(Layer):
         if not any(keys is None or key in keys for key in self._annotations.masks(action.frame)):
             raise UserError("There is no mask in this frame to propagate. Drag a box around an animal first.")
         options = action.model_dump(include={"frames", "stride", "direction"})
-        settings = AnnotateSettings(sam=sam, memory_since=self._memory_since, **options).model_dump(mode="json")
-        arguments = {"video": self.video.name, "start": action.frame, "settings": settings, "keys": keys}
+        settings = AnnotateSettings(sam=sam, memory_since=self._memory_since, **options)
+        arguments = {"video": self.video.name, "starts": [action.frame], "settings": settings, "keys": keys}
         start_job(self.project, "propagate", f"Propagating in {self.video.name}", **arguments)

@@ -56,9 +56,13 @@ def _card(job: Job, status: Status) -> None:
             st.rerun()
 
 
-def cards(project: Project, tasks: Collection[str], quiet: bool = False) -> bool:
+def cards(project: Project, tasks: Collection[str], quiet: bool = False, name: str | None = None) -> bool:
     """Unfinished and failed jobs of these kinds and, unless `quiet`, the last success. Says if any is unfinished."""
-    own = [job for job in list_jobs(project) if job.request.task in tasks]
+    own = [
+        job
+        for job in list_jobs(project)
+        if job.request.task in tasks and name in (None, job.request.arguments.get("name"))
+    ]
     active = [job for job in own if job.status().active]
     finished = [job for job in own if job not in active]
     shown = [job for job in finished if (job == finished[-1] and not quiet) or job.status().state == "failed"][

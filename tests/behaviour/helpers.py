@@ -6,10 +6,10 @@ from octron_engine.behaviour.distances import presets
 from octron_engine.behaviour.settings import Measure, Who
 from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
-from octron_engine.workflows.simulate.encounters import CLEANER, CLIENT, FPS, TANK, encounters
 from storage.events import Event, save_events
 from storage.keypoints import Pose
 from storage.marks import Mark, add_mark
+from tests.behaviour.encounters import CLEANER, CLIENT, FPS, TANK, encounters
 
 STRATEGIES = presets(
     Measure(
