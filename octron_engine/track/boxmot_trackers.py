@@ -43,14 +43,12 @@ def link(group: Group, name: str) -> Identities:
     """Run the BoxMOT class of this name over every step of the group."""
     logging.getLogger("boxmot").disabled = True
     seen, options, known = group.seen, group.options, tunable(name)
-    vectors = group.vectors if "use_embeddings" in known else None
     memory = max(30, round(MEMORY_S * seen.rate))
-    values = _SHARED | DEFAULTS[name] | {key: memory for key in ("max_age", "track_buffer") if key in known}
+    shared = _SHARED | {"max_age": memory, "track_buffer": memory}
+    values = {key: value for key, value in shared.items() if key in known} | DEFAULTS[name]
     values |= {"max_obs": max(memory, options.get("max_age", 0)) + 5} | dict(options)
-    if name == "ByteTrack":
-        del values["det_thresh"]
     if "use_embeddings" in known:
-        values["use_embeddings"] = vectors is not None
+        values["use_embeddings"] = group.vectors is not None
     edges = seen.column("x0", "y0", "x1", "y1") + np.array([0.0, 0.0, 1.0, 1.0])
     if scale := values.pop("box_scale", BOX_SCALE):
         # A thin animal's box barely overlaps its next one, and changes shape as it turns. A square does neither.
@@ -63,7 +61,7 @@ def link(group: Group, name: str) -> Identities:
     boxes, scores = torch.tensor(edges, dtype=torch.float32), torch.tensor(seen.confidence, dtype=torch.float32)
     number = np.full(len(seen), -1)
     for step, rows in enumerate(seen.by_step()):
-        own = None if vectors is None else torch.tensor(vectors[rows], dtype=torch.float32)
+        own = None if group.vectors is None else torch.tensor(group.vectors[rows], dtype=torch.float32)
         classes = torch.zeros(len(rows), dtype=torch.int64)
         tracks = tracker.update(Detections(Boxes(boxes[rows]), scores[rows], classes, str(step), embeddings=own))
         matched = tracks.detection_indices.numpy()

@@ -17,14 +17,14 @@ from octron_engine.track.tracklets import Tracklets, cut_tracklets
 
 @dataclass
 class Group:
-    """`pins` gives the names that a person has vouched for, by row. The two callables cover all arenas' rows."""
+    """`pins` gives the names that a person has vouched for, by row. `learn` covers all arenas' rows."""
 
     region: Region
     seen: Observations
     options: Mapping[str, Any]
     learn: Callable[[], Embeddings | None]
-    describe: Callable[[], np.ndarray | None]
     pins: dict[int, str]
+    vectors: np.ndarray | None = None  # (n, d) embeddings, for trackers that take them on trust.
 
     @cached_property
     def tracklets(self) -> Tracklets:
@@ -54,9 +54,3 @@ class Group:
         """Those learnt from the recording; None if there is nobody to tell apart, or too little to learn from."""
         embeddings = self.learn() if self.at_once > 1 else None
         return embeddings.take(self.region.rows) if embeddings else None
-
-    @property
-    def vectors(self) -> np.ndarray | None:
-        """(n, d) embeddings for trackers that take them on trust."""
-        vectors = self.describe()
-        return None if vectors is None else vectors[self.region.rows]

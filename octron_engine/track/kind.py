@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class KindLinker:
-    """`seen` is the kind's main label. With `keep`, its appearance is stored, and so learnt only once."""
+    """`seen` is the kind's main label. Its embeddings are stored, and so learnt only once."""
 
     segmentation: Segmentation
     seen: Observations
@@ -34,52 +34,47 @@ class KindLinker:
     settings: LinkSettings
     progress: Progress
     pins: Mapping[int, str]  # By detection.
-    keep: bool
     embeddings_key: str | None = None
 
     def __post_init__(self) -> None:
-        self._learnt, describe, self.groups = cache(self._learn), cache(self._describe), []
+        self._learnt, self.groups = cache(self._learn), []
+        self.arena_names = np.full(len(self.seen), None)  # Of each row.
         for region in divide(self.seen, self.arenas, self.count):
-            seen = self.seen.take(region.rows)
-            self.groups.append(
-                Group(region, seen, self.settings.options, self._learnt, describe, seen.named(self.pins))
-            )
+            seen, self.arena_names[region.rows] = self.seen.take(region.rows), region.name
+            self.groups.append(Group(region, seen, self.settings.options, self._learnt, seen.named(self.pins)))
 
     def link(self, tracker: Tracker) -> Identities:
+        """Run a tracker on each arena. No two arenas share an identity's number."""
         number, (confidence, doubt) = np.full(len(self.seen), -1), np.full((2, len(self.seen)), np.nan)
+        vectors = self._trusted() if tracker.takes_embeddings and self.groups else None
         for group in self.groups:
-            found, rows = tracker.link(group, *tracker.arguments), group.region.rows
+            rows = group.region.rows
+            group.vectors = None if vectors is None else vectors[rows]
+            found = tracker.link(group, *tracker.arguments)
             number[rows] = np.where(found.number >= 0, found.number + number.max() + 1, -1)
-            if found.confidence is not None:
-                confidence[rows], doubt[rows] = found.confidence, found.doubt
+            confidence[rows], doubt[rows] = found.confidence, found.doubt
         return Identities(number, confidence, doubt)
-
-    def arena_names(self) -> np.ndarray:
-        names = np.full(len(self.seen), None)
-        for group in self.groups:
-            names[group.region.rows] = group.region.name
-        return names
 
     def _learn(self) -> Embeddings | None:
         detections, segmentation = self.seen.column("detection"), self.segmentation
         inputs = self.seen.label.name, self.count, [arena.model_dump() for arena in self.arenas]
         key = hashlib.blake2b(repr(inputs).encode(), digest_size=8).hexdigest()
         path = segmentation.embeddings_path(key)
-        embeddings = Embeddings.load(path, detections) if self.keep else None
+        embeddings = Embeddings.load(path, detections)
         log.info("Embeddings of %s: %s", self.seen.label.name, f"reusing {path}" if embeddings else "learning")
         if embeddings is None:
             from octron_engine.track.identity.learn import learn_embeddings
 
             with VideoReader(segmentation.project, segmentation.video) as reader:
                 embeddings = learn_embeddings(reader, self.seen, self.groups, self.settings.device, self.progress)
-            if embeddings and self.keep:  # Use the stored precision, so that a second run gives the same answer.
+            if embeddings:  # Use the stored precision, so that a second run gives the same answer.
                 embeddings.save(path, detections)
                 embeddings = Embeddings.load(path, detections)
         log.info("Their test: %s", embeddings.reliability if embeddings else "too little to learn from")
         self.embeddings_key = key if embeddings else None
         return embeddings
 
-    def _describe(self) -> np.ndarray | None:
+    def _trusted(self) -> np.ndarray | None:
         if self.settings.osnet:
             from octron_engine.models.embedders.osnet import osnet_vectors
 

@@ -48,13 +48,9 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
 
 
 def compute_links(
-    segmentation: Segmentation,
-    settings: LinkSettings,
-    progress: Progress = silent,
-    carried: Carried = Carried(),
-    keep: bool = True,
+    segmentation: Segmentation, settings: LinkSettings, progress: Progress = silent, carried: Carried = Carried()
 ) -> tuple[results.LinkRun, pa.Table]:
-    """A run and its `schemas.LINKS`, which name the detections. Nothing is stored but, with `keep`, embeddings."""
+    """A run and its `schemas.LINKS`, which name the detections. Nothing is stored but learnt embeddings."""
     project, video = segmentation.project, segmentation.video
     tracker = tracker_name(settings.tracker, settings.options)
     log.info("Linking %s with the %s tracker and %d pinned names", video.name, tracker, len(carried.pins))
@@ -66,16 +62,15 @@ def compute_links(
     for kind, (main, *parts) in observations_by_kind(segmentation, measures).items():
         progress(f"Linking {video.name}")
         scenery = main.label.role == "scenery"
-        linker = KindLinker(
-            segmentation, main, () if scenery else arenas, counts.get(kind), settings, progress, carried.pins, keep
-        )
+        count, own_arenas = counts.get(kind), [] if scenery else arenas
+        linker = KindLinker(segmentation, main, own_arenas, count, settings, progress, carried.pins)
         owners = linker.link(TRACKERS["motion" if scenery else tracker])
         owners, names = name_tracks(annotations, main, owners, carried.pins, carried.names)
-        arena_of = dict(zip(owners.number.tolist(), linker.arena_names(), strict=True))
+        arena_of = dict(zip(owners.number.tolist(), linker.arena_names, strict=True))
         tables += [_table(main, owners, names, arena_of)]
         tables += [_table(part, attach(main, owners, part), names, arena_of) for part in parts]
         appearance |= {kind: linker.embeddings_key} if linker.embeddings_key else {}
-        expected += [] if scenery else [arena.animals or counts.get(kind) for arena in arenas] or [counts.get(kind)]
+        expected += [] if scenery else [arena.animals or count for arena in arenas] or [count]
     run = results.LinkRun(
         id=new_id(),
         created=now(),
@@ -95,8 +90,7 @@ def _table(seen: Observations, found: Identities, names: dict[int, str], arenas:
     columns = [seen.column("detection")[rows]]
     columns += [pa.array([texts[n] for n in numbers.tolist()], pa.string()).take(position) for texts in (names, arenas)]
     for values in (found.confidence, found.doubt):
-        known = np.full(len(rows), np.nan) if values is None else values[rows]
-        columns.append(pa.array(known.astype("f4"), from_pandas=True))
+        columns.append(pa.array(np.broadcast_to(values, len(seen))[rows].astype("f4"), from_pandas=True))
     return pa.table(columns, schema=schemas.LINKS)
 
 

@@ -100,11 +100,11 @@ class Observations:
 
 @dataclass(frozen=True)
 class Identities:
-    """A tracker's answer for each row: an identity from 0, or −1 to leave it out; and how sure, if it can say."""
+    """A tracker's answer for each row: an identity from 0, or −1 to leave it out; and how sure, or NaN."""
 
     number: np.ndarray
-    confidence: np.ndarray | None = None
-    doubt: np.ndarray | None = None  # The chance that the link from the identity's row before is wrong.
+    confidence: np.ndarray | float = np.nan
+    doubt: np.ndarray | float = np.nan  # The chance that the link from the identity's row before is wrong.
 
 
 def kept_apart(xy: ArrayLike, *keys: ArrayLike) -> np.ndarray:

@@ -49,6 +49,5 @@ def attach(main: Observations, owners: Identities, minor: Observations) -> Ident
     for _, rows, partners in sorted(offers, key=lambda offer: -offer[0]):
         free = (number[rows] < 0) & ~taken[partners]
         number[rows[free]], taken[partners[free]] = owners.number[partners[free]], True
-        if owners.confidence is not None:
-            confidence[rows[free]] = owners.confidence[partners[free]]
+        confidence[rows[free]] = np.broadcast_to(owners.confidence, len(main))[partners[free]]
     return Identities(number, confidence)

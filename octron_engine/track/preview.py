@@ -53,8 +53,8 @@ def preview(
     for frame, found in segment_frames(choice, video, frames):
         progress("Segmenting", frames.index(frame), len(frames))
         rows += detection_rows(frame, found)
-    # A few seconds are too few to learn appearance from.
+    # A few seconds are too few to learn appearance from, so no embeddings are stored either.
     tracker = tracker_name(settings.link.tracker, settings.link.options).replace("identity", "motion")
     quick = settings.link.model_copy(update={"tracker": tracker, "appearance": False})
     excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, run.columns))
-    return excerpt, compute_links(excerpt, quick, progress, keep=False)[1]
+    return excerpt, compute_links(excerpt, quick, progress)[1]

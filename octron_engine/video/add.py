@@ -85,8 +85,9 @@ def add_video(
     known = next((video for video in list_videos(project) if video.hash == digest), None)
     fps = fps or (known.fps_override if known else None)
     index = build_index(path, fps, progress)
-    name = path.name
-    if known is None and (known := _awaiting(project, name)) and known.frame_count > len(index.times):
+    name = path.name  # Tracks may have been imported under it, without their file.
+    imported = (video for video in list_videos(project) if video.name == name and video.location is None)
+    if known is None and (known := next(imported, None)) and known.frame_count > len(index.times):
         raise UserError(
             f"{name} has {len(index.times)} frames, but what was imported under that name has {known.frame_count}. "
             "If it is another recording, rename the file."
@@ -129,11 +130,6 @@ def store_upload(project: Project, name: str, content: BinaryIO) -> Path:
     with atomic(path) as temporary, temporary.open("wb") as out:
         shutil.copyfileobj(content, out)
     return path
-
-
-def _awaiting(project: Project, name: str) -> Video | None:
-    """The recording that was imported under this name without its file."""
-    return next((video for video in list_videos(project) if video.name == name and video.location is None), None)
 
 
 def _copy(source: Path, target: Path) -> None:

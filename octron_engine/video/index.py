@@ -52,7 +52,8 @@ def check_rate(fps: float | None) -> None:
 
 def build_index(path: Path, fps: float | None = None, progress: Progress = silent) -> FrameIndex:
     """Count and time the frames, whatever the header claims. `fps` replaces the file's rate."""
-    return _index_pictures(path, fps) if pictures.is_pictures(path) else _index_video(path, fps, progress)
+    stills = path.is_dir() or path.suffix.lower() in pictures.TIFF
+    return _index_pictures(path, fps) if stills else _index_video(path, fps, progress)
 
 
 def _check_size(path: Path, width: int, height: int) -> None:

@@ -20,10 +20,6 @@ _SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "us": 1e-6,
 _UNREADABLE = (OSError, ValueError, RuntimeError, IndexError, Pillow.DecompressionBombError)
 
 
-def is_pictures(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in TIFF
-
-
 def is_stack(path: Path) -> bool:
     with suppress(*_UNREADABLE), tifffile.TiffFile(path) as file:
         return math.prod(file.series[0].shape) > math.prod(file.pages.first.shape) or len(file.series) > 1

@@ -1,7 +1,8 @@
 """Reading a recording's pictures by number, whatever holds them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ def evenly_spaced(frame_count: int, wanted: int) -> list[int]:
     return list(np.unique(np.linspace(0, frame_count - 1, wanted).astype(int)).tolist())
 
 
-class VideoReader:
+class VideoReader(AbstractContextManager["VideoReader"]):
     def __init__(self, project: Project, video: Video) -> None:
         self.video, path = video, locate(project, video)
         self._upright = Upright((video.width, video.height), video.levels, video.interlaced)
@@ -76,9 +77,6 @@ class VideoReader:
 
     def close(self) -> None:
         self._source.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -1,4 +1,4 @@
-"""Learning appearance from the recording, with no labels: one fragment is one animal, and coexisting ones are not.
+"""Learning appearance from the recording, with no labels: one tracklet is one animal, and coexisting ones are not.
 
 A network can also tell identical animals apart for a moment, by their posture or their lighting. So it first learns
 from short blocks of time only, and is tested on whether what it learnt still holds two blocks away.
@@ -23,7 +23,7 @@ from octron_engine.video.reader import VideoReader
 TRAINING_CROPS = 16_000  # The most that are held in memory.
 CROPS_A_SECOND = 6  # For each animal, when there are too many detections to look at all.
 FIRST_STEPS, SECOND_STEPS = 500, 600  # Of training: within blocks, then on whole stretches.
-SHORTEST = 4  # Detections in a fragment.
+SHORTEST = 4  # Detections in a tracklet that is learnt from. Shorter ones show too little variety.
 SHORTEST_S = 3  # Of a recording: in less, appearance cannot be tested.
 TOUCHING = 0.2  # How much the crop of an animal that touches another counts, against a clear one.
 SMALLEST, LARGEST = 0.65, 1.4  # Of an animal's usual area. Smaller is one half hidden; larger is two animals as one.
@@ -36,14 +36,14 @@ class _Rows:
     """One element a detection, over all arenas. A `stretch` is a part of a motion path with no doubtful link."""
 
     arena: np.ndarray
-    fragment: np.ndarray
+    tracklet: np.ndarray
     stretch: np.ndarray
     path: np.ndarray
     clear: np.ndarray
 
     @classmethod
     def of(cls, groups: Sequence[Group], count: int) -> "_Rows":
-        arena, fragment, stretch, path = np.zeros((4, count), np.int64)
+        arena, tracklet, stretch, path = np.zeros((4, count), np.int64)
         clear = np.zeros(count, np.float32)
         for number, group in enumerate(groups):
             rows, tracklets, seen = group.region.rows, group.tracklets, group.seen
@@ -52,17 +52,14 @@ class _Rows:
             if not group.region.count:  # Whoever comes back may then be another animal.
                 fresh[1:] |= group.finder.start[order[1:]] - group.finder.end[order[:-1]] > AWAY_S * seen.rate
             stretches[order] = np.cumsum(fresh | (group.motion_doubts.link[order] > SAFE_LINK))
-            arena[rows], path[rows] = number, group.by_motion[tracklets.tracklet] + 1
-            fragment[rows], stretch[rows] = (
-                fragment.max() + 1 + tracklets.tracklet,
-                stretch.max() + stretches[tracklets.tracklet],
-            )
-            for own in split_by(group.by_motion[tracklets.tracklet]):
+            local, paths = tracklets.tracklet, group.by_motion[tracklets.tracklet]
+            arena[rows], path[rows] = number, paths + 1
+            tracklet[rows], stretch[rows] = tracklet.max() + 1 + local, stretch.max() + stretches[local]
+            for own in split_by(paths):
                 size = seen.area[own] / np.median(seen.area[own])
-                clear[rows[own]] = np.where(tracklets.touching[own], TOUCHING, 1) * (
-                    (size > SMALLEST) & (size < LARGEST)
-                )
-        return cls(arena, fragment, stretch, path, clear)
+                whole = (size > SMALLEST) & (size < LARGEST)
+                clear[rows[own]] = np.where(tracklets.touching[own], TOUCHING, 1) * whole
+        return cls(arena, tracklet, stretch, path, clear)
 
 
 def learn_embeddings(
@@ -77,14 +74,14 @@ def learn_embeddings(
     block_steps = np.clip(min(seen.steps / 10, stretch_steps / 4), seen.rate / 2, 6 * seen.rate)
     block = seen.step // max(SHORTEST, round(block_steps))
     every = 1 if len(seen) <= TRAINING_CROPS else max(1, round(seen.rate / CROPS_A_SECOND))
-    order, looked_at = np.argsort(rows.fragment, kind="stable"), seen.step % every == 0
-    looked_at[np.unique(rows.fragment, return_index=True)[1]] = True
+    order, looked_at = np.argsort(rows.tracklet, kind="stable"), seen.step % every == 0
+    looked_at[np.unique(rows.tracklet, return_index=True)[1]] = True
     trained_on = looked_at & (block // 3 % -(-np.count_nonzero(looked_at) // TRAINING_CROPS) == 0)
     # Animals that are nearly always in contact have to be learnt in contact.
     usable = trained_on & (rows.clear >= (1 if np.mean(rows.clear == 1) > 0.3 else TOUCHING))
-    usable &= np.bincount(rows.fragment)[rows.fragment] >= SHORTEST
+    usable &= np.bincount(rows.tracklet)[rows.tracklet] >= SHORTEST
     crop_of = np.cumsum(trained_on) - 1
-    first = _drawing(seen, rows, numbered(rows.fragment, block, where=usable)[0], crop_of)
+    first = _drawing(seen, rows, numbered(rows.tracklet, block, where=usable)[0], crop_of)
     if first is None:
         return None
 
@@ -109,7 +106,7 @@ def learn_embeddings(
     for at in range(0, len(rest), 2048):
         progress("Looking at every animal", at, len(rest))
         vectors[rest[at : at + 2048]] = embedder.embed(np.array(list(islice(stream, 2048))))
-    # A row that was not looked at takes the embedding of the one before it in its fragment.
+    # A row that was not looked at takes the embedding of the one before it in its tracklet.
     latest = np.maximum.accumulate(np.where(looked_at[order], np.arange(len(order)), 0))
     vectors[order] = vectors[order[latest]]
     return Embeddings(vectors, rows.clear, reliability)
@@ -145,9 +142,8 @@ def _test(embeddings: Embeddings, rows: _Rows, block: np.ndarray, gain: float) -
     if not same:
         return Reliability()
     margins = np.concatenate([own - other for own, other in zip(same, rivals, strict=True)])
-    odds = max(
-        np.linspace(0, 12, 25), key=lambda k: -np.logaddexp(0, -k * gain * margins).mean() * len(same) - k * k / 100
-    )
+    slopes = np.linspace(0, 12, 25)  # The likeliest is taken, with a weak pull towards 0.
+    odds = max(slopes, key=lambda k: -np.logaddexp(0, -k * gain * margins).mean() * len(same) - k * k / 100)
     return Reliability(
         tests=(len(same) + 1) // 2,  # Each block takes part in about two.
         accuracy=float(np.mean(margins > 0)),

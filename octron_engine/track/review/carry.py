@@ -13,9 +13,7 @@ from storage import results
 from storage.detections import Segmentation
 from storage.edits import Edit, in_force
 
-NAME_SAMPLES = (
-    5000  # Detections whose names vote on the new tracks' names. More is slower, and misses fewer short ones.
-)
+NAME_SAMPLES = 5000  # Detections that vote on the new tracks' names. More is slower, and misses fewer short tracks.
 SAME_PLACE = 0.5  # How far a mask may be from its match, in diagonals of its box. Farther can match a neighbour.
 
 
@@ -29,10 +27,8 @@ class CarriedEdits:
 
     def __str__(self) -> str:
         kept = f"{self.edits} edit{'s were' if self.edits > 1 else ' was'} carried over."
-        lost = (
-            f" {self.lost} of the {self.masks} masks that they refer to have no match now: review those moments again."
-        )
-        return kept * bool(self.edits) + lost * bool(self.lost)
+        lost = f" {self.lost} of the {self.masks} masks that they refer to have no match now"
+        return kept * bool(self.edits) + f"{lost}: review those moments again." * bool(self.lost)
 
 
 @dataclass(frozen=True)

@@ -177,9 +177,8 @@ class Proofreader:
         """Vouch that these identities are right through these frames. A new solve must keep them."""
         with self._editing(*individuals) as rows:
             done = f"Confirmed {' and '.join(individuals)} in frames {first} to {last}"
-            return self._append(
-                "confirm", done, first=first, last=last, anchors=_around(rows, individuals, first, last)
-            )
+            anchors = _around(rows, individuals, first, last)
+            return self._append("confirm", done, first=first, last=last, anchors=anchors)
 
     def undo(self) -> Edit:
         """Withdraw the latest edit that is in force."""
