@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 
-from octron_engine.video.add import add_video, add_videos
+from octron_engine.video.add import add_video, add_videos, store_upload
 from octron_engine.video.writer import write_video
+from octron_engine.workflows.projects import create_project, project_status
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
@@ -48,3 +49,19 @@ def test_one_bad_file_does_not_stop_a_batch(project, pair_file, tmp_path):
     bad, good = add_videos(project, [tmp_path / "notes.mp4", pair_file])
     assert bad.failed and "notes.mp4" in bad.message
     assert not good.failed and len(list_videos(project)) == 1
+
+
+def test_a_project_is_named_inside_its_folder_and_says_what_comes_next(tmp_path, pair_file):
+    for name in ("", "..", "a/b"):
+        with pytest.raises(UserError, match="no slashes"):
+            create_project(tmp_path, name)
+    project = create_project(tmp_path, "study")
+    with pair_file.open("rb") as content:
+        path = store_upload(project, "../pair.mp4", content)
+    assert path.parent.parent == project.videos and add_video(project, path).name == "pair.mp4"
+    assert project_status(project).next_step == "annotate"
+
+
+def test_a_trained_project_is_ready_to_track(trained):
+    status = project_status(trained)
+    assert (status.next_step, status.tracked, list(status.annotated_frames.values())) == ("track", [], [20])

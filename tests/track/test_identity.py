@@ -20,6 +20,15 @@ from storage.labels import Label
 from tests.helpers import SHOAL, block, idf1, simulated, store_detections, tracks
 
 RADIUS = SHOAL.length / 2
+# The least IDF1 on the shoal. The last four reach theirs only if they are given the learnt embeddings.
+BOXMOT_FLOORS = {
+    "bytetrack": 0.7,
+    "ocsort": 0.7,
+    "botsort": 0.8,
+    "deepocsort": 0.93,
+    "hybridsort": 0.93,
+    "boosttrack": 0.93,
+}
 
 
 def scored(segmentation, truth, **settings):
@@ -38,6 +47,13 @@ def test_distinct_animals_keep_their_identities_as_well_as_with_any_boxmot_track
     )
     every_detection_right = 2 / (1 + len(truth) / len(segmentation.measures()))
     assert table.IDF1["identity"] == pytest.approx(every_detection_right, abs=0.003)
+    boxmot = table.loc[list(BOXMOT_FLOORS)]
+    assert set(COMPARED) == {"identity", "motion", *BOXMOT_FLOORS}
+    # The best of them find the same identities here, and differ only in who gets a mask that two animals share.
+    assert table.IDF1["identity"] > max(0.95, boxmot.IDF1.max() - 0.003)
+    assert table.switches["identity"] <= boxmot.switches.min()
+    assert {name: score for name, score in boxmot.IDF1.items() if score < BOXMOT_FLOORS[name]} == {}
+    assert (boxmot.MOTA > 0.95).all() and boxmot.individuals.between(8, 10).all()
     assert tracks(project, video).identity_confidence.between(0, 1).all()
 
 

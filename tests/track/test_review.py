@@ -9,9 +9,10 @@ from octron_engine.models.protocol import Detection
 from octron_engine.settings import LinkSettings
 from octron_engine.track.evaluate import score
 from octron_engine.track.link import link_video
-from octron_engine.track.review.proofread import Proofreader
-from octron_engine.track.review.queue import review_queue
-from storage import results, sql
+from octron_engine.track.review.moments import Moment
+from octron_engine.track.review.proofread import Proofreader, edit
+from octron_engine.track.review.queue import Quality, quality, review_queue
+from storage import results, schemas, sql
 from storage.errors import UserError
 from storage.labels import Label
 from tests.helpers import SHOAL, block, cli, idf1, store_detections, tracks
@@ -86,6 +87,55 @@ def test_a_filled_gap_is_flagged_and_leaves_the_queue(edits):
     assert sql.query(edits.project, "select doubtful_moments, edits from quality").to_pylist() == [
         {"doubtful_moments": 0, "edits": 1}
     ]
+
+
+def test_moments_and_the_summary_have_the_fields_of_their_views():
+    assert ["video", *Moment.model_fields] == schemas.MOMENTS.names
+    assert ["video", *Quality.model_fields] == schemas.QUALITY.names
+
+
+@pytest.mark.parametrize(
+    ("change", "done"),
+    [
+        ({}, ["Confirmed fish_3 in frames 19 to 40", "Filled fish_3's gaps in frames 19 to 40", "Split fish_4 from"]),
+        ({"start_frame": 40}, ["Confirmed fish_3"]),
+        ({"kind": "crossing", "partner": "fish_1"}, ["Confirmed fish_3 and fish_1", "Swapped fish_3 and fish_1"]),
+        ({"kind": "jump"}, ["Confirmed fish_3", "Split fish_4 from fish_3 at frame 40"]),
+        ({"kind": "size"}, ["Confirmed fish_3", "Deleted fish_3 in frames 19 to 40"]),
+        ({"kind": "extra"}, ["Confirmed fish_3", "Deleted fish_3 in frames 0 to 59"]),
+        ({"kind": "extra", "individual": None}, ["Confirmed"]),
+    ],
+)
+def test_each_kind_of_moment_has_its_own_answers(edits, change, done):
+    (moment,) = review_queue(edits.project, edits.video)
+    for make, start in zip(edits.answers(moment.model_copy(update=change)).values(), done, strict=True):
+        assert str(make()).startswith(start)
+        edits.undo()
+
+
+def test_an_edit_is_made_by_its_name_and_returned(edits):
+    project, video = edits.project, edits.video
+    for action, who, frames, done in [
+        ("swap", ["fish_1", "fish_2"], [30], "Swapped fish_1 and fish_2 from frame 30"),
+        ("split", ["fish_1"], [10], "Split fish_4 from fish_1 at frame 10"),
+        ("merge", ["fish_4", "fish_1"], [], "Merged fish_4 into fish_1"),
+        ("rename", ["fish_3", "Wanda"], [], "Renamed fish_3 to Wanda"),
+        ("interpolate", ["Wanda"], [], "Filled Wanda's gaps in frames 0 to 59"),
+        ("confirm", ["fish_1", "Wanda"], [3, 9], "Confirmed fish_1 and Wanda in frames 3 to 9"),
+        ("delete", ["fish_2"], [50], "Deleted fish_2 in frames 50 to 59"),
+    ]:
+        made = edit(project, video, action, who, *frames)
+        assert (str(made), made) == (done, edits.history()[-1])
+    assert str(edit(project, video, "undo")) == f"Undid: {done}"
+    for arguments, complaint in [
+        (("swap", ["fish_1"]), "wrong number of names"),
+        (("confirm", []), "wrong number of names"),
+        (("split", ["fish_1"], 5, 9), "takes no --to"),
+        (("history",), "There is no edit history"),
+    ]:
+        with pytest.raises(UserError, match=complaint):
+            edit(project, video, *arguments)
+    assert quality(project, video).edits == 6
 
 
 @pytest.mark.parametrize("tracker", ["identity", "bytetrack"])

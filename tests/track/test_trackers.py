@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -40,6 +43,17 @@ def test_long_thin_animals_keep_their_identity_across_empty_frames(project, vide
     found = linked(project, video, sideways, tracker=tracker)
     assert found.groupby("individual").frame.count().tolist() == [56, 56]
     assert (found.groupby("individual").orientation_deg.std() < 1).all()
+
+
+def test_listing_the_trackers_loads_none_of_them():
+    code = "import sys, octron_engine.track.trackers; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "torch", "boxmot"} & set(loaded)
+
+
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_the_trackers_that_can_use_embeddings_are_given_them(tracker):
+    assert TRACKERS[tracker].takes_embeddings == ("use_embeddings" in TRACKERS[tracker].options())
 
 
 def test_single_subject_keeps_the_surest_mask(project, video):

@@ -13,6 +13,7 @@ from PIL import Image
 
 from octron_engine.video.add import add_video, add_videos
 from octron_engine.video.reader import VideoReader, frame_times
+from octron_engine.video.writer import write_timed_video
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import find_video, list_videos, locate
@@ -96,7 +97,7 @@ def test_deep_grey_footage_of_odd_size_has_one_scaling(project, tmp_path, kind):
 
 
 def test_a_folder_of_frames_needs_a_rate_keeps_its_gaps_and_can_be_copied(project, tmp_path):
-    import octron_engine.segment.yolo.runtime  # noqa: F401  # Ultralytics must not change how a damaged picture fails.
+    import octron_engine.models.yolo.runtime  # noqa: F401  # Ultralytics must not change how a damaged picture fails.
 
     (folder := tmp_path / "кадры").mkdir()
     for number in range(11):
@@ -177,6 +178,7 @@ def test_a_file_with_no_index_is_refused_by_name_and_the_rest_go_on(project, tmp
     (tmp_path / "a (cut).mp4").write_bytes(content[: content.index(b"moov") - 4])
     first, second = add_videos(project, [tmp_path])
     assert first.failed and "a (cut).mp4" in first.message and "10 frames" in second.message
+    assert (first.result, second.error, second.result.video.frame_count) == (None, None, 10)
 
 
 def test_names_places_and_replacements(tmp_path):
@@ -191,3 +193,11 @@ def test_names_places_and_replacements(tmp_path):
     shutil.move(encode(tmp_path / "plain.mp4", "libx264", ticks=range(7)), monday)
     with pytest.raises(UserError, match="replaced by a different file"):
         pictures(moved, find_video(moved, name))
+
+
+def test_pauses_in_a_recording_are_reported(project, tmp_path):
+    ticks = [*range(10), *range(14, 20), *range(44, 50)]
+    write_timed_video(tmp_path / "paused.mp4", [(tick / 25, np.zeros((32, 48, 3), np.uint8)) for tick in ticks], 25)
+    (outcome,) = add_videos(project, [tmp_path / "paused.mp4"])
+    assert outcome.result.pauses == pytest.approx({9: 0.2, 15: 1})
+    assert str(outcome).endswith("frames/s. It has 2 gaps in time; the longest is 1 s, after frame 15.")
