@@ -1,23 +1,51 @@
-"""Results in Python: tables as DataFrames, and masks as arrays."""
+"""The Python interface: `Results` reads a project, and `Study` also does every step. Videos are given by name."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
+from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.core import shapes
+from octron_engine.core.outcome import summarised
+from octron_engine.core.progress import Progress, silent
 from octron_engine.exchange.bundle import open_project_or_bundle
+from octron_engine.exchange.export_request import ExportSettings
+from octron_engine.exchange.exports import export
+from octron_engine.exchange.import_request import ImportResult
+from octron_engine.exchange.imports import import_path
+from octron_engine.exchange.poses import poses_of
+from octron_engine.formats.prompts import read_prompts
+from octron_engine.plots.registry import draw
+from octron_engine.settings import AnnotateSettings, TrackSettings, TrainSettings
 from octron_engine.tables import sql
-from storage import results
+from octron_engine.track.review import EditAction
+from octron_engine.trajectories.loader import Trajectories
+from octron_engine.video.add import add_videos
+from octron_engine.video.reader import frame_times
+from storage import lake
 from storage.detections import Segmentation
+from storage.edits import Edit
 from storage.errors import UserError
 from storage.masks import Mask
-from storage.videos import find_video
+from storage.project import MANIFEST, Project
+from storage.setups import update_setups
+from storage.tracked import find_tracked
+from storage.videos import Video, find_video, list_videos
 
-__all__ = ["Masks", "Results", "UserError"]
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from octron_engine.annotate.annotate import AnnotateResult
+    from octron_engine.segment.train import TrainedModel
+    from octron_engine.tables.compare import Comparison
+
+__all__ = ["Masks", "Results", "Study", "UserError"]
 
 
 class Masks:
@@ -54,8 +82,8 @@ class Masks:
 class Results:
     """A project folder or results bundle, with its review edits applied. A mistake raises `UserError`."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.project = open_project_or_bundle(path)
+    def __init__(self, path: str | Path, progress: Progress = silent) -> None:
+        self.project, self.progress = open_project_or_bundle(path), progress
 
     def sql(self, query: str, *parameters: object) -> pd.DataFrame:
         """Any query over the views. Each `?` in it takes one of the parameters."""
@@ -78,14 +106,100 @@ class Results:
     def events(self, video: str | None = None) -> pd.DataFrame:
         return self._view("events", "start_frame", video)
 
+    def measures(self, video: str | None = None) -> pd.DataFrame:
+        return self._view("measures", "individual, measure, detail", video)
+
     def masks(self, video: str, individual: str, label: str | None = None) -> Masks:
         """Of all the individual's parts together, or of one `label`."""
+        seen = Trajectories(self.project, find_video(self.project, video), whole=True, filled=False)
+        rows = seen.tracks[(seen.tracks.individual == individual) & ((seen.tracks.label == label) | (label is None))]
+        if rows.empty:
+            raise UserError(f"{seen.video.name} has no masks of {individual}{f' as {label}' if label else ''}.")
+        seen.segmentation.require_masks()
+        return Masks(seen.segmentation, rows)
+
+    def dataset(self, video: str) -> "xr.Dataset":
+        """Keypoints, or else centroids, as a poses dataset of the `movement` package: pixels, by time in seconds."""
+        from octron_engine.formats.movement import dataset
+
         found = find_video(self.project, video)
-        with results.steady(self.project, found):
-            rows = results.read_tracks(self.project, found, ["frame", "label", "individual", "detection"]).to_pandas()
-            segmentation = results.current_segmentation(self.project, found)
-        rows = rows[(rows.individual == individual) & ((rows.label == label) | (label is None))].dropna()
-        if segmentation is None or rows.empty:
-            raise UserError(f"{found.name} has no masks of {individual}{f' as {label}' if label else ''}.")
-        segmentation.require_masks()
-        return Masks(segmentation, rows)
+        return dataset(poses_of(self.project, found), frame_times(self.project, found), found.fps)
+
+    def compare(self, measure: str, by: str, replicate: str | None = None, ranks: bool = False) -> "Comparison":
+        """A row of `measures` between the groups of a metadata column, as the `compare` command does."""
+        from octron_engine.tables.compare import compare
+
+        return compare(self.project, measure, by, replicate, ranks)
+
+    def plot(self, figure: str, **parameters: object) -> go.Figure:
+        """One of the dashboard's figures. A wrong name lists them all."""
+        if (chart := draw(self.project, figure, **parameters)).figure is None:
+            raise UserError(f"There is nothing to draw for {figure}. {chart.note}".strip())
+        return chart.figure
+
+    def export(self, format: str, out: str | Path, *videos: str, **settings: object) -> Path:
+        """Write these videos, by default all, in a format of the `export` command. What is left out is a warning."""
+        return export(self.project, format, out, self._find(videos), ExportSettings(**settings), self.progress)
+
+    def _find(self, names: Iterable[str]) -> list[Video] | None:
+        return [find_video(self.project, name) for name in names] or None
+
+
+class Study(Results):
+    """A project folder, which is made if need be. Keywords are the options of the command of the same name.
+
+    If some videos of a batch fail, the rest are still done, and then a `UserError` names them.
+    """
+
+    def __init__(self, path: str | Path, progress: Progress = silent) -> None:
+        super().__init__(path if Path(path, MANIFEST).expanduser().exists() else Project.create(path).root, progress)
+
+    def add(self, *paths: str | Path, fps: float | None = None, copy: bool = False) -> pd.DataFrame:
+        """Add videos, or folders of them. Gives the `videos` view."""
+        summarised(add_videos(self.project, paths, fps, copy, self.progress))
+        return self.videos()
+
+    def import_(self, path: str | Path, video: str | None = None, **options: Any) -> ImportResult:
+        """Another tool's file. `options` are `fps`, `purpose`, `observation`, `min_confidence` and `split`."""
+        return import_path(self.project, path, video, **options, progress=self.progress)
+
+    def annotate(self, video: str, prompts: pd.DataFrame | str | Path, **settings: object) -> "AnnotateResult":
+        """Turn boxes or points into masks, and propagate them. `prompts` is a prompts file, or has its columns."""
+        from octron_engine.annotate.annotate import annotate
+
+        with TemporaryDirectory() as folder:
+            if isinstance(prompts, pd.DataFrame):
+                prompts.to_csv(prompts := Path(folder, "prompts.csv"), index=False)
+            prompted = read_prompts(prompts)
+        chosen = AnnotateSettings.of(**settings)
+        return annotate(self.project, find_video(self.project, video), prompted, chosen, self.progress)
+
+    def train(self, **settings: object) -> "TrainedModel":
+        from octron_engine.segment.train import train
+
+        return train(self.project, TrainSettings.of(**settings), self.progress)
+
+    def track(self, *videos: str, **settings: object) -> pd.DataFrame:
+        """Segment and link these videos, by default all. Gives the `quality` view."""
+        from octron_engine.track.track import track
+
+        summarised(track(self.project, self._find(videos), TrackSettings.of(**settings), self.progress))
+        return self.sql("select * from quality order by video")
+
+    def edit(self, video: str, action: EditAction, *names: str, first: int = 0, last: int | None = None) -> Edit:
+        """Correct the tracks from frame `first`: swap, split, merge, rename, delete, interpolate, confirm or undo."""
+        from octron_engine.track.review.proofread import edit
+
+        return edit(self.project, find_tracked(self.project, [video])[0], action, names, first, last)
+
+    def setup(self, *videos: str, **fields: object) -> pd.DataFrame:
+        """Set fields of `storage.setups.Setup` for these videos, by default all. Gives the `videos` view."""
+        update_setups(self.project, dict.fromkeys(self._find(videos) or list_videos(self.project), fields))
+        return self.videos()
+
+    def analyse(self, analysis: str, *videos: str, **settings: object) -> pd.DataFrame:
+        """Run an analysis on these videos, by default all. Gives its measures or, if it has none, its table."""
+        done = analyse(self.project, analysis, self._find(videos), settings, self.progress)
+        table = [*ANALYSES[analysis].derivation.tables][-1]
+        parts = (lake.part(self.project, table, find_video(self.project, name)) for name in done.computed + done.kept)
+        return pd.concat((lake.read(part).to_pandas() for part in parts), ignore_index=True)

@@ -113,6 +113,8 @@ def read_setup(project: Project, video: Video) -> Setup:
 
 def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     """The set-up as it would be with these changes, checked."""
+    if unknown := changes.keys() - Setup.model_fields.keys():
+        raise UserError(f"A set-up has no {min(unknown)}. Choose from: {', '.join(Setup().model_dump())}.")
     old = read_setup(project, video)
     spelling = {column.lower(): column for column in old.metadata}
     given = {spelling.get(column.lower(), column): text for column, text in changes.get("metadata", {}).items()}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from octron_engine.analysis.measures import measure_columns
 from octron_engine.analysis.settings import MovementSettings
-from octron_engine.core.geometry import inside
+from octron_engine.core.geometry import inside, norms
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories import kinematics
 from octron_engine.trajectories.loader import Trajectories
@@ -42,8 +42,8 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, An
     axes = ["x", "y", "z"] if trial.setup.is_3d else ["x", "y"]
     place, velocity = kinematics.local_line(time, rows[axes].to_numpy(), stretch, sigma)
     _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)
-    speed, threshold = kinematics.size(velocity), settings.immobile_speed * length
-    level = kinematics.size(velocity[:, :2])
+    speed, threshold = norms(velocity), settings.immobile_speed * length
+    level = norms(velocity[:, :2])
     turning = (velocity[:, 0] * acceleration[:, 1] - velocity[:, 1] * acceleration[:, 0]) * length
     arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
     zone_bits = np.zeros(len(rows), np.int64)
@@ -73,7 +73,7 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, An
     lengths = {
         "step{}": kinematics.steps(place, stretch),
         "speed{}_s": speed,
-        "acceleration{}_s2": kinematics.size(acceleration),
+        "acceleration{}_s2": norms(acceleration),
         "nearest{}": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
     }
     for name, values in lengths.items():

@@ -50,3 +50,8 @@ def fit_affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     if _in_line(source) or _in_line(target):
         raise UserError("Landmarks must not all lie in a line.")
     return np.asarray(AffineTransform.from_estimate(source, target).params[:2])
+
+
+def norms(vectors: np.ndarray) -> np.ndarray:
+    """The length of each of (n, d) vectors."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))

@@ -41,7 +41,7 @@ class Lazy:
         if isinstance(names := values.get("videos"), list | tuple):
             values["videos"] = [find_video(project, str(name)) for name in names]
         try:
-            return validate_call(self.load(), config={"arbitrary_types_allowed": True})(project, **values, **given)
+            return validate_call(config={"arbitrary_types_allowed": True})(self.load())(project, **values, **given)
         except ValidationError as error:
             raise UserError(f"{self.target.partition(':')[2]} cannot take that ({first_problem(error)}).") from error
 

@@ -1,5 +1,7 @@
 """Figures of events, whoever or whatever found them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -15,7 +17,7 @@ from storage.videos import Video
 MOST_ROWS = 60
 
 
-def _events(project: Project, videos: list[Video]) -> tuple[pd.DataFrame, str]:
+def _events(project: Project, videos: Sequence[Video]) -> tuple[pd.DataFrame, str]:
     events, warnings = summary.current_events(project, videos)
     if events.empty:
         raise UserError(warnings[0] if warnings else "There are no events yet.")

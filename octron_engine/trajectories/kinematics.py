@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
+from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import split_by
 
 CHUNK = 1 << 20
@@ -39,14 +40,9 @@ def local_line(
     return (smooth if sigma else values), slope
 
 
-def size(vectors: np.ndarray) -> np.ndarray:
-    """The length of each of (n, d) vectors."""
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
-
-
 def steps(xy: np.ndarray, stretch: np.ndarray) -> np.ndarray:
     """Distance from the row before; NaN at the start of a stretch."""
-    moved = size(np.diff(xy, axis=0, prepend=xy[:1]))
+    moved = norms(np.diff(xy, axis=0, prepend=xy[:1]))
     return np.where(np.diff(stretch, prepend=-1) == 0, moved, np.nan)
 
 

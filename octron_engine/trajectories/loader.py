@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from octron_engine.core.geometry import norms
 from octron_engine.core.palette import in_order
-from octron_engine.trajectories.kinematics import size
 from octron_engine.trajectories.poses import read_poses
 from octron_engine.video.reader import frame_times
 from storage import lake, results
@@ -58,7 +58,7 @@ class Body:
 def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
     """Which steps are leaps to where another animal just was, or there and straight back. Other leaps are darts."""
     place, frame, length = rows.filter(["x", "y", "z"]).to_numpy(), rows.frame.to_numpy(), rows.length.to_numpy()
-    moves, changes = size(np.diff(place, axis=0)), np.zeros_like(joined)
+    moves, changes = norms(np.diff(place, axis=0)), np.zeros_like(joined)
     usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
     leaps = np.flatnonzero(joined & (moves > np.maximum(LEAP_LENGTHS * length[1:], LEAP_STEPS * usual)))
     if not len(leaps):
@@ -66,7 +66,7 @@ def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
     before = np.flatnonzero(np.isin(frame, frame[leaps]))
     by_frame = pd.Series(before).groupby(frame[before]).agg(list)
     for leap, following in zip(leaps, np.append(leaps[1:], leaps[-1]), strict=True):
-        changes[leap] |= (size(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
+        changes[leap] |= (norms(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
         soon = joined[leap:following].all() and rows.time_s[following] - rows.time_s[leap] <= FLICKER_S
         if soon and math.dist(place[following + 1], place[leap]) < length[leap]:
             changes[[leap, following]] = True
