@@ -4,9 +4,8 @@ import pyarrow as pa
 import streamlit as st
 
 from octron_engine.behaviour.detect import forget, recipes
-from octron_engine.behaviour.reel import PADDING_S
 from octron_engine.behaviour.settings import BEHAVIOR
-from octron_engine.behaviour.summary import current_events
+from octron_engine.behaviour.summary import PADDING_S, current_events
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.core.palette import in_order
 from octron_engine.formats.table import csv_bytes

@@ -41,18 +41,15 @@ def reserve(project: Project, frames: list[FrameRef]) -> None:
 
 
 def annotators(project: Project) -> list[Annotator]:
-    return [
-        Annotator(Person.read(path).name, path.parent) for path in sorted(project.evaluation.glob("*/annotator.json"))
-    ]
+    paths = sorted(project.evaluation.glob("*/annotator.json"))
+    return [Annotator(Person.read(path).name, path.parent) for path in paths]
 
 
 def add_annotator(project: Project, name: str) -> Annotator:
     name = name.strip()
     with project.lock("annotators"):
-        if not 0 < len(name) <= 200 or name.lower() in [
-            "consensus",
-            *(other.name.lower() for other in annotators(project)),
-        ]:
+        taken = {"consensus", *(other.name.lower() for other in annotators(project))}
+        if not 0 < len(name) <= 200 or name.lower() in taken:
             raise UserError("Give the annotator a name that is not in use yet.")
         annotator = Annotator(name, project.evaluation / new_id())
         Person(name=name).write(annotator.root / "annotator.json")

@@ -38,9 +38,8 @@ class Event(NamedTuple):
 
 
 def set_path(project: Project, video: Video, source: str, key: str) -> Path:
-    return (
-        lake.partition(project, "events", video) / f"{source}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.parquet"
-    )
+    name = hashlib.sha256(key.encode()).hexdigest()[:16]
+    return lake.partition(project, "events", video) / f"{source}-{name}.parquet"
 
 
 def save_events(project: Project, video: Video, source: str, key: str, events: Iterable[Event], **notes: str) -> None:
@@ -78,11 +77,8 @@ def read_events(project: Project, video: Video) -> pa.Table:
         outdated = _outside(events.start_s.to_numpy(), start, times) | _outside(events.stop_s.to_numpy(), stop, times)
         events.loc[outdated, ["start_s", "stop_s"]] = np.nan
         events.loc[outdated & (events.duration_s != 0), "duration_s"] = np.nan
-    for name, values in (
-        ("start_s", times[start]),
-        ("stop_s", times[stop]),
-        ("duration_s", times[stop + 1] - times[start]),
-    ):
+    of_frames = {"start_s": times[start], "stop_s": times[stop], "duration_s": times[stop + 1] - times[start]}
+    for name, values in of_frames.items():
         events[name] = np.where(events[name].isna(), values, events[name])
     return pa.Table.from_pandas(events.sort_values("start_frame", kind="stable"), schemas.EVENTS, preserve_index=False)
 

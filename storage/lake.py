@@ -31,10 +31,9 @@ def parts(project: Project, table: str) -> list[Path]:
 @contextmanager
 def writer(path: Path, schema: pa.Schema, **notes: str) -> Iterator[pq.ParquetWriter]:
     """Write a Parquet file in pieces. `notes` go into its footer, and so change together with the rows."""
-    with (
-        atomic(path) as temporary,
-        pq.ParquetWriter(temporary, schema.with_metadata(notes), compression="zstd", write_page_checksum=True) as out,
-    ):
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]  # Measurements hardly repeat.
+    options = {"compression": "zstd", "use_dictionary": repeating, "write_page_checksum": True}
+    with atomic(path) as temporary, pq.ParquetWriter(temporary, schema.with_metadata(notes), **options) as out:
         yield out
 
 

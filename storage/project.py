@@ -20,10 +20,25 @@ class Manifest(Record):
 
 
 @dataclass(frozen=True)
+class _Place:
+    """A path inside a project."""
+
+    relative: str
+
+    def __get__(self, project: "Project", owner: type) -> Path:
+        return project.root / self.relative if project else Path(self.relative)
+
+
+@dataclass(frozen=True)
 class Project:
     """An open project. It holds no state but its path, so any number of them can share a folder."""
 
     root: Path
+
+    videos, annotations, models = _Place("videos"), _Place("annotations"), _Place("models")
+    evaluation, lake, jobs = _Place("evaluation"), _Place("lake"), _Place("jobs")
+    analyses, shape_basis = _Place("analyses"), _Place("analyses/shape.parquet")  # Fitted to all the videos together.
+    cache, compiled = _Place("cache"), _Place("cache/compiled")  # Remade when missing.
 
     @classmethod
     def create(cls, path: str | Path) -> "Project":
@@ -50,48 +65,6 @@ class Project:
     @property
     def name(self) -> str:
         return self.root.name
-
-    @property
-    def videos(self) -> Path:
-        return self.root / "videos"
-
-    @property
-    def annotations(self) -> Path:
-        return self.root / "annotations"
-
-    @property
-    def models(self) -> Path:
-        return self.root / "models"
-
-    @property
-    def evaluation(self) -> Path:
-        return self.root / "evaluation"
-
-    @property
-    def analyses(self) -> Path:
-        """What analyses fit to all the videos together."""
-        return self.root / "analyses"
-
-    @property
-    def shape_basis(self) -> Path:
-        return self.analyses / "shape.parquet"
-
-    @property
-    def lake(self) -> Path:
-        return self.root / "lake"
-
-    @property
-    def jobs(self) -> Path:
-        return self.root / "jobs"
-
-    @property
-    def cache(self) -> Path:
-        """Things that are remade when missing."""
-        return self.root / "cache"
-
-    @property
-    def compiled(self) -> Path:
-        return self.cache / "compiled"
 
     @contextmanager
     def lock(self, name: str, busy: str | None = None) -> Iterator[None]:

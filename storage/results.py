@@ -39,12 +39,8 @@ def _run_folder(project: Project, video: Video, run_id: str) -> Path:
     return lake.partition(project, "links", video) / f"run={run_id}"
 
 
-def link_runs(project: Project, video: Video) -> list[LinkRun]:
-    """Oldest first; the last is the video's current result."""
-    return [LinkRun.read(path) for path in sorted(lake.partition(project, "links", video).glob("run=*/_run.json"))]
-
-
 def current_run(project: Project, video: Video) -> LinkRun | None:
+    """The newest, which is the video's result."""
     paths = sorted(lake.partition(project, "links", video).glob("run=*/_run.json"))
     return LinkRun.read(paths[-1]) if paths else None
 
@@ -102,9 +98,8 @@ def edit_log(project: Project, video: Video, run: LinkRun) -> list[Edit]:
 
 def append_edit(project: Project, video: Video, run: LinkRun, edit: Edit) -> None:
     with changing(project, video):
-        edit = edit.model_copy(
-            update={"id": new_id(after=max((e.id for e in edit_log(project, video, run)), default=""))}
-        )
+        newest = max((earlier.id for earlier in edit_log(project, video, run)), default="")
+        edit = edit.model_copy(update={"id": new_id(after=newest)})
         edit.write(_run_folder(project, video, run.id) / "_edits" / f"{edit.id}.json")
 
 

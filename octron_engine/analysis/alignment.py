@@ -5,39 +5,30 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import pyarrow.compute as pc
 
 from octron_engine.core import geometry, shapes
-from storage import results
+from octron_engine.trajectories.loader import Trajectories
 from storage.errors import UserError
 from storage.project import Project
 from storage.setups import Circle, read_setup
 from storage.videos import Video
 
-SAMPLED = 15
+SAMPLED = 15  # Frames that vote, so that an animal lying on the rim leaves no dent.
 
 
 def boundary_from_label(project: Project, video: Video, label: str) -> Circle:
     """The circle around where a label, such as the ground, is seen in most frames."""
-    segmentation = results.current_segmentation(project, video)
-    rows = (
-        results.read_tracks(project, video, ["frame", "label", "detection"])
-        .filter(pc.field("label") == label)
-        .drop_null()
-    )
-    if not (segmentation and len(rows)):
+    seen = Trajectories(project, video, whole=True, filled=False)
+    if (rows := seen.tracks[seen.tracks.label == label]).empty:
         raise UserError(f"The tracks of {video.name} have no label called {label}.")
-    frames = np.unique(rows["frame"])
+    frames = rows.frame.unique()
     frames = frames[:: len(frames) // SAMPLED + 1]
     votes = np.zeros((video.height, video.width), np.uint8)
-    for mask in segmentation.masks(rows.filter(pc.field("frame").isin(frames))["detection"].to_numpy()):
+    for mask in seen.segmentation.masks(rows.detection[rows.frame.isin(frames)].to_numpy(np.int64)):
         votes[mask.y0 :, mask.x0 :][: mask.height, : mask.width] += shapes.as_bytes(mask)
-    corners = cv2.findNonZero((2 * votes >= len(frames)).view(np.uint8))
-    hull = (
-        np.zeros_like(votes)
-        if corners is None
-        else cv2.fillConvexPoly(np.zeros_like(votes), cv2.convexHull(corners), 1)
-    )
+    hull = np.zeros_like(votes)
+    if (corners := cv2.findNonZero((2 * votes >= len(frames)).view(np.uint8))) is not None:
+        cv2.fillConvexPoly(hull, cv2.convexHull(corners), 1)
     edge = np.argwhere(hull > cv2.erode(hull, shapes.disk(1)))[:, ::-1]  # Not where the picture's border cuts it off.
     circle = geometry.fit_circle(edge.astype(float))
     return circle.model_copy(update={"radius": circle.radius + 0.5})

@@ -1,10 +1,12 @@
 """What each analysis writes, and everything that it reads. A table named `..._measures` joins the `measures` view."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from octron_engine.analysis import settings
+from octron_engine.settings import Settings
 from storage import analysis_schemas as tables
 from storage import lake, schemas
 from storage.derived import Derivation, current_videos, out_of_date, stamp
@@ -88,3 +90,11 @@ def analysed_videos(project: Project, derivation: Derivation) -> list[Video]:
     if not (videos := current_videos(project, tracked_videos(project), derivation)):
         raise out_of_date(derivation)
     return videos
+
+
+class Pooled(NamedTuple):
+    """What an analysis decides over all the videos: which to measure, with what settings, and what it found."""
+
+    videos: list[Video]
+    settings: Settings
+    finding: str

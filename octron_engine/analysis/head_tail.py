@@ -6,7 +6,8 @@ from scipy.special import expit
 from octron_engine.core.viterbi import odds_of_yes
 
 CONTINUITY = 60.0  # Log-odds against turning end over end between two frames that clearly line up.
-EVIDENCE_A_SECOND = 4.0
+EVIDENCE_A_SECOND = 4.0  # Log-odds that a second of clear looks gives; frames are far from independent.
+SLENDER = 10  # A body over this many half-widths long can lie against itself.
 TRAVEL_SPEED = 0.5  # Body lengths a second at which travel counts in full.
 
 
@@ -20,10 +21,9 @@ def is_coiled(points: np.ndarray, widths: np.ndarray, looped: np.ndarray, who: n
     for own in (who == one for one in np.unique(who)):
         usual = own & ~looped if (own & ~looped).any() else own
         typical, width = np.quantile(length[usual], 0.6), np.quantile(widest[usual], 0.4)
-        if typical > 10 * width:
-            folded = (length < 0.88 * typical) & (widest > 1.3 * width) | (length < 0.75 * typical) & (
-                widest > 1.15 * width
-            )
+        if typical > SLENDER * width:
+            short, wide = length / typical, widest / max(width, 1e-9)  # The shorter it is, the less widening is needed.
+            folded = (short < 0.88) & (wide > 1.3) | (short < 0.75) & (wide > 1.15)
             coiled[own] = (looped | folded)[own]
     return coiled
 
@@ -31,9 +31,8 @@ def is_coiled(points: np.ndarray, widths: np.ndarray, looped: np.ndarray, who: n
 def _alignment(points: np.ndarray, joined: np.ndarray) -> np.ndarray:
     """For each row after the first: 1 if it runs the same way as the one before, −1 if reversed, 0 if unclear."""
     centred = points[:, ::4] - points.mean(axis=1, keepdims=True)
-    same, turned = (
-        np.linalg.norm(centred[1:] - other, axis=2).mean(axis=1) for other in (centred[:-1], centred[:-1, ::-1])
-    )
+    same = np.linalg.norm(centred[1:] - centred[:-1], axis=2).mean(axis=1)
+    turned = np.linalg.norm(centred[1:] - centred[:-1, ::-1], axis=2).mean(axis=1)
     clarity = (turned - same) / np.maximum(turned + same, 1e-9)
     return joined * np.sign(clarity) * np.clip((np.abs(clarity) - 0.25) / 0.5, 0, 1)
 

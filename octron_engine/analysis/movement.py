@@ -77,12 +77,13 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, An
         "nearest{}": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
     }
     for name, values in lengths.items():
-        columns |= {
-            name.format("_px"): nothing,
-            name.format("_units"): nothing,
-            name.format("_mm"): millimetres(values),
+        by_unit = {
+            "px": nothing,
+            "units": nothing,
+            "mm": millimetres(values),
+            setup.own_unit: values.astype(np.float32),
         }
-        columns[name.format(f"_{setup.own_unit}")] = values.astype(np.float32)
+        columns |= {name.format(f"_{unit}"): own for unit, own in by_unit.items()}
     return columns
 
 

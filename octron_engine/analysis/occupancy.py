@@ -34,21 +34,15 @@ class MapGrid:
     @classmethod
     def over(cls, box: Extent, boundary: Circle | None, bins: int) -> "MapGrid":
         if boundary:
-            return cls(
-                boundary.x - boundary.radius, boundary.y - boundary.radius, 2 * boundary.radius / bins, bins, bins
-            )
+            radius = boundary.radius
+            return cls(boundary.x - radius, boundary.y - radius, 2 * radius / bins, bins, bins)
         side = max(box.width, box.height) / bins
         return cls(box.x0, box.y0, side, *(math.ceil(size / side - 1e-9) for size in (box.height, box.width)))
 
     def table(self, values: np.ndarray, name: str) -> pd.DataFrame:
         row, column = np.nonzero(~np.isnan(values))
-        return pd.DataFrame(
-            {
-                "x": self.x0 + (column + 0.5) * self.side,
-                "y": self.y0 + (row + 0.5) * self.side,
-                name: values[row, column],
-            }
-        )
+        x, y = self.x0 + (column + 0.5) * self.side, self.y0 + (row + 0.5) * self.side
+        return pd.DataFrame({"x": x, "y": y, name: values[row, column]})
 
 
 def _binned(selection: Selection, grid: MapGrid, transform: np.ndarray, table: str, key: str) -> pd.DataFrame:
@@ -73,9 +67,8 @@ def time_maps(
     maps = dict[object, np.ndarray]()
     for selection, transform in zip(selections, alignment.transforms, strict=True):
         for value, cells in _binned(selection, grid, transform, table, key).groupby("key"):
-            np.add.at(
-                maps.setdefault(value, np.zeros((grid.rows, grid.columns))), (cells.row, cells.col), cells.seconds
-            )
+            seconds = maps.setdefault(value, np.zeros((grid.rows, grid.columns)))
+            np.add.at(seconds, (cells.row, cells.col), cells.seconds)
     return grid, maps
 
 
@@ -98,9 +91,8 @@ def tuning(shown: np.ndarray, seconds: np.ndarray, sigma: float = SIGMA, method:
     """
     visited = seconds > 0
     if method == "paper":
-        return np.where(
-            visited, _blur(np.divide(shown, seconds, out=np.zeros_like(shown), where=visited), sigma), np.nan
-        )
+        share = np.divide(shown, seconds, out=np.zeros_like(shown), where=visited)
+        return np.where(visited, _blur(share, sigma), np.nan)
     return np.divide(_blur(shown, sigma), _blur(seconds, sigma), out=np.full_like(shown, np.nan), where=visited)
 
 

@@ -160,11 +160,21 @@ def _fill_unsure(rows: pd.DataFrame, points: np.ndarray, settings: PostureSettin
     known = np.flatnonzero(~np.isnan(points[:, 0, 0]))
     for before, after in zip(known[:-1][np.diff(known) > 1], known[1:][np.diff(known) > 1], strict=True):
         gap = slice(before + 1, after)
-        if (
-            stretch[before] == stretch[after]
-            and unsure[gap].all()
-            and time[after] - time[before + 1] <= settings.max_gap_s + 1e-9
-        ):
+        short = time[after] - time[before + 1] <= settings.max_gap_s + 1e-9
+        if short and stretch[before] == stretch[after] and unsure[gap].all():
             share = ((time[gap] - time[before]) / (time[after] - time[before]))[:, None, None]
             points[gap], filled[gap] = (1 - share) * points[before] + share * points[after], True
     return filled
+
+
+def facing(trial: Trajectories, kind: str, progress: Progress) -> pd.DataFrame:
+    """The rows of a kind that have a mask and a known `heading` of the whole body, in order of frame."""
+    rows = trial.observed(kind)
+    if rows.heading.notna().any() and not trial.setup.heads:
+        return rows
+    columns = ["individual", "frame", "head_x", "head_y", "tail_x", "tail_y"]
+    ends = postures(trial.project, trial.video, columns, progress)
+    ends = rows[["individual", "frame"]].astype({"individual": str}).merge(ends, "left")
+    return rows.assign(heading=np.arctan2(ends.head_y - ends.tail_y, ends.head_x - ends.tail_x).to_numpy()).dropna(
+        subset="heading"
+    )

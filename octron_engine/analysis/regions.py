@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from skimage.measure import regionprops_table
 
-from octron_engine.analysis.derivations import REGIONS
-from octron_engine.analysis.fitted import Fitted
+from octron_engine.analysis.derivations import REGIONS, Pooled
 from octron_engine.analysis.settings import INTENSITY_PROPERTIES, SHAPE_PROPERTIES, RegionSettings
 from octron_engine.core.progress import Progress
 from octron_engine.video.reader import VideoReader
@@ -29,14 +28,14 @@ def _measure(mask: Mask, image: np.ndarray | None, properties: Sequence[str]) ->
     return {name: float(values[0]) for name, values in table.items()}
 
 
-def fit(project: Project, videos: Sequence[Video], settings: RegionSettings, progress: Progress) -> Fitted:
+def fit(project: Project, videos: Sequence[Video], settings: RegionSettings, progress: Progress) -> Pooled:
     """The properties that were measured before are kept."""
     known = SHAPE_PROPERTIES + INTENSITY_PROPERTIES
     if unknown := set(settings.properties) - set(known):
         raise UserError(f"There is no region property {min(unknown)}. Choose from: {', '.join(known)}.")
     earlier = [last_settings(project, video, REGIONS) for video in videos if last_notes(project, video, REGIONS)]
     properties = sorted({name for own in (settings, *earlier) for name in own.properties})
-    return Fitted([*videos], RegionSettings(properties=properties), f"Properties: {', '.join(properties)}.")
+    return Pooled([*videos], RegionSettings(properties=properties), f"Properties: {', '.join(properties)}.")
 
 
 def measure(project: Project, video: Video, progress: Progress, settings: RegionSettings) -> Tables:

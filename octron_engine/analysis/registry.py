@@ -22,7 +22,7 @@ from storage.videos import Video
 class Analysis:
     """`measure(project, video, progress, settings)` gives the tables of `derivation` for one video.
 
-    `fit(project, videos, settings, progress)` first does what concerns all the videos, and gives a `Fitted`.
+    `fit(project, videos, settings, progress)` first does what concerns all the videos, and gives a `Pooled`.
     A `quick` analysis needs no masks, and is redone whenever it is needed.
     """
 

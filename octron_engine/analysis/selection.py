@@ -16,9 +16,13 @@ from octron_engine.core.progress import silent
 from octron_engine.trajectories.kinematics import local_line
 from storage import derived
 from storage.derived import Derivation
+from storage.errors import UserError
 from storage.project import Project
+from storage.setups import read_setup
 from storage.tracked import result_of
 from storage.videos import Video
+
+MOST_BINS = 200
 
 
 @dataclass(frozen=True)
@@ -70,11 +74,8 @@ def query_each(project: Project, videos: Sequence[Video], sql: str, *tables: str
 
 
 def animals(project: Project, video: Video) -> list[str]:
-    return in_order(
-        Selection(project, video)
-        .query("select distinct individual from movement_measures", "movement_measures")
-        .individual
-    )
+    """The individuals that are tracked within the trial window."""
+    return in_order(Selection(project, video).query("from movement_measures", "movement_measures").individual)
 
 
 def thinned(selection: Selection, table: str, columns: str, most: int) -> tuple[pd.DataFrame, str]:
@@ -100,3 +101,25 @@ def smoothed(selection: Selection, table: str, column: str, sigma_s: float) -> p
     sigma = sigma_s * selection.video.fps / stride
     values[known] = local_line(rows.time_s.to_numpy()[known], steady[:, None], unbroken, sigma)[0][:, 0]
     return rows.assign(value=values % 360 if circular else values)
+
+
+def aligned_to_stimuli(
+    selection: Selection, table: str, column: str, stimulus: str, before_s: float, after_s: float
+) -> pd.DataFrame:
+    """individual, offset_s, value and repeats: each animal's mean over the repeats, in bins of at least a frame."""
+    onsets = [each.time_s for each in read_setup(selection.project, selection.video).stimuli if each.name == stimulus]
+    if not onsets:
+        raise UserError(f"{selection.video.name} has no stimulus called {stimulus}.")
+    return selection.query(
+        f"""
+        select individual, round((time_s - onset) / $width) * $width as offset_s, avg({column}) as value,
+            count(distinct onset) as repeats
+        from {table} join (select unnest($onsets) as onset) on time_s between onset - $before and onset + $after
+        group by all order by all
+        """,
+        table,
+        onsets=onsets,
+        before=before_s,
+        after=after_s,
+        width=max(1 / selection.video.fps, (before_s + after_s) / MOST_BINS),
+    )

@@ -9,10 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import linregress
 
-from octron_engine.analysis.derivations import SHAPE, analysed_videos, masked_videos, shape_pool
-from octron_engine.analysis.fitted import Fitted
-from octron_engine.analysis.head_up import facing
+from octron_engine.analysis.derivations import SHAPE, Pooled, analysed_videos, masked_videos, shape_pool
 from octron_engine.analysis.measures import MeasureRow, measure_columns
+from octron_engine.analysis.posture import facing
 from octron_engine.analysis.selection import query_each
 from octron_engine.analysis.settings import ShapeSettings
 from octron_engine.core import shapes
@@ -86,7 +85,7 @@ def _sample(
     return np.array(masks), cell, kind
 
 
-def fit(project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress) -> Fitted:
+def fit(project: Project, videos: Sequence[Video], settings: ShapeSettings, progress: Progress) -> Pooled:
     """Scores compare only on the same components, so these are fitted to every video in the unit of the chosen ones."""
     units = {video: read_setup(project, video).unit for video in masked_videos(project)}
     if len({units[video] for video in videos}) > 1:
@@ -103,7 +102,7 @@ def fit(project: Project, videos: Sequence[Video], settings: ShapeSettings, prog
         lake.write(project.shape_basis, _components(masks), **notes)
     shares = ", ".join(f"{share:.0%}" for share in lake.read(project.shape_basis)["explained"].to_pylist())
     count = lake.note(project.shape_basis, "masks")
-    return Fitted(videos, settings, f"The components, fitted to {count} masks, explain {shares} of the variance.")
+    return Pooled(videos, settings, f"The components, fitted to {count} masks, explain {shares} of the variance.")
 
 
 def _components(masks: np.ndarray) -> pa.Table:

@@ -34,10 +34,8 @@ def envelope(swinging: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]
     """Amplitude and frequency at each sample, by the Hilbert transform."""
     analytic = signal.hilbert(swinging)
     frequency = np.gradient(np.unwrap(np.angle(analytic))) * rate / (2 * np.pi)
-    amplitude, frequency = (
-        gaussian_filter1d(values, ENVELOPE_SMOOTHING_S * rate) for values in (np.abs(analytic), frequency)
-    )
-    return amplitude, frequency
+    sigma = ENVELOPE_SMOOTHING_S * rate
+    return gaussian_filter1d(np.abs(analytic), sigma), gaussian_filter1d(frequency, sigma)
 
 
 def spectrum(stretches: Sequence[np.ndarray], rate: float, segment_s: float) -> tuple[np.ndarray, np.ndarray]:

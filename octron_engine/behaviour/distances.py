@@ -111,9 +111,8 @@ class Animals(Trajectories):
         points = np.empty((len(columns), self.axes, len(pose.points[:: self.stride])))
         for point, column in zip(points, columns, strict=True):
             point[:] = pose.points[:: self.stride, column, : self.axes].T
-            point[:, np.isnan(point).any(axis=0) | _unsure(pose.confidence[:: self.stride, column], min_confidence)] = (
-                np.nan
-            )
+            unsure = _unsure(pose.confidence[:: self.stride, column], min_confidence)
+            point[:, np.isnan(point).any(axis=0) | unsure] = np.nan
         return points
 
     def _edges(self, measure: Measure) -> np.ndarray:

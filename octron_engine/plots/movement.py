@@ -8,8 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pydantic import Field
 
-from octron_engine.analysis.selection import Selection, smoothed, thinned
-from octron_engine.analysis.stimuli import aligned_to_stimuli
+from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
 from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, with_breaks

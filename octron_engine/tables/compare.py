@@ -35,10 +35,8 @@ def measure_table(project: Project, warn: sql.Warn = None) -> pd.DataFrame:
 
 def factors(project: Project) -> dict[str, dict[str, dict[str, str]]]:
     """The metadata columns of `video` and of `individual`, each as a mapping from name to value."""
-    records = {
-        "video": {v.name: read_setup(project, v).metadata for v in list_videos(project)},
-        "individual": read_individuals(project),
-    }
+    videos = {video.name: read_setup(project, video).metadata for video in list_videos(project)}
+    records = {"video": videos, "individual": read_individuals(project)}
     found: dict[str, dict[str, dict[str, str]]] = {"video": {}, "individual": {}}
     for owner, by_name in records.items():
         for name, values in by_name.items():

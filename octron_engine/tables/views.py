@@ -17,7 +17,7 @@ from storage.derived import Derivation
 from storage.individuals import individuals_table
 from storage.project import Project
 from storage.results import has_masks
-from storage.setups import read_setup
+from storage.setups import Setup, read_setup
 from storage.tracked import FILLED, REVIEW, tracked_videos
 from storage.videos import Video, list_videos
 
@@ -72,22 +72,10 @@ def _videos(project: Project) -> Source:
     return pa.Table.from_pylist(rows, schema=pa.schema([*schemas.VIDEOS, *extra]))
 
 
-def _zones(project: Project) -> Source:
-    rows = [
-        {"video": video.name, "zone": zone.name, "number": number, "outline": zone.outline}
-        for video in list_videos(project)
-        for number, zone in enumerate(read_setup(project, video).zones)
-    ]
-    return pa.Table.from_pylist(rows, schemas.ZONES)
-
-
-def _stimuli(project: Project) -> Source:
-    rows = [
-        {"video": video.name, "stimulus": stimulus.name, "time_s": stimulus.time_s}
-        for video in list_videos(project)
-        for stimulus in read_setup(project, video).stimuli
-    ]
-    return pa.Table.from_pylist(rows, schemas.STIMULI)
+def _of_setups(schema: pa.Schema, rows_of: Callable[[Setup], Iterable[tuple[object, ...]]], reading: Reading) -> Source:
+    """`rows_of` gives a video's rows, without the first column, which is its name."""
+    rows = [(v.name, *row) for v in list_videos(reading.project) for row in rows_of(read_setup(reading.project, v))]
+    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
 
 
 def _review(table: str, reading: Reading) -> Source:
@@ -150,7 +138,7 @@ VIEWS: dict[str, Callable[[Reading], Source]] = {
     "events": _events,
     "individuals": lambda reading: individuals_table(reading.project),
     **{table: partial(_review, table) for table in REVIEW.tables},
-    "zones": lambda reading: _zones(reading.project),
-    "stimuli": lambda reading: _stimuli(reading.project),
+    "zones": partial(_of_setups, schemas.ZONES, lambda own: [(z.name, n, z.outline) for n, z in enumerate(own.zones)]),
+    "stimuli": partial(_of_setups, schemas.STIMULI, lambda own: [(each.name, each.time_s) for each in own.stimuli]),
     **{_view_of(t): partial(_analysed, _view_of(t)) for each in ANALYSES.values() for t in each.derivation.tables},
 }

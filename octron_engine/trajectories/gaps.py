@@ -38,10 +38,9 @@ def by_neighbours(points: np.ndarray, neighbours: int) -> np.ndarray:
 def filled_points(pose: Pose, gaps: Gaps, times: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The frame (n,), the keypoint's number (n,) and x, y, z (n, 3) of each new point."""
     points = pose.points[::stride]
-    whole = (
-        by_time(points, times[::stride], gaps.longest_s)
-        if gaps.method == "time"
-        else by_neighbours(points, gaps.neighbours)
-    )
+    if gaps.method == "time":
+        whole = by_time(points, times[::stride], gaps.longest_s)
+    else:
+        whole = by_neighbours(points, gaps.neighbours)
     step, keypoint = np.nonzero(np.isnan(points[..., 0]) & ~np.isnan(whole[..., 0]))
     return step * stride, keypoint, whole[step, keypoint]

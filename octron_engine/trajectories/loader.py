@@ -184,12 +184,11 @@ class Trajectories:
 
     def _animals(self, body: Body | None) -> pd.DataFrame:
         tracks, names = self.tracks, [label.name for label in body.labels] if body else [None]
-        main = tracks[tracks.label == names[0]]
-        rows = main.drop(columns=["label", "detection"]).reset_index(drop=True)
-        rows["heading"], rows["detection0"] = np.nan, main.detection.to_numpy()
+        rows = tracks[tracks.label == names[0]].drop(columns="label").reset_index(drop=True)
+        rows["heading"], (x, y) = np.nan, (rows.x.to_numpy(copy=True), rows.y.to_numpy(copy=True))
         for number, name in enumerate(names[1:], 1):
             part = rows[["individual", "frame"]].merge(tracks[tracks.label == name], "left", ["individual", "frame"])
-            rows["heading"] = np.arctan2(part.y - main.y.to_numpy(), part.x - main.x.to_numpy())
+            rows["heading"] = np.arctan2(part.y - y, part.x - x)
             rows[["x", "y", "area"]] = rows[["x", "y", "area"]] + part[["x", "y", "area"]]
             for column, extreme in (("x0", np.minimum), ("y0", np.minimum), ("x1", np.maximum), ("y1", np.maximum)):
                 rows[column] = extreme(rows[column], part[column])

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
-from octron_engine.behaviour.reel import undecided
 from octron_engine.behaviour.settings import Recipe
+from octron_engine.behaviour.summary import undecided
 from octron_engine.behaviour.truth import BY_PEOPLE, watched_spans
 from pages.widgets.layers import Json, Layer, Overlay, TrackLayer
 from storage import results

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from octron_engine.behaviour.detect import detect, forget
 from octron_engine.behaviour.evaluate import score
-from octron_engine.behaviour.reel import undecided
 from octron_engine.behaviour.scoring import count
 from octron_engine.behaviour.settings import Grid, Recipe, Rule
+from octron_engine.behaviour.summary import undecided
 from octron_engine.behaviour.sweep import compare_proportions, sweep
 from octron_engine.behaviour.truth import Truth
 from octron_engine.cli import app

@@ -42,7 +42,7 @@ def test_plain_duckdb_reads_only_the_current_result_from_the_lake(project, video
     track_block(project, video, width=20)
     found = duckdb.execute("select count(*), min(area) from read_parquet(?)", [f"{project.lake}/tracks/*/*.parquet"])
     assert found.fetchall() == [(60, 200)]
-    assert len(results.link_runs(project, video)) == 2
+    assert len(list(project.lake.glob("links/*/run=*/_run.json"))) == 2
 
 
 def test_a_corrected_rate_reaches_the_tracks_even_after_a_crash(project, video, pair_file, monkeypatch):

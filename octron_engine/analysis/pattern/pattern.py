@@ -9,11 +9,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.derivations import PATTERN, analysed_videos, masked_videos
-from octron_engine.analysis.fitted import Fitted
-from octron_engine.analysis.head_up import facing
+from octron_engine.analysis.derivations import PATTERN, Pooled, analysed_videos, masked_videos
 from octron_engine.analysis.measures import MeasureRow, measure_columns
 from octron_engine.analysis.pattern.crops import SHAPE, lightness_crops
+from octron_engine.analysis.posture import facing
 from octron_engine.analysis.settings import PatternSettings
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories.loader import Trajectories
@@ -29,14 +28,14 @@ TRAINING_CROPS = 1000  # The OCTRON paper's.
 CHUNK = 256
 
 
-def fit(project: Project, videos: Sequence[Video], settings: PatternSettings, progress: Progress) -> Fitted:
+def fit(project: Project, videos: Sequence[Video], settings: PatternSettings, progress: Progress) -> Pooled:
     """The project's model serves every video. Another is trained only if asked for, or for a setting that differs."""
     model = current_pattern_model(project)
     chosen = settings.model_dump(exclude_unset=True, exclude={"refit", "device", "every_s"})
     if model is None or settings.refit or any(model.fit().settings[name] != value for name, value in chosen.items()):
         model = _train(project, videos, settings, progress)
     own = {"every_s": settings.every_s, "device": settings.device, "refit": False}
-    return Fitted(
+    return Pooled(
         [*videos], PatternSettings(**model.fit().settings | own), f"There are {model.fit().clusters} clusters."
     )
 
