@@ -61,12 +61,15 @@ KINEMATICS = pa.schema(
 _MEASURE = [
     column("measure", pa.string(), "What was measured"),
     column("detail", pa.string(), "The zone or skin class that it concerns, if any"),
-    column("value", pa.float64(), "In the unit beside it; NULL if there is none, as for a zone never entered"),
+    column("value", pa.float64(), "In the unit beside it; NULL if too little was seen, or if there is none"),
     column(
         "unit", pa.string(), "mm where the video has a scale, otherwise px, or units in 3D; never pool different units"
     ),
+    column(
+        "coverage", pa.float64(), "The share of the trial, or of the bin, that the value is of. Totals cover no more"
+    ),
 ]
-MEASURES = pa.schema([VIDEO, INDIVIDUAL, ARENA, *_MEASURE])
+MEASURES = pa.schema([VIDEO, INDIVIDUAL, ARENA, *_MEASURE, column("kind", pa.string(), "The kind of animal")])
 TIME_BINS = pa.schema(
     [VIDEO, INDIVIDUAL, column("start_s", pa.float64(), "Start of the bin, in the video's time", "s"), *_MEASURE]
 )

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, JsonValue
 
 from storage import earlier_stamps, lake
+from storage.analysis_settings import chosen_settings
 from storage.errors import UserError
 from storage.files import Record, digest
 from storage.project import Project
@@ -62,31 +63,28 @@ def last_notes(project: Project, video: Video, derivation: Derivation) -> dict[s
     return lake.notes(lake.part(project, next(iter(derivation.tables)), video)) if derivation.tables else {}
 
 
-def last_settings(project: Project, video: Video, derivation: Derivation) -> Any:
-    """The settings that it was last made with for this video, or else the defaults."""
-    return derivation.settings(**earlier_stamps.settings(last_notes(project, video, derivation)))
+def settings_of(project: Project, derivation: Derivation) -> Any:
+    """The project's settings for it."""
+    if not (fields := derivation.settings.model_fields):
+        return derivation.settings()
+    chosen = chosen_settings(project).get(derivation.name, {})
+    return derivation.settings(**{name: value for name, value in chosen.items() if name in fields})
 
 
-def stamp(project: Project, video: Video, derivation: Derivation, settings: BaseModel | None = None) -> str | None:
-    """A digest of the inputs as they are now, by default with the last settings. None if an input is missing."""
+def stamp(project: Project, video: Video, derivation: Derivation) -> str | None:
+    """A digest of the inputs as they are now; None if one is missing."""
     inputs = [source(project, video) for source in derivation.sources] + [derivation.pooled(project)]
     inputs += [stamp(project, video, upstream) for upstream in derivation.upstream]
     if None in inputs:
         return None
-    ignored, settings = set(derivation.ignored), settings or last_settings(project, video, derivation)
-    if read := set(derivation.setup) - ignored:
+    if read := set(derivation.setup) - set(derivation.ignored):
         inputs.append(read_setup(project, video).model_dump(mode="json", include=read))
-    return digest([derivation.name, derivation.version, settings.model_dump(mode="json", exclude=ignored), *inputs])
+    settings = settings_of(project, derivation).model_dump(mode="json", exclude=set(derivation.ignored))
+    return digest([derivation.name, derivation.version, settings, *inputs])
 
 
-def is_current(
-    project: Project,
-    video: Video,
-    derivation: Derivation,
-    settings: BaseModel | None = None,
-    notes: Mapping[str, str] | None = None,
-) -> bool:
-    """Whether what is stored is what would be computed now, with these settings or else with its own.
+def is_current(project: Project, video: Video, derivation: Derivation, notes: Mapping[str, str] | None = None) -> bool:
+    """Whether what is stored was made from the inputs as they are now.
 
     `notes` are those of a result that is not kept in the derivation's tables. Its stamp is the one called `stamp`.
     """
@@ -94,14 +92,16 @@ def is_current(
     if not all(found):
         return False
     if any("stamp" in own for own in found):
-        wanted = stamp(project, video, derivation, settings)
+        wanted = stamp(project, video, derivation)
         return wanted is not None and all(own.get("stamp") == wanted for own in found)
-    return (
-        derivation.version == 1
-        and settings in (None, last_settings(project, video, derivation))
-        and all(source(project, video) is not None for source in derivation.sources)
-        and all(earlier_stamps.holds(project, video, derivation.name, own, derivation.pooled) for own in found)
+    return derivation.version <= earlier_stamps.SHOWN_UNTIL.get(derivation.name, 0) and all(
+        earlier_stamps.holds(project, video, derivation.name, own, derivation.pooled) for own in found
     )
+
+
+def is_superseded(project: Project, video: Video, derivation: Derivation) -> bool:
+    """Whether the tables are of release 0.2, by an algorithm that has changed. They are shown until it is run again."""
+    return derivation.version > 1 and (notes := last_notes(project, video, derivation)) != {} and "stamp" not in notes
 
 
 def current_videos(project: Project, videos: Iterable[Video], derivation: Derivation) -> list[Video]:
@@ -114,27 +114,25 @@ def making(project: Project, video: Video, derivation: Derivation) -> AbstractCo
     return project.lock(f"{derivation.name}-{video.id}")
 
 
-def ensure(
-    project: Project,
-    video: Video,
-    derivation: Derivation,
-    compute: Callable[[Any], Tables],
-    settings: BaseModel | None = None,
-) -> bool:
+def ensure(project: Project, video: Video, derivation: Derivation, compute: Callable[[Any], Tables]) -> bool:
     """Unless the tables are current, store what `compute(settings)` gives for each. Says whether it had to.
 
     Columns are put in the order of the table's schema, NaN becomes NULL, and `video` is filled in.
     """
-    if is_current(project, video, derivation, settings):
+
+    def needed() -> bool:
+        return not is_current(project, video, derivation) or is_superseded(project, video, derivation)
+
+    if not needed():
         return False
     with making(project, video, derivation):
-        if is_current(project, video, derivation, settings):
+        if not needed():
             return False
         log.info("Computing %s for %s, where it is missing or out of date", derivation.name, video.name)
-        settings = settings or last_settings(project, video, derivation)
-        before, tables = stamp(project, video, derivation, settings), compute(settings)
+        before, settings = stamp(project, video, derivation), settings_of(project, derivation)
+        tables = compute(settings)
         # If an input changed meanwhile, nothing says which state of it was read.
-        notes = {"stamp": before if before and before == stamp(project, video, derivation, settings) else "unknown"}
+        notes = {"stamp": before if before and before == stamp(project, video, derivation) else "unknown"}
         notes |= {"settings": settings.model_dump_json(), "version": version("octron-lab")}
         for name, schema in derivation.tables.items():
             lake.write(lake.part(project, name, video), _table(tables[name], schema, video), **notes)

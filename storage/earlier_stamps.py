@@ -2,37 +2,59 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import JsonValue
 
 from storage import lake, results
+from storage.errors import UserError
 from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.setups import WINDOW, read_setup
 from storage.videos import Video
 
-# Occupancy is not here: its stamp left out the smoothing, so it is redone. So are filled keypoints.
-_SETUP = {
-    "movement": ("mm_per_px", "mm_per_unit", "zones"),
-    "posture": ("mm_per_px", "heads"),
-    "shape": ("mm_per_px", "heads"),
-    "pattern": ("heads",),
-    "events": ("gaps",),
+# The slow results, each with the last version of its algorithm that still shows them. Quick ones are simply redone.
+SHOWN_UNTIL = {"posture": 2, "shape": 2, "pattern": 2, "regions": 1, "review": 1, "3D": 1}
+_SETUP = {"posture": ("mm_per_px", "heads"), "shape": ("mm_per_px", "heads"), "pattern": ("heads",)}
+_FIRST_TABLES = {
+    "movement": "kinematics",
+    "occupancy": "occupancy",
+    "posture": "postures",
+    "shape": "shapes",
+    "pattern": "patterns",
 }
+_DEFAULTS = (("smoothing_s", 2 / 30), ("immobile_speed", 0.2), ("bin_s", None))
 
 
 def _digest(parts: object) -> str:
     return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
-def settings(notes: Mapping[str, str]) -> dict[str, JsonValue]:
-    """The settings in a table's notes. Those of `regions` were a note of their own."""
-    return (
-        {"properties": [*notes["properties"].split()]}
-        if "properties" in notes
-        else json.loads(notes.get("settings", "{}"))
-    )
+def usual_settings(project: Project) -> dict[str, dict[str, JsonValue]]:
+    """Each video had its own. For each analysis, those that most videos were given, less the defaults of that time."""
+    found: dict[str, dict[str, JsonValue]] = {}
+    for name, table in _FIRST_TABLES.items():
+        used = Counter(lake.note(path, "settings") or "{}" for path in _readable(lake.parts(project, table)))
+        own = json.loads(used.most_common(1)[0][0]) if used else {}
+        found[name] = {key: value for key, value in own.items() if (key, value) not in _DEFAULTS and key != "refit"}
+    listed = (lake.note(path, "properties") or "" for path in _readable(lake.parts(project, "regions")))
+    if properties := sorted({name for names in listed for name in names.split()}):
+        found["regions"] = {"properties": [*properties]}
+    if model := current_pattern_model(project):
+        found["pattern"] |= {
+            key: value for key, value in model.fit().settings.items() if key not in ("every_s", "refit", "device")
+        }
+    return found
+
+
+def _readable(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        with suppress(UserError):
+            lake.notes(path)
+            yield path
 
 
 def holds(
@@ -45,11 +67,9 @@ def holds(
         return notes.get("segmentation") == lake.note(lake.part(project, "tracks", video), "segmentation")
     if name == "3D":  # Its inputs are listed just as they were then.
         return notes["inputs"] == _digest(pooled(project))
-    if name not in _SETUP or (
-        name in ("shape", "pattern") and lake.note(lake.part(project, "postures", video), "stamp")
-    ):
+    if name != "posture" and lake.note(lake.part(project, "postures", video), "stamp"):
         return False
-    rest: list[object] = [video.frame_count, video.fps] if name == "events" else []
+    rest: list[object] = []
     if name == "shape":
         rest = [lake.note(project.shape_basis, "id")]
     if name == "pattern" and (model := current_pattern_model(project)):

@@ -15,11 +15,10 @@ import pyarrow as pa
 from storage import lake, schemas
 from storage.derived import Derivation, is_current
 from storage.project import Project
-from storage.setups import WINDOW
-from storage.tracked import positions
+from storage.tracked import CLEANED
 from storage.videos import Video, list_videos
 
-COMPUTED = Derivation("events", version=1, sources=(positions,), setup=(*WINDOW, "gaps"))
+COMPUTED = Derivation("events", version=2, upstream=(CLEANED.without("min_coverage"),), setup=("gaps",))
 
 
 class Event(NamedTuple):

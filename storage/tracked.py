@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from storage import lake, results, schemas
 from storage.cameras import is_withheld
 from storage.derived import Derivation
 from storage.detections import Segmentation
 from storage.errors import UserError
+from storage.files import Record
 from storage.project import Project
+from storage.setups import WINDOW
 from storage.videos import Video, find_video, list_videos
 
 
@@ -53,5 +55,19 @@ def detections(project: Project, video: Video) -> JsonValue:
     return run.segmentation if (run := results.current_run(project, video)) else None
 
 
+class Cleaning(Record):
+    """How tracks are cleaned for every analysis and interaction. These are among the settings of `movement`."""
+
+    body_point: str | None = Field(None, description="The keypoint or part that is the position; by default the centre")
+    min_confidence: float | None = Field(
+        None, ge=0, title="Least likelihood", description="Of a keypoint; by default 0.6, on the scale of the file's"
+    )
+    longest_gap_s: float = Field(1.0, ge=0, le=600, title="Longest gap (s)", description="Shorter ones are bridged")
+    min_coverage: float = Field(
+        0.25, ge=0, le=1, title="Least coverage", description="A measure of less than this share of the time is NULL"
+    )
+
+
+CLEANED = Derivation("movement", version=1, sources=(positions,), setup=WINDOW, settings=Cleaning)
 REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))
 FILLED = Derivation("filling", 1, {"filled_keypoints": schemas.KEYPOINTS}, (positions,), setup=("gaps",))

@@ -14,36 +14,39 @@ from storage.files import digest
 from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.results import has_masks
-from storage.setups import WINDOW
-from storage.tracked import detections, positions, tracked_videos
+from storage.tracked import CLEANED, detections, tracked_videos
 from storage.videos import Video
 
 MOVEMENT = Derivation(
     "movement",
-    version=1,
+    version=2,
     tables={"kinematics": tables.KINEMATICS, "time_bins": tables.TIME_BINS, "movement_measures": tables.MEASURES},
-    sources=(positions,),
-    setup=(*WINDOW, "mm_per_px", "mm_per_unit", "zones"),
+    upstream=(CLEANED,),
+    setup=("mm_per_px", "mm_per_unit", "zones"),
     settings=settings.MovementSettings,
 )
 OCCUPANCY = Derivation(
     "occupancy",
     version=1,
     tables={"occupancy": tables.OCCUPANCY},
-    upstream=(MOVEMENT.without("mm_per_px", "mm_per_unit", "zones", "immobile_speed", "immobile_s", "bin_s"),),
+    upstream=(
+        MOVEMENT.without(
+            "mm_per_px", "mm_per_unit", "zones", "immobile_speed", "immobile_mm_s", "immobile_s", "bin_s", "min_rate"
+        ),
+    ),
     setup=("boundary",),
     settings=settings.OccupancySettings,
 )
 POSTURE = Derivation(
     "posture",
-    version=1,
+    version=2,
     tables={"postures": tables.POSTURES, "spectra": tables.SPECTRA, "posture_measures": tables.MEASURES},
-    sources=(positions,),
-    setup=(*WINDOW, "mm_per_px", "heads"),
+    upstream=(CLEANED,),
+    setup=("mm_per_px", "heads"),
     settings=settings.PostureSettings,
 )
 _HEADS = POSTURE.without("mm_per_px", "detrend_s", "segment_s")
-_BODIES = Derivation("shape", version=1, sources=(positions,), upstream=(_HEADS,), setup=("mm_per_px",))
+_BODIES = Derivation("shape", version=2, upstream=(_HEADS,), setup=("mm_per_px",))
 
 
 def masked_videos(project: Project) -> list[Video]:
@@ -73,13 +76,12 @@ SHAPE = replace(
 )
 PATTERN = Derivation(
     "pattern",
-    version=1,
+    version=2,
     tables={"patterns": tables.PATTERNS, "pattern_measures": tables.MEASURES},
-    sources=(positions,),
     pooled=_pattern_model,
     upstream=(_HEADS,),
     settings=settings.PatternSettings,
-    ignored=("refit", "device"),
+    ignored=("device",),
 )
 REGIONS = Derivation("regions", 1, {"regions": schemas.REGIONS}, (detections,), settings=settings.RegionSettings)
 OWNERS = {table: each for each in (MOVEMENT, POSTURE, SHAPE, PATTERN) for table in each.tables}

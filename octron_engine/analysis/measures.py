@@ -8,9 +8,24 @@ from octron_engine.trajectories.loader import Trajectories
 from storage.derived import Columns
 
 MeasureRow = tuple[str, str, str | None, float, str]  # individual, measure, detail, value, unit
+# Measures that grow with the time for which an animal was seen, and the one that may never come about.
+TOTALS = {"distance", "time immobile", "time in zone", "time in zone, inferred", "zone entries", "time coiled"}
+TOTALS |= {"time tracked", "time bridged", "time merged"}
+LATENCY = "zone latency"
 
 
-def measure_columns(trajectories: Trajectories, measures: Sequence[MeasureRow]) -> Columns:
+def measure_columns(trial: Trajectories, measures: Sequence[MeasureRow], used: pd.DataFrame) -> Columns:
+    """`used` has the `individual` and `duration_s` of each row that the measures are of, and so gives their coverage."""
     table = pd.DataFrame(measures, columns=["individual", "measure", "detail", "value", "unit"])
-    arenas = trajectories.rows.drop_duplicates("individual").set_index("individual").arena.astype(object)
-    return {**table, "arena": table.individual.map(arenas.to_dict()).astype(object)}
+    seconds = used.groupby("individual", observed=True).duration_s.sum().to_dict()
+    table["coverage"] = (table.individual.map(seconds).astype(float).fillna(0) / (trial.stop_s - trial.start_s)).clip(
+        0, 1
+    )
+    return with_animals(trial, table.assign(value=table.value.where(table.coverage >= trial.cleaning.min_coverage)))
+
+
+def with_animals(trial: Trajectories, table: pd.DataFrame) -> Columns:
+    """A table's columns, and the `arena` and `kind` of each row's `individual`."""
+    animals = trial.rows.drop_duplicates("individual").set_index("individual")
+    about = {name: animals[name].astype(object).to_dict() for name in ("arena", "kind")}
+    return {**table, **{name: table.individual.astype(object).map(own).astype(object) for name, own in about.items()}}

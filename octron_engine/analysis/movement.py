@@ -30,15 +30,15 @@ def measure(project: Project, video: Video, progress: Progress, settings: Moveme
     )
     return {
         "kinematics": columns,
-        "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width},
-        "movement_measures": measure_columns(trial, [row[1:] for row in _measures(trial, columns, None)]),
+        "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width, "coverage": 1 + 0 * binned.bin},
+        "movement_measures": measure_columns(trial, [row[1:] for row in _measures(trial, columns, None)], trial.rows),
     }
 
 
 def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, Any]:
     rows = trial.rows
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
-    sigma = settings.smoothing_s * trial.rate
+    sigma = (settings.smoothing_s or 2 / 30) * trial.rate
     axes = ["x", "y", "z"] if trial.setup.is_3d else ["x", "y"]
     place, velocity = kinematics.local_line(time, rows[axes].to_numpy(), stretch, sigma)
     _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)

@@ -54,7 +54,7 @@ def posture_tables(trial: Trajectories, rows: pd.DataFrame, points: np.ndarray, 
             (name, "body length", None, own.length.dropna().median(), trial.setup.unit),
             (name, "straightness", None, own.straightness.dropna().median(), ""),
         ]
-    return {"postures": columns, "spectra": dict(spectra), "posture_measures": measure_columns(trial, measures)}
+    return {"postures": columns, "spectra": dict(spectra), "posture_measures": measure_columns(trial, measures, rows)}
 
 
 def _rhythm(

@@ -12,8 +12,8 @@ from octron_engine.analysis.derivations import REGIONS, Pooled
 from octron_engine.analysis.settings import INTENSITY_PROPERTIES, SHAPE_PROPERTIES, RegionSettings
 from octron_engine.core.progress import Progress
 from octron_engine.video.reader import VideoReader
-from storage import schemas
-from storage.derived import Tables, last_notes, last_settings
+from storage import lake, schemas
+from storage.derived import Tables, settings_of
 from storage.detections import masks_of
 from storage.errors import UserError
 from storage.masks import Mask
@@ -33,8 +33,8 @@ def fit(project: Project, videos: Sequence[Video], settings: RegionSettings, pro
     known = SHAPE_PROPERTIES + INTENSITY_PROPERTIES
     if unknown := set(settings.properties) - set(known):
         raise UserError(f"There is no region property {min(unknown)}. Choose from: {', '.join(known)}.")
-    earlier = [last_settings(project, video, REGIONS) for video in videos if last_notes(project, video, REGIONS)]
-    properties = sorted({name for own in (settings, *earlier) for name in own.properties})
+    earlier = settings_of(project, REGIONS).properties if lake.parts(project, "regions") else ()
+    properties = sorted({*settings.properties, *earlier})
     return Pooled([*videos], RegionSettings(properties=properties), f"Properties: {', '.join(properties)}.")
 
 

@@ -9,9 +9,9 @@ from octron_engine.core.progress import Progress, silent
 from octron_engine.core.registry import Lazy, Registry
 from octron_engine.settings import Settings
 from storage import derived
+from storage.analysis_settings import choose_settings
 from storage.derived import Derivation
 from storage.errors import UserError
-from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.results import has_masks
 from storage.tracked import find_tracked
@@ -66,14 +66,6 @@ class Analysed:
         return f"Analysed {self.analysis} in {count} video{'s' * (count != 1)}.{kept} {self.finding}".strip()
 
 
-def last_settings(project: Project, video: Video, name: str) -> Settings:
-    """What the analysis last ran with on this video, or its defaults."""
-    last = derived.last_settings(project, video, ANALYSES[name].derivation)
-    if name == "pattern" and (model := current_pattern_model(project)):  # One model serves every video.
-        return type(last)(**model.fit().settings | {"every_s": last.every_s, "refit": False})
-    return last
-
-
 def analyse(
     project: Project,
     name: str,
@@ -81,17 +73,24 @@ def analyse(
     settings: Mapping[str, object] | Settings | None = None,
     progress: Progress = silent,
 ) -> Analysed:
-    """Run an analysis on tracked videos, by default all, wherever its tables are not current with these settings."""
+    """Run an analysis on tracked videos, by default all, wherever it is not current.
+
+    The settings that are given become the project's, for every video; the others stay as they were.
+    """
     analysis, finding = ANALYSES[name], ""
+    derivation, computed, kept = analysis.derivation.for_many(), list[str](), list[str]()
     videos = find_tracked(project, [video.name for video in videos or ()])
     if not analysis.quick and not (videos := [video for video in videos if has_masks(project, video)]):
         raise UserError(f"The {name} analysis needs masks, and these tracks have none.")
-    chosen = settings if isinstance(settings, Settings) else analysis.derivation.settings(**settings or {})
+    given = settings if isinstance(settings, Settings) else derivation.settings(**settings or {})
+    chosen = derivation.settings(
+        **dict(derived.settings_of(project, derivation)) | given.model_dump(exclude_unset=True)
+    )
     if analysis.fit:
         videos, chosen, finding = analysis.fit(project, videos, chosen, progress)
-    derivation, computed, kept = analysis.derivation.for_many(), list[str](), list[str]()
+    choose_settings(project, derivation.name, chosen)
     for done, video in enumerate(videos):
         progress(f"Analysing {derivation.name}", done, len(videos))
-        ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress), chosen)
+        ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress))
         (computed if ran else kept).append(video.name)
     return Analysed(derivation.name, computed, kept, finding)

@@ -5,16 +5,28 @@ from typing import Literal
 from pydantic import Field
 
 from octron_engine.settings import Device, Settings
+from storage.tracked import Cleaning
 
 Method = Literal["robust", "paper"]
 
 
-class MovementSettings(Settings):
-    smoothing_s: float = Field(2 / 30, ge=0, le=60, title="Smoothing (s)", description="σ of the Gaussian weights")
-    immobile_speed: float = Field(0.2, gt=0, description="Slower than this, in body lengths a second, is immobile")
+class MovementSettings(Settings, Cleaning):
+    method: Method = Field("robust", description="robust: smoothed by each track's noise. paper: by one Gaussian")
+    smoothing_s: float | None = Field(
+        None,
+        ge=0,
+        le=60,
+        title="Smoothing (s)",
+        description="Smooth by a Gaussian of this σ instead; the paper's is 1/15",
+    )
+    immobile_speed: float = Field(0.05, gt=0, description="Slower than this, in body lengths a second, is immobile")
+    immobile_mm_s: float | None = Field(
+        None, gt=0, title="Immobile speed (mm/s)", description="... or than this, if given"
+    )
     immobile_s: float = Field(1.0, ge=0, title="Immobile for (s)", description="... if it lasts this long")
-    bin_s: float | None = Field(
-        None, ge=0.01, title="Time bin (s)", description="By default about a tenth of the trial"
+    bin_s: float = Field(10.0, ge=0.01, title="Time bin (s)")
+    min_rate: float = Field(
+        6.0, ge=0, title="Least rate (1/s)", description="Skipping to fewer frames a second gives no distance or speed"
     )
 
 

@@ -126,7 +126,7 @@ def measure(project: Project, video: Video, progress: Progress, settings: ShapeS
     rows = rows.assign(**dict(zip(NAMES, scores.T, strict=True))).sort_index()
     means = rows.groupby("individual", observed=True)[NAMES].mean().stack()
     measures: list[MeasureRow] = [(name, f"mean shape {pc}", None, value, "") for (name, pc), value in means.items()]
-    return {"shapes": dict(rows), "shape_measures": measure_columns(trial, measures)}
+    return {"shapes": dict(rows), "shape_measures": measure_columns(trial, measures, rows)}
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from octron_engine.core.palette import in_order
 from octron_engine.trajectories.poses import read_poses
 from octron_engine.video.reader import frame_times
 from storage import lake, results
+from storage.derived import settings_of
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.keypoints import Pose
@@ -21,7 +22,7 @@ from storage.labels import Label
 from storage.masks import Mask, union
 from storage.project import Project
 from storage.setups import read_setup
-from storage.tracked import result_of
+from storage.tracked import CLEANED, Cleaning, result_of
 from storage.videos import Video
 
 PAUSE_S = 0.5  # A longer wait between two frames, and over 2.5 times the usual, is a gap in the recording.
@@ -131,6 +132,7 @@ class Trajectories:
             tracks = results.read_tracks(project, video, columns)
             if self.setup.is_3d and "z" not in columns:
                 tracks = tracks.append_column("z", pa.array(_heights(project, video)))
+        self.cleaning: Cleaning = settings_of(project, CLEANED)
         self.stride = self.segmentation.run.stride
         self.rate = video.fps / self.stride  # Tracked frames a second.
         self.start_s, self.stop_s = (0.0, video.duration_s) if whole else self.setup.window(video)

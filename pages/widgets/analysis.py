@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from octron_engine.analysis.registry import ANALYSES, analyse, last_settings
+from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.analysis.selection import animals
 from octron_engine.jobs.store import start_job
 from pages.widgets import jobs, layout, session
@@ -25,8 +25,8 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
     videos, analysis = session.need_tracks(project), ANALYSES[name]
     with header:
         video = session.choose_video(videos, hide_label=True)
-        with st.popover("Settings"), st.form(f"{name}-{video.id}", border=False):
-            last = last_settings(project, video, name)
+        with st.popover("Settings"), st.form(name, border=False):
+            last = derived.settings_of(project, analysis.derivation)
             settings = type(last)(
                 **{key: field(type(last), key, last) for key in type(last).model_fields if key != "device"}
             )

@@ -31,12 +31,11 @@ CHUNK = 256
 def fit(project: Project, videos: Sequence[Video], settings: PatternSettings, progress: Progress) -> Pooled:
     """The project's model serves every video. Another is trained only if asked for, or for a setting that differs."""
     model = current_pattern_model(project)
-    chosen = settings.model_dump(exclude_unset=True, exclude={"refit", "device", "every_s"})
+    chosen = settings.model_dump(exclude={"refit", "device", "every_s"})
     if model is None or settings.refit or any(model.fit().settings[name] != value for name, value in chosen.items()):
         model = _train(project, videos, settings, progress)
-    own = {"every_s": settings.every_s, "device": settings.device, "refit": False}
     return Pooled(
-        [*videos], PatternSettings(**model.fit().settings | own), f"There are {model.fit().clusters} clusters."
+        [*videos], settings.model_copy(update={"refit": False}), f"There are {model.fit().clusters} clusters."
     )
 
 
@@ -97,7 +96,7 @@ def _tables(trial: Trajectories, rows: pd.DataFrame, model: PatternModel, settin
         for name, own in seconds.groupby(level=0, observed=True)
         for shown in sorted(set(classes.values()))
     ]
-    return {"patterns": dict(rows), "pattern_measures": measure_columns(trial, measures)}
+    return {"patterns": dict(rows), "pattern_measures": measure_columns(trial, measures, rows)}
 
 
 def name_clusters(project: Project, names: Mapping[int, str]) -> None:

@@ -1,0 +1,32 @@
+"""The settings of the analyses. They belong to the project, so that every video is measured alike."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, JsonValue
+
+from storage import earlier_stamps
+from storage.files import Record
+from storage.project import Project
+
+
+class Chosen(Record):
+    """For each analysis, the settings that differ from its defaults."""
+
+    settings: dict[str, dict[str, JsonValue]]
+
+
+def chosen_settings(project: Project) -> dict[str, dict[str, JsonValue]]:
+    if (path := project.analyses / "settings.json").is_file():
+        return Chosen.read(path).settings
+    chosen = Chosen(settings=earlier_stamps.usual_settings(project))
+    with suppress(OSError), project.lock("settings"):  # A project that cannot be written to can still be read.
+        if not path.is_file():
+            chosen.write(path)
+    return chosen.settings
+
+
+def choose_settings(project: Project, name: str, settings: BaseModel) -> None:
+    with project.lock("settings"):
+        chosen, own = chosen_settings(project), settings.model_dump(mode="json", exclude_defaults=True)
+        if own != chosen.get(name, {}):
+            Chosen(settings=chosen | {name: own}).write(project.analyses / "settings.json")
