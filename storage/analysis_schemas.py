@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from storage.schemas import ARENA, FILLED, FRAME, INDIVIDUAL, LABEL, TIME, VIDEO, column
+from storage.schemas import ARENA, FRAME, INDIVIDUAL, LABEL, TIME, VIDEO, column
 
 SHAPE_COMPONENTS, MIDLINE_POINTS = 5, 33
 
@@ -52,9 +52,23 @@ KINEMATICS = pa.schema(
             "Turning of the path in x and y, positive from +x towards +y; NULL when too slow",
             "rad/body length",
         ),
-        column("immobile", pa.bool_(), "Slower than the threshold for long enough"),
+        column("immobile", pa.bool_(), "Slower than the threshold for long enough; NULL if there is no threshold"),
         column("zone_bits", pa.int64(), "Bit n is set while in zone number n of the zones view"),
-        FILLED,
+        column("interpolated", pa.bool_(), "The animal was not seen: a short gap was bridged, or a person filled it"),
+        column("merged", pa.bool_(), "It shares one mask with another animal, so it has no area"),
+        column("inferred", pa.bool_(), "It is unseen between two sightings in one zone. Only zone_bits is given"),
+    ]
+)
+BOUTS = pa.schema(
+    [
+        VIDEO,
+        INDIVIDUAL,
+        column("state", pa.string(), "immobile or moving"),
+        column("start_frame", pa.int64(), "First frame of the bout"),
+        column("stop_frame", pa.int64(), "Last tracked frame of the bout"),
+        column("start_s", pa.float64(), "Time of the first frame", "s"),
+        column("stop_s", pa.float64(), "Time of the last frame", "s"),
+        column("duration_s", pa.float64(), "How long it lasts, with its last frame", "s"),
     ]
 )
 

@@ -20,7 +20,12 @@ from storage.videos import Video
 MOVEMENT = Derivation(
     "movement",
     version=2,
-    tables={"kinematics": tables.KINEMATICS, "time_bins": tables.TIME_BINS, "movement_measures": tables.MEASURES},
+    tables={
+        "kinematics": tables.KINEMATICS,
+        "bouts": tables.BOUTS,
+        "time_bins": tables.TIME_BINS,
+        "movement_measures": tables.MEASURES,
+    },
     upstream=(CLEANED,),
     setup=("mm_per_px", "mm_per_unit", "zones"),
     settings=settings.MovementSettings,

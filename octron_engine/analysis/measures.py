@@ -15,7 +15,7 @@ LATENCY = "zone latency"
 
 
 def measure_columns(trial: Trajectories, measures: Sequence[MeasureRow], used: pd.DataFrame) -> Columns:
-    """`used` has the `individual` and `duration_s` of each row that the measures are of, and so gives their coverage."""
+    """`used` has the `individual` and `duration_s` of each row that was measured, and so gives the coverage."""
     table = pd.DataFrame(measures, columns=["individual", "measure", "detail", "value", "unit"])
     seconds = used.groupby("individual", observed=True).duration_s.sum().to_dict()
     table["coverage"] = (table.individual.map(seconds).astype(float).fillna(0) / (trial.stop_s - trial.start_s)).clip(

@@ -1,130 +1,126 @@
-"""Speed, distance, immobility, neighbours and zones: frame by frame, in time bins, and over the whole trial."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Speed, distance, immobility, neighbours and zones, frame by frame."""
 
 import numpy as np
 import pandas as pd
 
-from octron_engine.analysis.measures import measure_columns
+from octron_engine.analysis.immobility import in_place, stirring
+from octron_engine.analysis.movement_measures import bout_columns, measure_tables
 from octron_engine.analysis.settings import MovementSettings
-from octron_engine.core.geometry import inside, norms
+from octron_engine.analysis.zones import zone_bits
+from octron_engine.core.geometry import norms
+from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.core.progress import Progress
-from octron_engine.trajectories import kinematics
+from octron_engine.trajectories import kinematics, smoothing
 from octron_engine.trajectories.loader import Trajectories
-from storage.derived import Tables
+from octron_engine.trajectories.stretches import AXES, with_gaps_filled
+from storage.derived import Columns, Tables
 from storage.project import Project
 from storage.videos import Video
 
-USUAL_BINS = 10  # By default a trial has about this many time bins, of a round length.
-ROUND_BINS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+PAPER_SMOOTHING_S = 2 / 30
+BORDER_NOISES, BORDER_LENGTHS = 2.0, 0.02  # A zone's border is crossed once past it by so many σ, or body lengths.
+TURNING_SPEED = 0.2  # Body lengths a second. Any slower and the direction of travel is mostly noise.
+MOST_LOSS = 0.05  # Of the path, that skipping frames may have cut off.
+LENGTHS = {"step": "step{}", "speed": "speed{}_s", "acceleration": "acceleration{}_s2", "nearest": "nearest{}"}
 
 
 def measure(project: Project, video: Video, progress: Progress, settings: MovementSettings) -> Tables:
     trial = Trajectories(project, video)
-    columns, seconds = _kinematics(trial, settings), trial.stop_s - trial.start_s
-    width = settings.bin_s or min(ROUND_BINS_S, key=lambda size: abs(np.log(USUAL_BINS * size / seconds)))
-    time_bin = ((trial.rows.time_s.to_numpy() - trial.start_s) / width + 1e-9).astype(np.int64)
-    binned = pd.DataFrame(
-        _measures(trial, columns, time_bin), columns=["bin", "individual", "measure", "detail", "value", "unit"]
-    )
-    return {
-        "kinematics": columns,
-        "time_bins": {**binned, "start_s": trial.start_s + binned.bin * width, "coverage": 1 + 0 * binned.bin},
-        "movement_measures": measure_columns(trial, [row[1:] for row in _measures(trial, columns, None)], trial.rows),
-    }
+    rows = _with_stays(trial, _kinematics(trial, settings))
+    tables = measure_tables(trial, rows, settings.bin_s)
+    return {"kinematics": _columns(trial, rows), "bouts": bout_columns(rows), **tables}
 
 
-def _kinematics(trial: Trajectories, settings: MovementSettings) -> dict[str, Any]:
-    rows = trial.rows
+def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame:
+    """The trial's rows, smoothed, with what is measured of each in the tracks' own unit."""
+    rows, who = trial.rows, trial.rows.individual.cat.codes.to_numpy()
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
-    sigma = (settings.smoothing_s or 2 / 30) * trial.rate
-    axes = ["x", "y", "z"] if trial.setup.is_3d else ["x", "y"]
-    place, velocity = kinematics.local_line(time, rows[axes].to_numpy(), stretch, sigma)
-    _, acceleration = kinematics.local_line(time, np.nan_to_num(velocity), stretch, 0)
-    speed, threshold = norms(velocity), settings.immobile_speed * length
-    level = norms(velocity[:, :2])
+    place, seen = rows.filter(AXES).to_numpy(copy=True), (~rows.interpolated & rows.shared.isna()).to_numpy()
+    sigma_s = PAPER_SMOOTHING_S if settings.smoothing_s is None and settings.method == "paper" else settings.smoothing_s
+    slow = settings.immobile_speed * length
+    if settings.immobile_mm_s:
+        slow = np.full(len(rows), settings.immobile_mm_s / trial.setup.scale if trial.setup.unit == "mm" else np.nan)
+    noise, too_sparse = np.zeros(len(rows)), np.zeros(len(rows), bool)
+    starts = run_starts(who)
+    for own in (animals := list(map(slice, starts, [*starts[1:], None]))):
+        path = time[own], place[own], stretch[own]
+        noise[own] = sigma = smoothing.noise_of(*path, seen[own], length[own.start])
+        if sigma_s is None:
+            place[own] = smoothing.denoised(*path, sigma, length[own.start], trial.rate)
+        too_sparse[own] = trial.stride > 1 and (
+            trial.rate < settings.min_rate or _loss(place[own], stretch[own]) > MOST_LOSS
+        )
+    if sigma_s is not None:
+        place = kinematics.local_line(time, place, stretch, sigma_s * trial.rate)[0]
+    velocity, speed = kinematics.slopes(time, place, stretch), kinematics.speeds(time, place, stretch)
+    acceleration, level = kinematics.slopes(time, velocity, stretch), norms(velocity[:, :2])
     turning = (velocity[:, 0] * acceleration[:, 1] - velocity[:, 1] * acceleration[:, 0]) * length
+    still = np.zeros(len(rows), bool)
+    for own in animals:
+        still[own] = _still(trial, own, place[own], slow[own.start])
+    still &= over_runs(np.add, duration, run_starts(still, stretch)) >= settings.immobile_s - 1e-9
     arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
-    zone_bits = np.zeros(len(rows), np.int64)
-    for number, zone in enumerate(trial.setup.zones):
-        zone_bits[inside(place[:, :2], zone.outline)] |= 1 << number
-    columns = {
-        name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "area", "interpolated")
-    }
-    columns |= {
+    travel = {"step": kinematics.steps(place, stretch), "speed": speed, "acceleration": norms(acceleration)}
+    found = {name: np.where(too_sparse, np.nan, values) for name, values in travel.items()} | {
+        **dict(zip(AXES, place.T, strict=False)),
+        "nearest": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
         "heading_deg": kinematics.bearing(rows.heading.to_numpy()),
-        "course_deg": np.where(
-            level > 1e-6 * np.nan_to_num(length), kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan
-        ),
-        "curvature": np.divide(turning, level**3, out=np.full(len(rows), np.nan), where=level > threshold),
-        "immobile": pd.arrays.BooleanArray(
-            kinematics.lasting(speed < threshold, duration, stretch, settings.immobile_s), np.isnan(length)
-        ),
-        "zone_bits": zone_bits,
+        "course_deg": np.where(level > 1e-6, kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan),
+        "curvature": np.divide(turning, level**3, out=np.full(len(rows), np.nan), where=level > TURNING_SPEED * length),
+        "immobile": np.where(np.isnan(slow + speed), np.nan, still),
+        "area": rows.area.to_numpy(float),
     }
+    margin = np.fmax(BORDER_NOISES * noise, BORDER_LENGTHS * length)
+    kept = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "interpolated")}
+    kept |= {"merged": rows.shared.notna(), "zone_bits": zone_bits(place[:, :2], who, margin, trial.setup.zones)}
+    return pd.DataFrame(kept | {name: values.astype(np.float32) for name, values in found.items()}, copy=False)
+
+
+def _still(trial: Trajectories, own: slice, place: np.ndarray, threshold: float) -> np.ndarray:
+    """Where one animal stays in place and, if it has several keypoints, does not stir either."""
+    time, stretch, frames = (trial.rows[name].to_numpy()[own] for name in ("time_s", "stretch", "frame"))
+    still, pose = in_place(time, place, stretch, threshold), trial.cleaned.get(trial.rows.individual[own.start])
+    if pose and len(pose.names) > 1 and threshold > 0 and len(at := np.flatnonzero(still)):
+        points = pose.points[(frames[at] - trial.clock.frames.start) // trial.stride]
+        still[at] = ~stirring(time[at], points, (stretch + np.cumsum(~still))[at], threshold, trial.rate)
+    return still
+
+
+def _loss(place: np.ndarray, stretch: np.ndarray) -> float:
+    """About what share of a path is cut off between its rows: a third of what is lost again by taking every other."""
+    whole, halved = (
+        sum(np.nansum(kinematics.steps(place[first::every], stretch[first::every])) for first in range(every)) / every
+        for every in (1, 2)
+    )
+    return float(whole - halved) / 3 / whole if whole else 0.0
+
+
+def _with_stays(trial: Trajectories, rows: pd.DataFrame) -> pd.DataFrame:
+    """An animal that vanishes in a zone and reappears there stayed in it. Its `inferred` rows have only their zones."""
+    bits = rows.zone_bits.to_numpy()
+    both = np.append(bits[:-1] & bits[1:] * (np.diff(rows.individual.cat.codes) == 0), 0)[: len(rows)]
+    rows["stayed"] = both
+    rows, added = with_gaps_filled(rows, both[:-1] != 0, trial.stride, trial.clock.times)
+    rows["inferred"] = added
+    if added.any():
+        rows.loc[added, list(rows.select_dtypes(np.float32))] = np.nan
+        rows.loc[added, ["interpolated", "merged"]] = False
+        rows.loc[added, "zone_bits"] = rows.stayed[added]
+        rows["duration_s"] = trial.clock.seconds[rows.frame.to_numpy() // trial.stride]
+        rows["stretch"] += 2 * np.cumsum(np.diff(added, prepend=False))
+    return rows
+
+
+def _columns(trial: Trajectories, rows: pd.DataFrame) -> Columns:
+    """Each length has a column for each unit, of which those that do not apply are NULL."""
     nothing, setup = np.full(len(rows), np.nan, np.float32), trial.setup
-
-    def millimetres(values: np.ndarray) -> np.ndarray:
-        return (values * setup.scale).astype(np.float32) if setup.unit == "mm" else nothing
-
-    for axis, values in ({"z": nothing} | dict(zip(axes, place.T, strict=True))).items():
-        columns[axis], columns[f"{axis}_mm"] = values.astype(np.float32), millimetres(values)
-    lengths = {
-        "step{}": kinematics.steps(place, stretch),
-        "speed{}_s": speed,
-        "acceleration{}_s2": norms(acceleration),
-        "nearest{}": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
+    columns = {
+        "z": nothing,
+        **rows,
+        "immobile": pd.arrays.BooleanArray(rows.immobile.to_numpy() == 1, rows.immobile.isna().to_numpy()),
     }
-    for name, values in lengths.items():
-        by_unit = {
-            "px": nothing,
-            "units": nothing,
-            "mm": millimetres(values),
-            setup.own_unit: values.astype(np.float32),
-        }
-        columns |= {name.format(f"_{unit}"): own for unit, own in by_unit.items()}
+    for name, title in (LENGTHS | {axis: f"{axis}{{}}" for axis in AXES}).items():
+        scaled = columns[name] * np.float32(setup.scale) if setup.unit == "mm" else nothing
+        by_unit = {"px": nothing, "units": nothing, "mm": scaled, setup.own_unit: columns[name]}
+        columns |= {title.format(f"_{unit}"): own for unit, own in by_unit.items()}
     return columns
-
-
-def _measures(trial: Trajectories, columns: dict[str, Any], time_bin: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
-    """(bin, individual, measure, detail, value, unit). Means are weighted by time, over the time that has a value."""
-    rows, unit, scale, own = trial.rows, trial.setup.unit, trial.setup.scale, trial.setup.own_unit
-    who, duration = rows.individual.cat.codes.to_numpy(), rows.duration_s.to_numpy()
-    new_animal = np.diff(who, prepend=-1) != 0
-    opens = new_animal if time_bin is None else new_animal | (np.diff(time_bin, prepend=-1) != 0)
-    group, first = np.cumsum(opens) - 1, np.flatnonzero(opens)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(group, np.nan_to_num(values), len(first))
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        weight = total(duration * ~np.isnan(values))
-        return np.divide(total(values * duration), weight, out=np.full(len(first), np.nan), where=weight > 0)
-
-    immobile = columns["immobile"].to_numpy(float, na_value=np.nan)
-    found: list[tuple[str, str | None, np.ndarray, str]] = [
-        ("time tracked", None, total(duration), "s"),
-        ("distance", None, total(columns[f"step_{own}"]) * scale, unit),
-        ("mean speed", None, mean(columns[f"speed_{own}_s"]) * scale, f"{unit}/s"),
-        ("mean acceleration", None, mean(columns[f"acceleration_{own}_s2"]) * scale, f"{unit}/s²"),
-        ("time immobile", None, np.where(np.isnan(immobile[first]), np.nan, total(duration * immobile)), "s"),
-        ("nearest neighbour", None, mean(columns[f"nearest_{own}"]) * scale, unit),
-        ("mean area", None, mean(rows.area.to_numpy(float)) * scale**2, f"{unit}²"),
-    ]
-    for number, zone in enumerate(trial.setup.zones):
-        within = (columns["zone_bits"] >> number & 1).astype(bool)
-        # An animal that is in the zone on both sides of a gap has not entered it again.
-        entering = within & (new_animal | ~np.roll(within, 1))
-        found += [
-            ("time in zone", zone.name, total(duration * within), "s"),
-            ("zone entries", zone.name, total(entering), ""),
-        ]
-        if time_bin is None:
-            latency = np.full(len(first), np.nan)
-            np.fmin.at(latency, group[entering], rows.time_s.to_numpy()[entering] - trial.start_s)
-            found.append(("zone latency", zone.name, latency, "s"))
-    names = rows.individual.iloc[first].tolist()
-    for title, detail, values, measure_unit in found:
-        for row, name, value in zip(first, names, values.tolist(), strict=True):
-            yield 0 if time_bin is None else time_bin[row], name, title, detail, value, measure_unit

@@ -50,7 +50,7 @@ def _binned(selection: Selection, grid: MapGrid, transform: np.ndarray, table: s
     matrix = (transform - [[0, 0, grid.x0], [0, 0, grid.y0]]) / grid.side
     cells = selection.query(
         f"""select {key} as key, floor($d * x + $e * y + $f)::int as row, floor($a * x + $b * y + $c)::int as col,
-        sum(duration_s) as seconds from {table} group by all""",
+        sum(duration_s) as seconds from {table} where x is not null group by all""",
         table,
         **dict(zip("abcdef", matrix.ravel().tolist(), strict=True)),
     )

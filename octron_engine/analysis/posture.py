@@ -57,7 +57,7 @@ def flip(project: Project, video: Video, individual: str) -> None:
         head = Head(frame=stored.frame[surest], x=x, y=y, thicker=bool(stored.thicker_end[known].sum() > 0))
         update_setup(project, video, heads=read_setup(project, video).heads | {individual: head})
         trial = Trajectories(project, video)
-        rows = trial.rows[~trial.rows.interpolated].reset_index(drop=True).assign(**stored[KEPT])
+        rows = trial.observed().sort_index().reset_index(drop=True).assign(**stored[KEPT])
         derived.ensure(project, video, POSTURE, partial(posture_tables, trial, rows, points))
 
 

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 
 from octron_engine.behaviour.settings import Measure, Who
+from octron_engine.core.geometry import norms
+from octron_engine.trajectories.gaps import by_time
+from octron_engine.trajectories.keypoints import is_unsure, steady_centre
 from octron_engine.trajectories.loader import Trajectories, body_masks, in_trial
+from octron_engine.trajectories.stretches import AXES
 from octron_engine.video.reader import frame_times
 from storage.derived import stamp
 from storage.errors import UserError
@@ -40,17 +45,9 @@ def presets(measure: Measure) -> dict[str, Measure]:
     }
 
 
-def centroid(points: np.ndarray) -> np.ndarray:
-    """The mean of those present among (keypoints, axes, frames) points, as (axes, frames)."""
-    count = (~np.isnan(points[:, 0])).sum(axis=0)
-    return np.nansum(points, axis=0) / np.where(count, count, np.nan)
-
-
 def to_nearest(place: np.ndarray, points: np.ndarray) -> np.ndarray:
-    squared = np.full(place.shape[1], np.nan)
-    for point in points:
-        squared = np.fmin(squared, np.square(point - place).sum(axis=0))
-    return np.sqrt(squared)
+    """(frames,): from (frames, axes) places to the nearest of (frames, keypoints, axes) points that is present."""
+    return np.asarray(np.fmin.reduce([norms(point - place) for point in points.swapaxes(0, 1)]))
 
 
 def edge_distance(one: Mask, other: Mask) -> float:
@@ -63,11 +60,6 @@ def edge_distance(one: Mask, other: Mask) -> float:
         return np.argwhere(rim) + (mask.y0, mask.x0)
 
     return 0.0 if one.overlap(other) else float(KDTree(outline(one)).query(outline(other))[0].min())
-
-
-def _unsure(confidence: np.ndarray, least: float) -> np.ndarray:
-    """In single precision, as most files hold them, so that a likelihood of 0.9 passes a cut-off of 0.9."""
-    return (confidence.astype(np.float32) < np.float32(least)) & (least > 0)
 
 
 def frame_seconds(project: Project, video: Video) -> np.ndarray:
@@ -87,7 +79,7 @@ class Animals(Trajectories):
         return in_trial(self.project, self.video)
 
     def keypoint_names(self, individual: str) -> Sequence[str]:
-        return self.keypoints[individual].names if individual in self.keypoints else ()
+        return self.cleaned[individual].names if individual in self.cleaned else ()
 
     def who(self, text: str) -> Who:
         """Read NAME or NAME:KEYPOINT,KEYPOINT. A name may itself hold a colon."""
@@ -104,24 +96,46 @@ class Animals(Trajectories):
             raise UserError(f"{who.individual} has no keypoint {unknown[0]} in {self.video.name}. It has: {known}.")
         return who
 
-    def points(self, who: Who, min_confidence: float = 0) -> np.ndarray:
-        """(keypoints, axes, tracked frames), NaN if unseen or less sure. An animal without keypoints is one point."""
-        pose = self.pose(self._checked(who).individual)
-        columns = [pose.names.index(name) for name in dict.fromkeys(who.keypoints or pose.names)]
-        points = np.empty((len(columns), self.axes, len(pose.points[:: self.stride])))
-        for point, column in zip(points, columns, strict=True):
-            point[:] = pose.points[:: self.stride, column, : self.axes].T
-            unsure = _unsure(pose.confidence[:: self.stride, column], min_confidence)
-            point[:, np.isnan(point).any(axis=0) | unsure] = np.nan
-        return points
+    def points(self, who: Who, min_confidence: float = 0, bridged: bool = True) -> np.ndarray:
+        """(tracked frames, keypoints, axes): cleaned, with short gaps `bridged`, and otherwise NaN where not seen.
+
+        An animal without keypoints is one point.
+        """
+        tracked, frames = self.clock.times[:: self.stride], self.clock.frames
+        if pose := self.cleaned.get(self._checked(who).individual):
+            columns = [pose.names.index(name) for name in dict.fromkeys(who.keypoints or pose.names)]
+            points = np.full((len(tracked), len(columns), self.axes), np.nan)
+            unsure = is_unsure(pose.confidence[:, columns, None], min_confidence)
+            points[frames.start // self.stride :][: len(frames)] = np.where(unsure, np.nan, pose.points[:, columns])
+        else:
+            rows, points = self._rows(who, min_confidence), np.full((len(tracked), 1, self.axes), np.nan)
+            points[rows.frame // self.stride, 0] = rows.filter(AXES)
+        return self._bridged(points) if bridged else points
+
+    def centre(self, who: Who, min_confidence: float = 0) -> np.ndarray:
+        """(tracked frames, axes): the centroid of the chosen keypoints, which does not jump when one drops out."""
+        return self._bridged(steady_centre(self.points(who, min_confidence, bridged=False))[:, None])[:, 0]
+
+    def _bridged(self, points: np.ndarray) -> np.ndarray:
+        return by_time(points, self.clock.times[:: self.stride], self.cleaning.longest_gap_s)
+
+    def _rows(self, who: Who, least: float) -> pd.DataFrame:
+        rows = self.rows[self.rows.individual == who.individual]
+        return rows[~is_unsure(rows.confidence.to_numpy(), least)]
+
+    def _together(self, measure: Measure) -> np.ndarray:
+        """The tracked frames, by number, in which the two share one mask."""
+        if not self.segmentation.run.masks or len(set(measure.pair)) == 1:
+            return np.zeros(0, int)
+        one, other = (self._rows(who, 0)[["frame", "shared"]].dropna() for who in (measure.subject, measure.partner))
+        return np.asarray(one.merge(other).frame // self.stride)
 
     def _edges(self, measure: Measure) -> np.ndarray:
         self.segmentation.require_masks()
         sides = [self._checked(who) for who in (measure.subject, measure.partner)]
         if any(who.keypoints for who in sides):
             raise UserError("The distance from edge to edge uses masks, so name the individuals without keypoints.")
-        rows = self.rows[~self.rows.interpolated & ~_unsure(self.rows.confidence.to_numpy(), measure.min_confidence)]
-        seen = [rows[rows.individual == who.individual] for who in sides]
+        seen = [self._rows(who, measure.min_confidence).query("not interpolated and shared.isna()") for who in sides]
         frames, found = np.intersect1d(seen[0].frame, seen[1].frame), np.full(self.video.frame_count, np.nan)
         masks = (body_masks(self.segmentation, own[own.frame.isin(frames)]) for own in seen)
         found[frames] = list(map(edge_distance, *masks))
@@ -139,8 +153,16 @@ class Animals(Trajectories):
         if measure.partner_point == "edge":
             found = self._edges(measure)
         else:
-            own, other = (self.points(who, measure.min_confidence) for who in (measure.subject, measure.partner))
-            found = to_nearest(centroid(own), other if measure.partner_point == "nearest" else centroid(other)[None])
+            partner, least = measure.partner, measure.min_confidence
+            other = (
+                self.points(partner, least)
+                if measure.partner_point == "nearest"
+                else self.centre(partner, least)[:, None]
+            )
+            found = to_nearest(self.centre(measure.subject, least), other)
+        found[self._together(measure)] = 0
+        if measure.partner_point == "edge":
+            found = self._bridged(found[:, None, None])[:, 0, 0]
         found = self.every_frame(found)
         self._distances = dict(list(self._distances.items())[-7:]) | {measure: found}
         return found

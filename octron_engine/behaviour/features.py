@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.distances import Animals, centroid
+from octron_engine.behaviour.distances import Animals
 from octron_engine.behaviour.settings import Measure, Who
 from octron_engine.video.reader import frame_times
 
@@ -39,8 +39,8 @@ def features(animals: Animals, measures: Sequence[Measure]) -> np.ndarray:
     times, rate = frame_times(animals.project, animals.video)[::stride], animals.video.fps / stride
     places, velocities, headings = [], [], []
     for name in first.pair:
-        points = animals.points(Who(individual=name), first.min_confidence)
-        places.append(place := centroid(points))
+        points = animals.points(who := Who(individual=name), first.min_confidence).transpose(1, 2, 0)
+        places.append(place := animals.centre(who, first.min_confidence).T)
         steps = np.diff(smoothed(place, WINDOWS_S[0] * rate), prepend=np.nan)
         velocities.append(steps / np.maximum(np.diff(times, prepend=np.nan), 1e-9))
         headings.append(points[0] - place if len(points) > 1 else velocities[-1])

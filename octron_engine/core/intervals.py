@@ -45,3 +45,14 @@ class Tally:
 
     def within(self, spans: np.ndarray) -> np.ndarray:
         return self._before[spans[:, 1] + 1] - self._before[spans[:, 0]]
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """The position at which each run of rows begins, where a run ends whenever any of the (n,) keys changes."""
+    changed = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return np.flatnonzero(np.append(True, changed)[: len(keys[0])])
+
+
+def over_runs(combine: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each row, what `combine` (such as `np.add`) makes of the values of its whole run."""
+    return np.repeat(combine.reduceat(values, starts), np.diff(starts, append=len(values)), axis=0)

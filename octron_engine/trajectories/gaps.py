@@ -9,7 +9,7 @@ KNN_BLOCK = 2000  # Frames among which neighbours are sought, so that the work g
 
 
 def by_time(points: np.ndarray, times: np.ndarray, longest_s: float) -> np.ndarray:
-    """Straight lines across gaps, in (frames, keypoints, 3), whose missing frames last no more than `longest_s`."""
+    """Straight lines across gaps, in (frames, keypoints, axes), whose missing frames last no more than `longest_s`."""
     filled = points.copy()
     for keypoint in range(points.shape[1]):
         absent = np.isnan(points[:, keypoint, 0])
@@ -17,7 +17,7 @@ def by_time(points: np.ndarray, times: np.ndarray, longest_s: float) -> np.ndarr
         gaps = gaps[(gaps > seen[0]) & (gaps < seen[-1])] if len(seen) else gaps[:0]
         after = np.searchsorted(seen, gaps)
         gaps = gaps[times[seen[after]] - times[seen[after - 1] + 1] <= longest_s + 1e-9]
-        for axis in range(3 if len(gaps) else 0):
+        for axis in range(points.shape[2] if len(gaps) else 0):
             filled[gaps, keypoint, axis] = np.interp(times[gaps], times[seen], points[seen, keypoint, axis])
     return filled
 

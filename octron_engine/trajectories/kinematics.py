@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from octron_engine.core.geometry import norms
-from octron_engine.core.intervals import split_by
+from octron_engine.core.intervals import run_starts, split_by
 
 CHUNK = 1 << 20
 TREE_POINTS = 1 << 16
@@ -46,10 +46,23 @@ def steps(xy: np.ndarray, stretch: np.ndarray) -> np.ndarray:
     return np.where(np.diff(stretch, prepend=-1) == 0, moved, np.nan)
 
 
-def lasting(flag: np.ndarray, duration: np.ndarray, stretch: np.ndarray, shortest: float) -> np.ndarray:
-    """Where a flag holds without a break for at least `shortest` seconds."""
-    run = np.cumsum((np.diff(flag, prepend=False) != 0) | (np.diff(stretch, prepend=-1) != 0))
-    return flag & (np.bincount(run, duration)[run] >= shortest - 1e-9)
+def _sides(values: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The change since the row before, and until the row after; 0 at the ends of a stretch."""
+    change = np.diff(values, axis=0, prepend=values[:1])
+    change[run_starts(stretch)] = 0
+    return change, np.roll(change, -1, axis=0)
+
+
+def slopes(time: np.ndarray, values: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """The change a second of (n, d) values, from the row before to the row after. A stretch of one row has none."""
+    seconds = np.add(*_sides(time, stretch))
+    return np.asarray(np.add(*_sides(values, stretch)) / np.where(seconds > 0, seconds, np.nan)[:, None])
+
+
+def speeds(time: np.ndarray, place: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """(n,): the distance a second along the steps to and from each of (n, d) places, so that no corner is cut."""
+    moved, seconds = norms(_sides(place, stretch)[0]), np.add(*_sides(time, stretch))
+    return np.asarray((moved + np.roll(moved, -1)) / np.where(seconds > 0, seconds, np.nan))
 
 
 def nearest_neighbour(xy: np.ndarray, moment: np.ndarray) -> np.ndarray:

@@ -1,19 +1,19 @@
 """Where a video's animals are. Every analysis, interaction, 3D step and export takes its positions from here."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from octron_engine.core.geometry import norms
 from octron_engine.core.palette import in_order
+from octron_engine.trajectories.keypoints import Cleaned, cleaned, least_likelihood, steady_centre, without_scenery
+from octron_engine.trajectories.merges import with_merges
 from octron_engine.trajectories.poses import read_poses
+from octron_engine.trajectories.stretches import AXES, bridged, joins, without_slips
 from octron_engine.video.reader import frame_times
-from storage import lake, results
+from storage import results
 from storage.derived import settings_of
 from storage.detections import Segmentation
 from storage.errors import UserError
@@ -26,26 +26,25 @@ from storage.tracked import CLEANED, Cleaning, result_of
 from storage.videos import Video
 
 PAUSE_S = 0.5  # A longer wait between two frames, and over 2.5 times the usual, is a gap in the recording.
-FLICKER_S = 0.5  # A leap that is taken back within this time was a slip of identity, not a movement.
-LEAP_LENGTHS, LEAP_STEPS = 2, 6  # A leap is over this many body lengths, and this many of the usual fast steps.
+MERGE_BREAK_S = 0.2  # Two animals stay in one mask through a loss of it for this long.
 CENTRE = "centre"
-COLUMNS = [
-    "frame",
-    "time_s",
-    "label",
-    "individual",
-    "arena",
-    "x",
-    "y",
-    "area",
-    "confidence",
-    "x0",
-    "y0",
-    "x1",
-    "y1",
-    "interpolated",
-    "detection",
-]
+COLUMNS = ["frame", "time_s", "label", "individual", "arena", "x", "y", "area", "confidence", "x0", "y0", "x1", "y1"]
+COLUMNS += ["interpolated", "detection"]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`times` has every frame's, and `frames` are the tracked ones in the trial.
+
+    For each tracked frame of the video, `seconds` is how long it stands for and `paused` whether the recording stops
+    after it. `step_s` is the usual time between two.
+    """
+
+    times: np.ndarray
+    frames: range
+    seconds: np.ndarray
+    paused: np.ndarray
+    step_s: float
 
 
 @dataclass(frozen=True)
@@ -54,45 +53,6 @@ class Body:
 
     kind: str
     labels: tuple[Label, ...]
-
-
-def _identity_changes(rows: pd.DataFrame, joined: np.ndarray) -> np.ndarray:
-    """Which steps are leaps to where another animal just was, or there and straight back. Other leaps are darts."""
-    place, frame, length = rows.filter(["x", "y", "z"]).to_numpy(), rows.frame.to_numpy(), rows.length.to_numpy()
-    moves, changes = norms(np.diff(place, axis=0)), np.zeros_like(joined)
-    usual = np.quantile(moves[joined], 0.95) if joined.any() else 0
-    leaps = np.flatnonzero(joined & (moves > np.maximum(LEAP_LENGTHS * length[1:], LEAP_STEPS * usual)))
-    if not len(leaps):
-        return changes
-    before = np.flatnonzero(np.isin(frame, frame[leaps]))
-    by_frame = pd.Series(before).groupby(frame[before]).agg(list)
-    for leap, following in zip(leaps, np.append(leaps[1:], leaps[-1]), strict=True):
-        changes[leap] |= (norms(place[by_frame[frame[leap]]] - place[leap + 1]) < length[leap]).any()
-        soon = joined[leap:following].all() and rows.time_s[following] - rows.time_s[leap] <= FLICKER_S
-        if soon and math.dist(place[following + 1], place[leap]) < length[leap]:
-            changes[[leap, following]] = True
-    return changes
-
-
-def _heights(project: Project, video: Video) -> np.ndarray:
-    """z for each row of the tracks. A gap that a person filled has only x and y, so z is put on the same line."""
-    rows = results.read_tracks(project, video, ["time_s", "individual", "z", "interpolated"]).to_pandas()
-    z = rows.z.to_numpy(float, copy=True)
-    for name, gap in rows[rows.interpolated].groupby("individual"):
-        if len(seen := rows[(rows.individual == name) & rows.z.notna()]):
-            z[gap.index] = np.interp(gap.time_s, seen.time_s, seen.z)
-    return z
-
-
-def _body_lengths(project: Project, video: Video) -> dict[str, float]:
-    """In 3D, the usual diagonal of the box around an animal's keypoints. A single point has no length.
-
-    The boxes of the tracks will not do: they are flat, and in whole units, which may be metres.
-    """
-    points = lake.read(lake.part(project, "keypoints", video), ["individual", "frame", "x", "y", "z"])
-    frames = points.to_pandas(strings_to_categorical=True).groupby(["individual", "frame"], observed=True)
-    diagonals = ((frames.max() - frames.min()) ** 2).sum(axis=1) ** 0.5
-    return dict(diagonals[diagonals > 0].groupby("individual", observed=True).median())
 
 
 def body_masks(segmentation: Segmentation, rows: pd.DataFrame) -> Iterator[Mask]:
@@ -119,8 +79,8 @@ def in_trial(project: Project, video: Video) -> np.ndarray:
 class Trajectories:
     """A video's tracks with their edits, in pixels or, in 3D, the calibration's unit.
 
-    `tracks` has the stored rows, one for each mask, and `rows` has whole animals. Both keep to the trial window unless
-    `whole`. Poses have a place for every frame. Without `filled`, only what was seen is given.
+    `tracks` has the stored rows, one for each mask, and `rows` has whole animals, cleaned. Both keep to the trial
+    window unless `whole`. Without `filled` nothing is cleaned or filled in: it is all as it was seen and stored.
     """
 
     def __init__(
@@ -129,9 +89,7 @@ class Trajectories:
         self.project, self.video, self.filled = project, video, filled
         with results.steady(project, video):
             self.segmentation, self.setup = result_of(project, video), read_setup(project, video)
-            tracks = results.read_tracks(project, video, columns)
-            if self.setup.is_3d and "z" not in columns:
-                tracks = tracks.append_column("z", pa.array(_heights(project, video)))
+            tracks = results.read_tracks(project, video, list(dict.fromkeys([*columns, *"z" * self.setup.is_3d])))
         self.cleaning: Cleaning = settings_of(project, CLEANED)
         self.stride = self.segmentation.run.stride
         self.rate = video.fps / self.stride  # Tracked frames a second.
@@ -160,53 +118,106 @@ class Trajectories:
         return wanted or next(iter(self.bodies))
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
-        """One row for each animal and frame in which all its parts are seen, by individual and then time.
+    def clock(self) -> Clock:
+        times = frame_times(self.project, self.video)
+        spans = np.diff(times[:: self.stride], append=self.video.duration_s)
+        paused = spans > max(PAUSE_S, 2.5 * (usual := float(np.median(spans))))
+        inside = np.flatnonzero(_within(times[:: self.stride], self.start_s, self.stop_s)) * self.stride
+        frames = range(inside[0], inside[-1] + 1, self.stride) if len(inside) else range(0)
+        seconds = np.minimum(np.where(paused, usual, spans), self.stop_s - times[:: self.stride])
+        return Clock(times, frames, seconds, paused, usual)
 
-        x, y and, in 3D, z are midway between the parts, and `confidence` is that of the least sure. `heading` is in
-        radians from body to head, `extent` the diagonal of the box and `length` the animal's median extent. Rows of one
-        `stretch` have no gap or change of identity between them, and each stands for `duration_s`.
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """One row for each animal and tracked frame in which its place is known, by individual and then time.
+
+        x, y and, in 3D, z are the body point: by default midway between the parts, or amid the keypoints. `confidence`
+        is the least sure part's, `heading` is in radians from body to head, `extent` is the diagonal of the box, and
+        `length` is the animal's usual extent, NaN if it is one point. A row stands for `duration_s`.
+
+        Outliers are left out, and short gaps are `interpolated`. Animals in one mask have the same number as `shared`,
+        and no area. Rows of one `stretch` have no gap or change of identity between them.
         """
         tables = [self._animals(body) for body in self.bodies.values()] or [self._animals(None)]
         rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
-        rows["individual"] = rows.individual.cat.remove_unused_categories()
         rows = rows.take(np.lexsort((rows.frame, rows.individual.cat.codes))).reset_index(drop=True)
-        stride, times = self.stride, frame_times(self.project, self.video)
-        spans = np.diff(times[::stride], append=self.video.duration_s)
-        paused = spans > max(PAUSE_S, 2.5 * np.median(spans))
-        step, who = rows.frame.to_numpy() // stride, rows.individual.cat.codes.to_numpy()
-        rows["duration_s"] = np.minimum(np.where(paused, np.median(spans), spans)[step], self.stop_s - rows.time_s)
+        if not self.filled:
+            return rows
+        clock, longest, masks = self.clock, self.cleaning.longest_gap_s, self.segmentation.run.masks
+        rows = with_merges(rows, self.stride, clock.frames, int(MERGE_BREAK_S / clock.step_s))
         rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
-        if self.setup.is_3d:
-            rows["length"] = rows.individual.astype(object).map(_body_lengths(self.project, self.video)).astype(float)
-        joined = (np.diff(who) == 0) & (np.diff(step) == 1) & ~paused[step[:-1]]
-        joined &= ~_identity_changes(rows, joined)
-        rows["stretch"] = np.concatenate([[0], np.cumsum(~joined)])[: len(rows)]
+        if self.segmentation.run.keypoints and (self.cleaning.body_point or not masks):
+            rows = self._by_keypoints(rows)
+        self._check_body_point()
+        rows = without_slips(rows, clock.step_s)
+        rows = bridged(rows, joins(rows, self.stride, clock.paused, clock.step_s, longest), self.stride, clock.times)
+        rows["individual"] = rows.individual.cat.remove_unused_categories()
+        rows["duration_s"] = clock.seconds[rows.frame.to_numpy() // self.stride]
         return rows
+
+    def _check_body_point(self) -> None:
+        run, point = self.segmentation.run, self.cleaning.body_point
+        known = [*(label.name for label in run.labels), *(name for names in run.keypoints.values() for name in names)]
+        if point and point not in known:
+            raise UserError(f"{self.video.name} has no body point {point}. It has: {', '.join(dict.fromkeys(known))}.")
+
+    def _by_keypoints(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows placed by their cleaned keypoints, less those that have none."""
+        axes, point, masks = list(rows.filter(AXES)), self.cleaning.body_point, self.segmentation.run.masks
+        place, length = rows[axes].to_numpy(copy=True), rows.length.to_numpy(copy=True)
+        for name, at in rows.groupby("individual", observed=True).indices.items():
+            if (pose := self.cleaned.get(name)) is None or (masks and point not in pose.names):
+                continue
+            centres = pose.points[:, pose.names.index(point)] if point in pose.names else steady_centre(pose.points)
+            place[at] = centres[(rows.frame.to_numpy()[at] - self.clock.frames.start) // self.stride]
+            length[at] = length[at] if masks else pose.length
+            time, drawn, known = rows.time_s.to_numpy()[at], rows.interpolated.to_numpy()[at], ~np.isnan(place[at, 0])
+            for axis in range(len(axes) if drawn.any() and known.any() else 0):  # Gaps that a person filled.
+                place[at[drawn], axis] = np.interp(time[drawn], time[known], place[at[known], axis])
+        rows[axes], rows["length"] = place, length
+        return rows[~np.isnan(place[:, 0])].reset_index(drop=True)
+
+    @cached_property
+    def cleaned(self) -> dict[str, Cleaned]:
+        """By individual, its keypoints in the frames of `clock.frames`, without those that cannot be trusted."""
+        if not self.keypoints:
+            return {}
+        frames, least = self.clock.frames, self.cleaning.min_confidence
+        least = least_likelihood(self.keypoints) if least is None else least
+        span = slice(frames.start, frames.stop, frames.step)
+        return without_scenery({name: cleaned(pose, span, least) for name, pose in self.keypoints.items()})
+
+    @property
+    def landmarks(self) -> dict[str, tuple[float, float]]:
+        """x, y of each keypoint that is a fixed place and no part of an animal."""
+        return {name: place for pose in self.cleaned.values() for name, place in pose.landmarks.items()}
 
     def _animals(self, body: Body | None) -> pd.DataFrame:
         tracks, names = self.tracks, [label.name for label in body.labels] if body else [None]
         rows = tracks[tracks.label == names[0]].drop(columns="label").reset_index(drop=True)
-        rows["heading"], (x, y) = np.nan, (rows.x.to_numpy(copy=True), rows.y.to_numpy(copy=True))
+        rows["heading"], places = np.nan, {names[0]: rows[["x", "y"]].to_numpy(copy=True)}
         for number, name in enumerate(names[1:], 1):
             part = rows[["individual", "frame"]].merge(tracks[tracks.label == name], "left", ["individual", "frame"])
-            rows["heading"] = np.arctan2(part.y - y, part.x - x)
+            places[name] = part[["x", "y"]].to_numpy()
+            rows["heading"] = np.arctan2(*(places[name] - places[names[0]]).T[::-1])
             rows[["x", "y", "area"]] = rows[["x", "y", "area"]] + part[["x", "y", "area"]]
             for column, extreme in (("x0", np.minimum), ("y0", np.minimum), ("x1", np.maximum), ("y1", np.maximum)):
                 rows[column] = extreme(rows[column], part[column])
             rows["confidence"] = np.fmin(rows.confidence, part.confidence)
             rows["interpolated"] |= part.interpolated.eq(True)
             rows[f"detection{number}"] = part.detection
-        rows[["x", "y"]] /= len(names)
+        complete, point = rows.x.notna(), self.cleaning.body_point if self.filled else None
+        rows[["x", "y"]] = places[point] if point in places else rows[["x", "y"]] / len(names)
         rows["extent"] = np.hypot(rows.pop("x1") - rows.pop("x0") + 1, rows.pop("y1") - rows.pop("y0") + 1)
         rows["kind"] = pd.Categorical.from_codes(
             np.full(len(rows), list(self.bodies).index(body.kind) if body else 0), list(self.bodies)
         )
-        return rows[rows.filter(["x", "z"]).notna().all(axis=1)]
+        return rows[complete] if len(names) > 1 else rows
 
     def observed(self, kind: str | None = None) -> pd.DataFrame:
-        """The rows that have masks, in order of frame. They keep their index into `rows`."""
-        rows = self.rows[~self.rows.interpolated & ((self.rows.kind == kind) | (kind is None))]
+        """The rows that have a mask of their own, in order of frame. They keep their index into `rows`."""
+        alone = ~self.rows.interpolated & self.rows.shared.isna()
+        rows = self.rows[alone & ((self.rows.kind == kind) | (kind is None))]
         return rows.sort_values("frame", kind="stable")
 
     @cached_property
@@ -218,7 +229,8 @@ class Trajectories:
     def individuals(self) -> list[str]:
         """The animals, without scenery."""
         bare = self.segmentation.run.masks or not self.keypoints
-        return in_order([*self.keypoints, *(self.rows.individual.unique() if bare else ())])
+        posed = [name for name, pose in self.cleaned.items() if not (pose.landmarks and np.isnan(pose.points).all())]
+        return in_order([*posed, *(self.rows.individual.unique() if bare else ())])
 
     def pose(self, individual: str) -> Pose:
         """An animal's keypoints or, if it has none, its position as the one keypoint `centre`."""
