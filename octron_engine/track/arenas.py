@@ -16,6 +16,8 @@ STEADY, CROWDED = 0.8, 0.01  # Looser finds dishes through more missed masks, an
 
 @dataclass(frozen=True)
 class Region:
+    """An arena's name if it was drawn, its rows of the observations, and its number of animals if that is known."""
+
     name: str | None
     rows: np.ndarray
     count: int | None

@@ -12,12 +12,13 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from octron_engine.core.intervals import split_by
+from octron_engine.core.intervals import flags_of, runs, split_by
 from octron_engine.core.viterbi import soft_minimum, sweeps
 from octron_engine.track.paths import PathFinder
 
 TEMPERATURE = 2.5  # The motion model's cues are not independent, so its costs overstate the odds by about this much.
 ROUNDS = 12  # The most passes over the pairs of paths, which bounds the time.
+RUNS_TRIED = 20  # Exchanges tried singly when all together do not help. More is slower.
 BARRED = 1e3  # A cost that no evidence outweighs.
 
 
@@ -115,9 +116,8 @@ class Swapper:
         if not best.any():
             return False
         now = self._energy(one, self._paths[one]) + self._energy(other, self._paths[other])
-        runs = np.cumsum(np.diff(best, prepend=False)) * best
         # Neighbouring cuts can share a link, which the chain counts twice; so check the true cost before accepting.
-        for exchanged in (best, *(runs == run for run in np.unique(runs[best])[:20])):
+        for exchanged in (best, *(flags_of(run, len(best)) for run in runs(best)[:RUNS_TRIED])):
             second = chain.second ^ exchanged[chain.stretch]
             if self._energy(one, chain.tracklets[~second]) + self._energy(other, chain.tracklets[second]) < now - 1e-6:
                 self._paths[one], self._paths[other] = chain.tracklets[~second], chain.tracklets[second]
