@@ -11,14 +11,7 @@ import pyarrow.compute as pc
 
 from octron_engine.behaviour.detect import ensure_events
 from octron_engine.exchange.export_request import ExportRequest
-from octron_engine.exchange.import_request import (
-    SAME_RATE,
-    ImportRequest,
-    ImportResult,
-    combined,
-    matching_video,
-    same_file,
-)
+from octron_engine.exchange.import_request import SAME_RATE, ImportRequest, ImportResult, matching_video, same_file
 from octron_engine.formats import boris
 from octron_engine.formats.boris import Media, Observation, Player, ScoredEvent
 from octron_engine.video import pictures
@@ -188,7 +181,7 @@ def import_boris(request: ImportRequest) -> ImportResult:
         done.append(ImportResult(message, (video,), {"events": len(events)}))
     if (left := sum(len(own.events) for own in observations) - sum(len(events) for *_, events in planned)) > 0:
         done.append(ImportResult(note := f"{left} events belong to other videos and were left out.", notes=(note,)))
-    return combined(done)
+    return ImportResult.combined(done)
 
 
 def _media(project: Project, video: Video) -> Media:

@@ -1,6 +1,5 @@
 """The renders: a whole overlay, a GIF, a clip that follows each animal, and a clip of each event."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -50,25 +49,18 @@ def gif(request: ExportRequest, video: Video, path: Path) -> None:
         pictures.append(Pillow.fromarray(small).quantize(method=Pillow.Quantize.FASTOCTREE))
         times.append(seconds)
     hundredths = np.diff(np.round(np.append(times, times[-1] + frames.step / video.fps) * 100))
-    pictures[0].save(
-        path, "GIF", save_all=True, append_images=pictures[1:], duration=(10 * hundredths).tolist(), loop=0
-    )
-
-
-def _views(rows: pd.DataFrame, side: int, turn: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """For each frame, the matrix of a crop that has the animal in its middle, turned by so many degrees."""
-    size = max(side, CLIP_SIDE)
-    for frame, x, y, degrees in zip(rows.frame, rows.x, rows.y, turn, strict=True):
-        yield frame, crop_matrix((x, y), np.radians(degrees), side / size, size)
+    durations_ms = (10 * hundredths).tolist()
+    pictures[0].save(path, "GIF", save_all=True, append_images=pictures[1:], duration=durations_ms, loop=0)
 
 
 def _turns(rows: pd.DataFrame, headings: pd.DataFrame | None, who: str) -> np.ndarray:
+    """For each row, the angle in radians of a crop in which the head points up; 0 without `headings`."""
     if headings is None:
         return np.zeros(len(rows))
     if (own := headings[headings.individual == who].dropna(subset="heading_deg")).empty:
         raise UserError(f"{who} has no heading, so its clip cannot be derotated.")
     unwrapped = uniform_filter1d(np.unwrap(own.heading_deg.to_numpy(float), period=360), 3)
-    return np.asarray(np.interp(rows.frame, own.frame, unwrapped) + 90)
+    return np.asarray(np.radians(np.interp(rows.frame, own.frame, unwrapped) + 90))
 
 
 def animal_clips(request: ExportRequest, video: Video, folder: Path) -> None:
@@ -86,8 +78,11 @@ def animal_clips(request: ExportRequest, video: Video, folder: Path) -> None:
             for who, rows in animals[first : first + OPEN_CLIPS]:
                 extent = np.hypot(rows.x1 - rows.x0 + 1, rows.y1 - rows.y0 + 1).dropna()
                 side = 2 * max(16, round(0.7 * extent.quantile(0.95))) if len(extent) else CLIP_SIDE
+                size = max(side, CLIP_SIDE)
+                poses = zip(rows.frame, rows.x, rows.y, _turns(rows, headings, who), strict=True)
+                views = {frame: crop_matrix((x, y), turn, side / size, size) for frame, x, y, turn in poses}
                 write = stack.enter_context(timed_video(folder / f"{names[who]}.mp4", video.fps / drawn.stride))
-                clips.append((write, dict(_views(rows, side, _turns(rows, headings, who))), max(side, CLIP_SIDE)))
+                clips.append((write, views, size))
             for frame, image in drawn.pictures(frames):
                 for write, views, size in (clip for clip in clips if frame in clip[1]):
                     write(drawn.times[frame] - drawn.times[next(iter(views))], warp(image, views[frame], size))

@@ -63,12 +63,12 @@ class ImportResult:
         said = tuple(filter(None, notes))
         return replace(self, message=" ".join([self.message, *said]), notes=self.notes + said)
 
-
-def combined(results: Sequence[ImportResult]) -> ImportResult:
-    """Several imports as one, with a line for each and their counts added up."""
-    videos = tuple(dict.fromkeys(video for own in results for video in own.videos))
-    counts = sum((Counter(own.counts) for own in results), Counter[Counted]())
-    return ImportResult("\n".join(map(str, results)), videos, counts, sum((own.notes for own in results), ()))
+    @classmethod
+    def combined(cls, results: Sequence["ImportResult"]) -> "ImportResult":
+        """Several imports as one, with a line for each and their counts added up."""
+        videos = tuple(dict.fromkeys(video for own in results for video in own.videos))
+        counts = sum((Counter(own.counts) for own in results), Counter[Counted]())
+        return cls("\n".join(map(str, results)), videos, counts, sum((own.notes for own in results), ()))
 
 
 def same_file(one: str, other: str) -> bool:
@@ -79,11 +79,8 @@ def same_file(one: str, other: str) -> bool:
 
 def matching_video(project: Project, path: str) -> Video | None:
     """The project's video that a path from another tool, perhaps on another computer, stands for."""
-    found = [
-        video
-        for video in list_videos(project)
-        if same_file(path, video.name) or (video.location and same_file(path, video.location.absolute))
-    ]
+    places = {video: video.location.absolute if video.location else video.name for video in list_videos(project)}
+    found = [video for video, place in places.items() if same_file(path, video.name) or same_file(path, place)]
     if len(found) > 1:
         tail = "/" + "/".join(path.replace("\\", "/").split("/")[-2:])
         closer = [v for v in found if v.location and v.location.absolute.replace("\\", "/").endswith(tail)]

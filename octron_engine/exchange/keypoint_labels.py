@@ -38,10 +38,8 @@ def import_keypoint_labels(request: ImportRequest) -> ImportResult:
     in_file: dict[str, dict[str, None]] = {}
     for name, own in everyone:
         in_file.setdefault(labels[name], {}).update(dict.fromkeys(own.names))
-    skeletons = [
-        skeleton(project, label, list(dict.fromkeys([*defined.get(label, ()), *names])))
-        for label, names in in_file.items()
-    ]
+    joined = {label: dict.fromkeys([*defined.get(label, ()), *names]) for label, names in in_file.items()}
+    skeletons = [skeleton(project, label, list(names)) for label, names in joined.items()]
     ready, outside = [], 0
     for target, individuals in found.items():
         annotations, placements = Annotations(project, target), []
@@ -55,9 +53,8 @@ def import_keypoint_labels(request: ImportRequest) -> ImportResult:
                     stored = annotations.points(frame).get(key, {})
                     parts = [part for part in in_file[key.label] if part in points or part not in stored]
                     placements.append(Placement.of(key, frame, {part: Keypoint(at=seen.get(part)) for part in parts}))
-        wanted = [
-            (Label(name=label), name) for label, name in dict.fromkeys((p.label, p.individual) for p in placements)
-        ]
+        keys = dict.fromkeys((placement.label, placement.individual) for placement in placements)
+        wanted = [(Label(name=label), name) for label, name in keys]
         ready.append((annotations, declarations(annotations, wanted), placements))
     placed = [placement for _, _, placements in ready for placement in placements]
     count = sum(bool(point and point.at) for placement in placed for point in placement.points.values())

@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 
 from octron_engine.core.objects import declarations
 from octron_engine.exchange.export_request import ExportRequest
-from octron_engine.exchange.import_request import ImportRequest, ImportResult, combined
+from octron_engine.exchange.import_request import ImportRequest, ImportResult
 from octron_engine.formats import coco, yolo
 from octron_engine.formats.datasets import LabelledFile, LabelledFrame, index_file
 from octron_engine.models.training import Sample, with_images
@@ -67,7 +67,7 @@ def import_dataset(request: ImportRequest) -> ImportResult:
         keys = dict.fromkeys(key for masks in found for key in masks)
         masks = {frame: {key: here.get(key) for key in keys} for frame, here in enumerate(found)}
         done.append(store_masks(request, _stills(request, name, [picture.path for picture in own]), masks))
-    return combined(done)
+    return ImportResult.combined(done)
 
 
 def _kind(path: Path) -> tuple[tuple[int, int], bool]:

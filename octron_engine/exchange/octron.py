@@ -1,7 +1,7 @@
 """OCTRON's annotations, models and predictions, in and out. A folder that is imported is only ever read."""
 
 import logging
-from collections.abc import Callable
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,23 +14,25 @@ import pyarrow as pa
 from octron_engine import __version__
 from octron_engine.core.outcome import attempt, summarised
 from octron_engine.exchange.export_request import ExportRequest, seen
-from octron_engine.exchange.import_request import ImportRequest, ImportResult, combined
+from octron_engine.exchange.import_request import ImportRequest, ImportResult
 from octron_engine.exchange.labels import store_masks
-from octron_engine.exchange.models import import_model
 from octron_engine.exchange.poses import REPLACED, recording_for
 from octron_engine.formats import octron
 from octron_engine.formats.poses import frame_numbers
 from octron_engine.models.protocol import Detection
-from octron_engine.segment.inference import detection_rows
-from octron_engine.track.adopt import adopt
+from octron_engine.segment.inference import ModelChoice, detection_rows
+from octron_engine.segment.metrics import evaluate
+from octron_engine.settings import SegmentSettings
+from octron_engine.track.adopt import store_tracks
 from octron_engine.trajectories.loader import body_masks
 from storage import results, schemas
 from storage.annotations import Annotations, Entry, project_labels
-from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
+from storage.detections import MAX_PER_FRAME
 from storage.errors import UserError
-from storage.files import file_name, new_id, now
+from storage.files import atomic, file_name
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
+from storage.models import create_model, list_models
 from storage.videos import Video, content_hash, find_video, list_videos, locate
 
 log = logging.getLogger(__name__)
@@ -44,7 +46,6 @@ def import_folder(request: ImportRequest) -> ImportResult:
         stem = Path(file_name(request.video)).stem
         if not (predictions := [folder for folder in predictions if folder.name.rpartition("_")[0] == stem]):
             raise UserError(f"{root.name} has no prediction folder for {request.video}.")
-    steps: list[tuple[Path, Callable[[ImportRequest], ImportResult]]]
     steps = [(folder, import_annotations) for folder in octron.annotation_folders(root)]
     if weights := octron.weights_file(root):
         steps.append((weights, import_model))
@@ -52,14 +53,32 @@ def import_folder(request: ImportRequest) -> ImportResult:
         steps += [(folder, import_tracks) for folder in predictions]
     if not steps:
         raise UserError(f"{root.name} holds predictions, which can be imported as results only.")
-    done: list[ImportResult] = []
+    outcomes = [attempt(path.name, partial(step, replace(request, path=path))) for path, step in steps]
+    return replace(ImportResult.combined([own.result for own in outcomes if own.result]), message=summarised(outcomes))
 
-    def run(path: Path, step: Callable[[ImportRequest], ImportResult]) -> str:
-        done.append(step(replace(request, path=path)))
-        return str(done[-1])
 
-    message = summarised([attempt(path.name, partial(run, path, step)) for path, step in steps])
-    return replace(combined(done), message=message)
+def import_model(request: ImportRequest) -> ImportResult:
+    """An Ultralytics checkpoint, such as OCTRON trains, as a model of the project."""
+    project, path, digest = request.project, request.path, content_hash(request.path)
+    if known := [model for model in list_models(project) if model.done and model.record.annotations == digest]:
+        return ImportResult(f"{path.name} is already the model {known[0].id}.")
+    choice = ModelChoice(project, SegmentSettings(weights=path, device="cpu"), compile=False)
+    model = create_model(
+        project,
+        "imported",
+        labels=choice.labels,
+        keypoints=choice.keypoints,
+        masks=choice.masks,
+        settings={},
+        split={"train": (), "val": (), "test": ()},
+        annotations=digest,
+        version=__version__,
+    )
+    with atomic(model.folder / "weights.pt") as temporary:
+        shutil.copyfile(path, temporary)
+    note = f"Imported from {path.name}, so it has no scores of its own. The Accuracy page can score it."
+    model.finish(evaluate([], []).model_copy(update={"confusion": [], "notes": (note,)}))
+    return ImportResult(f"{path.name} is now the model {model.id}.", counts={"models": 1})
 
 
 def import_annotations(request: ImportRequest) -> ImportResult:
@@ -128,28 +147,18 @@ def import_tracks(request: ImportRequest) -> ImportResult:
     video, tracks = _predicted_video(request, file), rows.track.unique()
     masks = any(octron.mask_array(path, track).is_dir() for track in tracks)
     detections = (_measured(request, video, rows) if masks else _as_stated(rows)).sort_by("detection")
+    numbers = detections["detection"].to_numpy()
+    owners = pa.array(rows.set_index("detection").individual.loc[numbers], pa.string())
 
-    known = project_labels(project)
-    run = SegmentationRun(
-        id=new_id(),
-        created=now(),
-        model="imported (OCTRON)",
-        labels=tuple(known.get(name, Label(name=name)) for name in rows.label.unique()),
-        stride=file.stride,
-        settings={"file": path.name},
-        version=__version__,
-        masks=masks,
-    )
-    segmentation, numbers = Segmentation(project, video, run), detections["detection"].to_numpy()
-    for part in range(segmentation.part_count):
-        span = segmentation.part_frames(part)
-        first, end = np.searchsorted(numbers, (span.start * MAX_PER_FRAME, (span[-1] + 1) * MAX_PER_FRAME))
-        segmentation.write_part(part, detections[first:end], [])
-    segmentation.save()
+    def rows_in(span: slice) -> pa.Table:
+        first, end = np.searchsorted(numbers, (span.start * MAX_PER_FRAME, span.stop * MAX_PER_FRAME))
+        return detections[first:end].append_column("individual", owners[first:end])
 
-    earlier, empty = results.current_run(project, video), len(rows) - len(numbers)
+    earlier, empty, known = results.current_run(project, video), len(rows) - len(numbers), project_labels(project)
+    labels = tuple(known.get(name, Label(name=name)) for name in rows.label.unique())
+    source = {"model": "imported (OCTRON)", "settings": {"file": path.name}}
+    store_tracks(project, video, rows_in, labels=labels, stride=file.stride, masks=masks, **source)
     notes = f"{empty} rows had empty masks and were left out." if empty else "", REPLACED if earlier else ""
-    adopt(segmentation, numbers, pa.array(rows.set_index("detection").individual.loc[numbers], pa.string()), run.model)
     message = f"{video.name}: {len(tracks)} tracks, {len(numbers)} rows, {'with' if masks else 'without'} masks."
     return ImportResult(message, (video,), {"individuals": len(tracks), "detections": len(numbers)}).noting(*notes)
 
@@ -197,11 +206,10 @@ def _measured(request: ImportRequest, video: Video, rows: pd.DataFrame) -> pa.Ta
 
 def export_predictions(request: ExportRequest, root: Path) -> None:
     for video, name in zip(request.videos, octron.folder_names(request.videos), strict=True):
-        segmentation = (trajectories := seen(request.project, video)).segmentation
+        trajectories = seen(request.project, video)
         rows = trajectories.tracks.astype({"individual": str, "label": str, "detection": "int64"})
-        octron.write_predictions(
-            root / name, video, segmentation.run, rows, partial(body_masks, segmentation), request.progress
-        )
+        masks_of = partial(body_masks, trajectories.segmentation)
+        octron.write_predictions(root / name, video, trajectories.segmentation.run, rows, masks_of, request.progress)
 
 
 def export_annotations(request: ExportRequest, root: Path) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from octron_engine.exchange.export_request import ExportRequest, seen
 from octron_engine.exchange.import_request import SAME_RATE, ImportRequest, ImportResult, matching_video
@@ -72,13 +73,8 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
         video = recording_for(replace(request, video=f"{video.name} 3D", fps=video.fps), None, frames, (width, height))
     earlier = results.current_run(request.project, video)
     request.progress(f"Storing {request.path.name}")
-    store_poses(
-        request.project,
-        video,
-        poses,
-        f"imported ({file.tool})",
-        {"file": request.path.name, "min_confidence": request.min_confidence},
-    )
+    settings: dict[str, JsonValue] = {"file": request.path.name, "min_confidence": request.min_confidence}
+    store_poses(request.project, video, poses, f"imported ({file.tool})", settings)
     count, keypoints = len(poses), len({name for pose in poses.values() for name in pose.names})
     message = f"{video.name}: {count} individual{'s' * (count > 1)} and {keypoints} keypoints in {frames} frames."
     result = ImportResult(message, (video,), {"individuals": count, "keypoints": keypoints, "frames": frames})
@@ -131,14 +127,12 @@ def export_sleap(request: ExportRequest, video: Video, path: Path) -> None:
 
 
 def export_nwb(request: ExportRequest, video: Video, path: Path) -> None:
-    sleap.write_nwb(
-        path, poses_of(request.project, video), video.name, frame_times(request.project, video), request.progress
-    )
+    times = frame_times(request.project, video)
+    sleap.write_nwb(path, poses_of(request.project, video), video.name, times, request.progress)
 
 
 def export_netcdf(request: ExportRequest, video: Video, path: Path) -> None:
     from octron_engine.formats.movement import dataset
 
-    dataset(poses_of(request.project, video), frame_times(request.project, video), video.fps).to_netcdf(
-        path, engine="scipy"
-    )
+    times = frame_times(request.project, video)
+    dataset(poses_of(request.project, video), times, video.fps).to_netcdf(path, engine="scipy")

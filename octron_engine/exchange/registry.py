@@ -82,7 +82,7 @@ IMPORTERS = Registry(  # The first that takes a path imports it.
     {
         "octron": _importer("an OCTRON folder", "octron:import_folder", "octron:is_octron_folder"),
         "octron-table": _results("an OCTRON track table", "octron:import_tracks", "octron:header", TABLES),
-        "model": _importer("an OCTRON or Ultralytics model", "models:import_model", suffixes=(".pt",)),
+        "model": _importer("an OCTRON or Ultralytics model", "octron:import_model", suffixes=(".pt",)),
         "coco": _importer("COCO", "labels:import_dataset", suffixes=(".json",)),
         "yolo": _importer("YOLO", "labels:import_dataset", suffixes=(".yaml", ".yml")),
         "dataset": _importer("the folder of a dataset", "labels:import_dataset", "datasets:index_file"),

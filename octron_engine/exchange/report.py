@@ -26,20 +26,9 @@ from storage.project import Project
 from storage.setups import read_setup
 from storage.tracked import tracked_videos
 
-LIBRARIES = (
-    "torch",
-    "sam2",
-    "ultralytics",
-    "boxmot",
-    "duckdb",
-    "scikit-image",
-    "scikit-learn",
-    "scipy",
-    "hdbscan",
-    "fooof",
-    "plotly",
-)
-TABLE_ROWS = 500
+TRACKING_LIBRARIES = ("torch", "sam2", "ultralytics", "boxmot")
+ANALYSIS_LIBRARIES = ("duckdb", "scikit-image", "scikit-learn", "scipy", "hdbscan", "fooof", "plotly")
+TABLE_ROWS = 500  # Shown in the page; its download has them all.
 
 
 def report_html(project: Project, dashboard: str | None = None, progress: Progress = silent) -> tuple[str, list[str]]:
@@ -54,9 +43,9 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
             problems.append(f"{pin.title}: {error}")
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     title = f"{project.name}: {dashboard or dashboard_names(project)[0]}"
-    return template.render(
-        title=title, date=now().date(), items=items, provenance=_provenance(project), plotly=get_plotlyjs()
-    ), problems
+    date, provenance = now().date(), _provenance(project)
+    page = template.render(title=title, date=date, items=items, provenance=provenance, plotly=get_plotlyjs())
+    return page, problems
 
 
 def _item(project: Project, pin: Pin) -> dict[str, Any]:
@@ -64,9 +53,8 @@ def _item(project: Project, pin: Pin) -> dict[str, Any]:
     item = {"pin": pin, "note": chart.note, "data": base64.b64encode(frame_csv(chart.data)).decode()}
     if chart.figure:
         return item | {"figure": json.loads(chart.figure.to_json())}
-    return item | {
-        "table": chart.data.to_html(index=False, border=0, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
-    }
+    table = chart.data.to_html(index=False, border=0, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
+    return item | {"table": table}
 
 
 def without_folders(value: Any) -> Any:
@@ -81,9 +69,8 @@ def without_folders(value: Any) -> Any:
 
 
 def _provenance(project: Project) -> dict[str, dict[str, Any]]:
-    sections: dict[str, dict[str, Any]] = {
-        "Versions": {"octron-lab": __version__} | {name: version(name) for name in LIBRARIES}
-    }
+    versions = {name: version(name) for name in TRACKING_LIBRARIES + ANALYSIS_LIBRARIES}
+    sections: dict[str, dict[str, Any]] = {"Versions": {"octron-lab": __version__} | versions}
     used, derivations = set(), [analysis.derivation.for_many() for analysis in ANALYSES.values()]
     for video in tracked_videos(project):
         run, segmentation = results.current_run(project, video), results.current_segmentation(project, video)

@@ -89,14 +89,11 @@ def read_boris(path: Path) -> list[Observation]:
 
 def _stored(name: str, observation: dict[str, Any], states: set[str]) -> Observation:
     info = observation.get("media_info") or {}
-    players = [
-        Player(
-            [Media(path, info.get("length", {}).get(path), info.get("fps", {}).get(path) or None) for path in paths],
-            float(info.get("offset", {}).get(number, 0)),
-        )
-        for number, paths in sorted((observation.get("file") or {}).items())
-        if paths
-    ]
+    players = []
+    for number, paths in sorted((observation.get("file") or {}).items()):
+        if paths:
+            files = [Media(own, info.get("length", {}).get(own), info.get("fps", {}).get(own) or None) for own in paths]
+            players.append(Player(files, float(info.get("offset", {}).get(number, 0))))
     found = Observation(name, float(observation.get("time offset", 0)), players)
     if observation.get("type") == "IMAGES":
         return replace(found, problem="it was scored on pictures, not on a video")
@@ -297,16 +294,14 @@ def project_bytes(name: str, observations: Sequence[Observation]) -> bytes:
     stored = {own.id: _observation(own, states) | {"date": date} for own in observations}
     marks: list[Any] = [mark for observation in stored.values() for mark in observation["events"]]
     subjects, codes = (sorted({mark[at] for mark in marks} - {""}) for at in (1, 2))
-    return json.dumps(
-        {
-            **{"project_format_version": "7.0", "time_format": "s", "project_name": name, "project_date": date},
-            **{"project_description": "", "behavioral_categories": [], "independent_variables": {}},
-            **{"coding_map": {}, "behaviors_coding_map": [], "converters": {}, "observations": stored},
-            "subjects_conf": {at: {"key": "", "name": name, "description": ""} for at, name in enumerate(subjects)},
-            "behaviors_conf": {at: _behaviour(code, code in states, marks) for at, code in enumerate(codes)},
-        },
-        indent=1,
-    ).encode()
+    project = {
+        **{"project_format_version": "7.0", "time_format": "s", "project_name": name, "project_date": date},
+        **{"project_description": "", "behavioral_categories": [], "independent_variables": {}},
+        **{"coding_map": {}, "behaviors_coding_map": [], "converters": {}, "observations": stored},
+        "subjects_conf": {at: {"key": "", "name": name, "description": ""} for at, name in enumerate(subjects)},
+        "behaviors_conf": {at: _behaviour(code, code in states, marks) for at, code in enumerate(codes)},
+    }
+    return json.dumps(project, indent=1).encode()
 
 
 def _behaviour(code: str, state: bool, marks: list[list[Any]]) -> dict[str, Any]:

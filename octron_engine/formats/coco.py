@@ -36,9 +36,8 @@ def read_coco(path: Path) -> list[LabelledFile]:
 
 def _picture(path: Path, name: str) -> Path:
     here, split = path.resolve().parent, path.stem.rpartition("_")[2]
-    folders = [
-        parent / inside for parent in (here, here.parent) for inside in (".", "images", split, f"images/{split}")
-    ]
+    insides = (".", "images", split, f"images/{split}")
+    folders = [parent / inside for parent in (here, here.parent) for inside in insides]
     for place in (folder / tail for tail in (name.replace("\\", "/"), file_name(name)) for folder in folders):
         if place.is_file() and place.resolve().is_relative_to(here.parent):
             return place

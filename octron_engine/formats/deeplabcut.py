@@ -118,25 +118,17 @@ def _from_h5(path: Path) -> tuple[list[str], Columns]:
             if "table" in group:
                 table = group["table"]
                 rows: list[tuple[str, ...]] = [(_text(value),) for value in table["index"]]
-                blocks = [
-                    (_PlainData(io.BytesIO(table.attrs[f"{name}_kind"])).load(), table[name])
-                    for name in table.dtype.names[1:]
-                ]
+                keys = table.dtype.names[1:]
+                blocks = [(_PlainData(io.BytesIO(table.attrs[f"{key}_kind"])).load(), table[key]) for key in keys]
             else:
-                rows = _axis(group, "axis1")
-                blocks = [
-                    (_axis(group, f"block{at}_items"), group[f"block{at}_values"][()])
-                    for at in range(group.attrs["nblocks"])
-                ]
-        columns = [
-            (tuple(map(str, name[1:])), values[:, at].astype(float))
-            for names, values in blocks
-            for at, name in enumerate(names)
-        ]
+                rows, keys = _axis(group, "axis1"), [f"block{at}" for at in range(group.attrs["nblocks"])]
+                blocks = [(_axis(group, f"{key}_items"), group[f"{key}_values"][()]) for key in keys]
+        columns = Columns()
+        for names, values in blocks:
+            columns += [(tuple(map(str, name[1:])), values[:, at].astype(float)) for at, name in enumerate(names)]
     except (KeyError, IndexError, TypeError, ValueError, pickle.UnpicklingError) as error:
-        raise UserError(
-            f"{path.name} cannot be read as a DeepLabCut table ({error}). Import its CSV instead."
-        ) from None
+        problem = f"{path.name} cannot be read as a DeepLabCut table ({error})."
+        raise UserError(f"{problem} Import its CSV instead.") from None
     if not all(len(name) in (2, 3) for name, _ in columns):
         raise UserError(f"{path.name} is a pandas table, but its columns are not DeepLabCut's.")
     return ["/".join(row) for row in rows], columns
@@ -149,9 +141,8 @@ def _text(value: Any) -> str:
 def _axis(group: h5py.Group, name: str) -> list[tuple[str, ...]]:
     if name in group:
         return [(_text(value),) for value in group[name][()]]
-    levels = [
-        group[f"{name}_level{at}"][()][group[f"{name}_label{at}"][()]] for at in range(group.attrs[f"{name}_nlevels"])
-    ]
+    count = group.attrs[f"{name}_nlevels"]
+    levels = [group[f"{name}_level{at}"][()][group[f"{name}_label{at}"][()]] for at in range(count)]
     return [tuple(map(_text, values)) for values in zip(*levels, strict=True)]
 
 

@@ -182,11 +182,8 @@ def stored_objects(folder: Path) -> dict[Path, tuple[str, str]]:
     entries = _entries(folder)
     listed = {f"{e['label']} {e.get('suffix') or ''}".strip() + " masks.zarr": e for e in entries}
     listed |= {name: e for e in entries if (name := Path(_layer(e).get("zarr_path") or "").name)}
-    return {
-        path: (listed[name]["label"], listed[name].get("suffix") or "")
-        for name, path in stores.items()
-        if name in listed
-    }
+    objects = {name: (entry["label"], entry.get("suffix") or "") for name, entry in listed.items()}
+    return {path: objects[name] for name, path in stores.items() if name in objects}
 
 
 def _entries(folder: Path) -> list[dict[str, Any]]:

@@ -32,6 +32,7 @@ HEAD_LINES = 200  # How far down a header is looked for.
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null")
 THOUSANDS_OR_DECIMALS = r"[-+]?[1-9]\d{0,2},\d{3}"
 DECIMAL_COMMA = r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d{3})"  # One such cell settles it for the whole table.
+_AMBIGUOUS = "where the comma may mark thousands or decimals; write it without one"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _FORMULA = r"^([=+\-@\t\r])"
 _SEPARATORS = ",;\t|"
@@ -75,9 +76,7 @@ class Row:
     def number(self, column: str) -> float:
         cell = self.text(column)
         if not self.decimal_commas and re.fullmatch(THOUSANDS_OR_DECIMALS, cell):
-            raise self.error(
-                f"{column} is {cell}, where the comma may mark thousands or decimals; write it without one"
-            )
+            raise self.error(f"{column} is {cell}, {_AMBIGUOUS}")
         try:
             value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
@@ -162,9 +161,8 @@ def rows_under(head: TableHeader, header: list[str] | None = None) -> list[Row]:
             continue
         row = Row(f"{name}, line {number}", {c: cell for c, cell in zip(header, cells, strict=False) if c}, commas)
         if any(cells[len(header) :]):
-            raise row.error(
-                f"it has {len(cells)} cells but the header has {len(header)}; is a '{head.separator}' unquoted?"
-            )
+            counts = f"it has {len(cells)} cells but the header has {len(header)}"
+            raise row.error(f"{counts}; is a '{head.separator}' unquoted?")
         rows.append(row)
     return rows
 
@@ -178,21 +176,19 @@ def read_table(path: Path, required: Collection[str]) -> list[Row]:
 
 def read_columns(head: TableHeader, numeric: Collection[int], text: Collection[int]) -> dict[int, np.ndarray]:
     """The chosen columns of the rows under the header, by position. A missing number is NaN."""
-    name, pieces = head.path.name, {at: list[np.ndarray]() for at in (*numeric, *text)}
+    name, titles, pieces = head.path.name, head.lines[head.at], {at: list[np.ndarray]() for at in (*numeric, *text)}
     if head.path.stat().st_size > MAX_COLUMN_BYTES:
         raise UserError(f"{name} is larger than the limit for tracks, {MAX_COLUMN_BYTES // 10**9} GB.")
     try:
         for batch in _batches(head):
             cells = {at: pc.utf8_trim_whitespace(batch[at]) for at in pieces}
-            used = np.any([pc.not_equal(own, "").to_numpy(False) for own in cells.values()], axis=0)
-            used &= ~np.all(
-                [pc.equal(own, head.lines[head.at][at]).to_numpy(False) for at, own in cells.items()], axis=0
-            )
-            cells = {at: own.filter(used) for at, own in cells.items()}
+            blank = np.all([pc.equal(own, "").to_numpy(False) for own in cells.values()], axis=0)
+            header_again = np.all([pc.equal(own, titles[at]).to_numpy(False) for at, own in cells.items()], axis=0)
+            cells = {at: own.filter(~(blank | header_again)) for at, own in cells.items()}
             commas = [at for at in numeric if pc.any(pc.match_substring(cells[at], ",")).as_py()]
             decimal = any(_first(cells[at], f"^{DECIMAL_COMMA}$") for at in commas)
             for at, own in cells.items():
-                place = f"{name}, column {at + 1} ({head.lines[head.at][at]})"
+                place = f"{name}, column {at + 1} ({titles[at]})"
                 pieces[at].append(own.to_numpy(False) if at in text else _numbers(own, place, at in commas, decimal))
     except pa.ArrowInvalid as error:
         raise UserError(f"{name} cannot be read as a table ({str(error)[:200]}).") from None
@@ -206,9 +202,8 @@ def _batches(head: TableHeader) -> list[pa.RecordBatch] | arrow_csv.CSVStreaming
     below = [len(cells) for cells in head.lines[head.at + 1 :] if any(cells)]
     if head.path.suffix.lower() == ".xlsx" or set(below) != {len(names)}:
         rows = rows_under(replace(head, at=head.at + 1), names)
-        return pa.table(
-            {name: pa.array([row.cells.get(name, "") for row in rows], "string") for name in names}
-        ).to_batches()
+        columns = {name: pa.array([row.cells.get(name, "") for row in rows], "string") for name in names}
+        return pa.table(columns).to_batches()
     return arrow_csv.open_csv(
         head.path,
         arrow_csv.ReadOptions(column_names=names, skip_rows=head.at + 1, block_size=1 << 25),
@@ -226,7 +221,7 @@ def _first(cells: pa.Array, pattern: str, matching: bool = True) -> str | None:
 
 def _numbers(cells: pa.Array, place: str, commas: bool, decimal: bool) -> np.ndarray:
     if commas and not decimal and (cell := _first(cells, f"^{THOUSANDS_OR_DECIMALS}$")):
-        raise UserError(f"{place} holds {cell}, where the comma may mark thousands or decimals; write it without one.")
+        raise UserError(f"{place} holds {cell}, {_AMBIGUOUS}.")
     cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)), None, cells)
     plain = pc.replace_substring(cells, ",", ".") if commas else cells
     try:

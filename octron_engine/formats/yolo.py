@@ -20,9 +20,8 @@ SPLITS = ("train", "val", "test")
 
 def outline(mask: Mask) -> np.ndarray:
     """One (n, 2) polygon for the whole mask. Holes and separate pieces hang on bridges of no width."""
-    contours, _ = cv2.findContours(
-        shapes.as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(mask.x0, mask.y0)
-    )
+    corner = mask.x0, mask.y0
+    contours, _ = cv2.findContours(shapes.as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)
     path, *others = sorted((contour[:, 0] for contour in contours), key=len, reverse=True)
     while others:  # Nearest first, which keeps the bridges short.
         tree = KDTree(path)
@@ -74,9 +73,8 @@ def _masks(path: Path, names: dict[int, str], width: int, height: int) -> Iterat
             if len(corners) < 3 or not (np.abs(corners - 0.5) < 1).all():
                 raise ValueError
         except (ValueError, KeyError):
-            raise UserError(
-                f"{path.name}, line {number}, is not a known class and an outline. Boxes cannot be used."
-            ) from None
+            place = f"{path.name}, line {number}"
+            raise UserError(f"{place}, is not a known class and an outline. Boxes cannot be used.") from None
         corners = np.round(np.clip(corners * (width, height) - 0.5, 0, (width - 1, height - 1)))
         if mask := shapes.polygon(corners, width, height):
             yield label, None, mask

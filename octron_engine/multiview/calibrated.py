@@ -1,23 +1,29 @@
 """3D from calibrated cameras: find those that agree, match their animals, and triangulate."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
 
 from octron_engine.core.progress import Progress, silent
-from octron_engine.multiview import faults, matching
-from octron_engine.multiview.lens import Lens
-from octron_engine.multiview.solution import Solution, median
-from octron_engine.multiview.triangulation import agreed, epipolar_error, errors, triangulate
+from octron_engine.multiview import matching
+from octron_engine.multiview.triangulation import Lens, agreed, epipolar_error, errors, triangulate
+from octron_engine.multiview.views import Solution, median
 from storage.cameras import Camera
 from storage.errors import UserError
 
 LIMIT = 0.01  # Of the picture's diagonal.
 OUTLIER = 2  # Times the limit.
 JUDGED_MOMENTS, CHUNK_POINTS = 300, 50_000
+NEGLIGIBLE = 0.25  # Of the limit. No camera is blamed for less, however well the others agree.
+CLEARER = 2.0  # How many times better leaving out one camera must fit than leaving out any other, to blame it.
+# How many times better the rest must fit for a camera to be left out of a rig that is within the limit.
+# A pair is checked along one direction only, so it often fits well by chance.
+BETTER, BETTER_AS_A_PAIR = 3.0, 6.0
+
+Rig = tuple[int, ...]  # Some of the cameras, by number.
 
 
 def solve(
@@ -60,21 +66,19 @@ def solve(
     )
 
 
-def _sound(
-    lenses: Sequence[Lens], views: Sequence[np.ndarray], scores: matching.Scores, order: Sequence[int], limit: float
-) -> faults.Rig:
+def _sound(lenses: list[Lens], views: list[np.ndarray], scores: matching.Scores, order: list[int], limit: float) -> Rig:
     """Each set of cameras is matched afresh, so that a faulty one cannot mix up the animals of the rest."""
     busy = [np.flatnonzero((~np.isnan(view[..., 0])).any(axis=(1, 2))) for view in views]
     moments = np.unique(np.concatenate([own[:: len(own) // JUDGED_MOMENTS + 1] for own in busy]))
     sampled = {pair: score[moments] for pair, score in scores.items()}
 
-    def medians(rig: faults.Rig) -> dict[int, float]:
+    def medians(rig: Rig) -> dict[int, float]:
         numbers = matching.assign(sampled, [view for view in order if view in rig], forced=True)
         pixels = np.stack([matching.arranged(views[view][moments], numbers[view]).reshape(-1, 2) for view in rig])
         own = [lenses[view] for view in rig]
         return dict(zip(rig, map(median, errors(own, pixels, triangulate(own, pixels))), strict=True))
 
-    if kept := faults.agreeing(len(views), lambda rig: max(medians(rig).values()), limit):
+    if kept := _agreeing(len(views), lambda rig: max(medians(rig).values()), limit):
         return kept
     each = ", ".join(
         f"{lenses[view].camera.name} {f'{error:.1f} px' if error < math.inf else 'no fit'}"
@@ -84,3 +88,24 @@ def _sound(
         f"The cameras disagree (median reprojection error: {each}; the limit is {limit:.1f} px), and there are too few "
         "that agree to tell which is at fault. Check the calibration and the time offsets, or add a view."
     )
+
+
+def _agreeing(count: int, misfit: Callable[[Rig], float], limit: float) -> Rig | None:
+    """The cameras to keep, always a majority; None if they disagree and nothing shows which are right.
+
+    `misfit` is the median reprojection error of the worst camera when only these are used.
+    """
+    misfit = cache(misfit)
+
+    def noise(rig: Rig) -> float:
+        """Fewer cameras always fit better, since each point takes three of their numbers. This allows for it."""
+        return misfit(rig) * math.sqrt(2 * len(rig) / (2 * len(rig) - 3))
+
+    kept = rig = tuple(range(count))
+    while len(rig) - 1 > count / 2 and misfit(kept) > NEGLIGIBLE * limit:
+        rig, second, *_ = sorted((tuple(c for c in rig if c != out) for out in rig), key=noise)
+        better = noise(kept) > (BETTER if len(rig) > 2 else BETTER_AS_A_PAIR) * noise(rig)
+        clear = noise(second) > CLEARER * noise(rig) and misfit(second) > NEGLIGIBLE * limit
+        if misfit(rig) <= limit and clear and (better or misfit(kept) > limit):
+            kept = rig
+    return kept if misfit(kept) <= limit else None

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from storage.keypoints import mean_where
 
 MOMENTS_A_SECOND = 10
-NEAR_S, AROUND_S, OVERALL = 0.3, 3.0, 0.1
+NEAR_S, AROUND_S, OVERALL = 0.3, 3.0, 0.1  # The two spans that `pair_scores` smooths over; the whole trial's weight.
 
 Scores = Mapping[tuple[int, int], np.ndarray]
 
@@ -46,13 +46,9 @@ def assign(scores: Scores, views: Sequence[int], forced: bool = False) -> dict[i
     moments, animals, _ = between(views[0], views[1]).shape
     found = {views[0]: np.tile(np.arange(animals), (moments, 1))}
     for view in views[1:]:
-        total = np.sum(
-            [
-                np.take_along_axis(between(known, view), own[..., None], axis=1) * (own[..., None] >= 0)
-                for known, own in found.items()
-            ],
-            axis=0,
-        )
+        total = np.zeros_like(between(views[0], view))
+        for known, own in found.items():
+            total += np.take_along_axis(between(known, view), own[..., None], axis=1) * (own[..., None] >= 0)
         found[view] = np.full((moments, animals), -1)
         for moment, gains in enumerate(total if forced else np.maximum(total, 0)):
             rows, columns = linear_sum_assignment(gains, maximize=True)

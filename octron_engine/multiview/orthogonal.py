@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from octron_engine.multiview import matching
-from octron_engine.multiview.solution import Solution, median
+from octron_engine.multiview.views import Solution, median
 from storage.cameras import CameraGroup
 from storage.errors import UserError
 
 LIMIT = 0.1  # Of the tank's width. It is generous because neither view is corrected for perspective.
 OUTLIER = 2  # Times the limit.
-CORRELATED, SAME_SCALE = 0.8, 1.25
+CORRELATED, SAME_SCALE = 0.8, 1.25  # The least correlation of x that gives a scale; the widest ratio of equal scales.
 JUDGED_FRAMES, CANDIDATES = 300, 12
 
 

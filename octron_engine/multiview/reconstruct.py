@@ -12,8 +12,7 @@ from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
 from octron_engine.multiview import calibrated, orthogonal
 from octron_engine.multiview.matching import arranged
-from octron_engine.multiview.solution import Solution, median
-from octron_engine.multiview.views import Sightings, gather
+from octron_engine.multiview.views import Sightings, Solution, gather, median
 from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.video.reader import frame_times
@@ -39,11 +38,8 @@ def camera_group(**values: Any) -> CameraGroup:
 
 def named_camera(calibration: Sequence[Camera], video: str) -> Camera | None:
     """The one camera whose name is a word of the video's name, or follows `cam` in it. The longest name wins."""
-    found = [
-        camera
-        for camera in calibration
-        if re.search(rf"(?:^|[\W_]|cam){re.escape(camera.name)}(?![^\W_])", video, re.IGNORECASE)
-    ]
+    word = r"(?:^|[\W_]|cam){}(?![^\W_])"
+    found = [camera for camera in calibration if re.search(word.format(re.escape(camera.name)), video, re.IGNORECASE)]
     found = [one for one in found if not any(one is not other and one.name in other.name for other in found)]
     return found[0] if len(found) == 1 else None
 
@@ -89,9 +85,7 @@ def _view_errors(solution: Solution, videos: Sequence[Video], names: Sequence[st
     return found
 
 
-def _matches(
-    solution: Solution, seen: Sequence[Sightings], videos: Sequence[Video]
-) -> tuple[list[Correspondence], list[str]]:
+def _matches(solution: Solution, seen: list[Sightings], videos: list[Video]) -> tuple[list[Correspondence], list[str]]:
     """Who was who, and a note for each view that has individuals which were nobody."""
     made, matches, notes = ~np.isnan(solution.points[..., 0]).all(axis=2), [], []
     for view, numbers in sorted(solution.numbers.items()):

@@ -1,8 +1,8 @@
-"""What each view saw, on the first view's clock and with one list of keypoints."""
+"""What each view saw, on the first view's clock and with one list of keypoints; and the 3D that is made of it."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from storage.keypoints import Pose, mean_where
 from storage.project import Project
 from storage.videos import Video
 
-MOST_INDIVIDUALS = 50
+MOST_INDIVIDUALS = 50  # In one view. Each is compared with every individual of the other views.
 SAME_MOMENT, PAUSE = 0.05, 2.5  # Of the usual time between two frames.
 
 
@@ -29,6 +29,31 @@ class Sightings:
     @property
     def xy(self) -> np.ndarray:
         return self.points[..., :2]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What either method of making 3D returns. Individuals are those of the `leading` view.
+
+    Dictionaries are by the number of a view.
+    `points` is (frames, individuals, keypoints, 3), and `offered` says which of them two views saw.
+    `numbers` has, for each view used, (frames, individuals): that view's own individual, or −1.
+    `errors` has, for any view, its errors in pixels, (frames, individuals, keypoints), before any point was refused.
+    """
+
+    leading: int
+    points: np.ndarray
+    offered: np.ndarray
+    numbers: dict[int, np.ndarray]
+    errors: dict[int, np.ndarray]
+    mm_per_unit: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def median(errors: np.ndarray) -> float:
+    """Of the errors that were measured; infinite if none was."""
+    measured = errors[~np.isnan(errors)]
+    return float(np.quantile(measured, 0.5, method="higher")) if len(measured) else np.inf
 
 
 def resampled(values: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
