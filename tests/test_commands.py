@@ -15,6 +15,14 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_only_verbose_logs_and_to_standard_error(project, pair_file, tmp_path):
+    told = cli("--verbose", "add", project.root, pair_file)
+    cli("new", tmp_path / "other")
+    quiet = cli("add", tmp_path / "other", pair_file)
+    assert "frames, timed by" in told.stderr and "timed by" not in quiet.stderr
+    assert told.stdout == quiet.stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

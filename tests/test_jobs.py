@@ -3,11 +3,14 @@ import time
 
 import psutil
 
+from octron_engine.analysis.registry import last_settings
 from octron_engine.jobs.store import Worker, list_jobs, start_job
 from octron_engine.video.writer import write_video
 from storage.models import list_models
 from storage.tracked import tracked_videos
-from tests.helpers import add_video
+from storage.videos import list_videos
+from tests.analysis.test_posture import track_masks
+from tests.helpers import add_video, block
 
 
 def until(job, condition, seconds=180):
@@ -45,3 +48,19 @@ def test_one_bad_video_does_not_stop_a_batch(trained, pair, tmp_path):
     status = finished(start_job(trained, "track", "Batch", videos=["gone.mp4", "pair.mp4"], settings=settings))
     assert status.state == "failed" and "gone.mp4 is missing" in status.message and "2 individuals" in status.message
     assert [video.name for video in tracked_videos(trained)] == ["pair.mp4"]
+
+
+def test_jobs_take_their_arguments_as_pages_give_them(project, pair_file, tmp_path):
+    def said(task, **arguments):
+        status = finished(start_job(project, task, task, **arguments))
+        assert status.state == "done", status.message
+        return status.message
+
+    assert "pair.mp4" in said("add", paths=[str(pair_file)], fps=None, copy=False)
+    (video,), out = list_videos(project), tmp_path / "tracks.csv"
+    track_masks(project, video, lambda n: block(3 * n, 20))
+    settings = last_settings(project, video, "movement")
+    assert "Analysed movement" in said("analyse", name="movement", videos=[video.name], settings=settings)
+    assert (
+        said("export", format="csv", out=str(out), videos=[video.name], settings={"table": "tracks"}) == f"Wrote {out}"
+    )

@@ -114,7 +114,6 @@ def score(
     format: Format = "table",
 ) -> None:
     """Score the events that rules and classifiers found against people's labels, by frame and by event."""
-
     from octron_engine.behaviour.evaluate import score_all
 
     _print(*score_all(*open_tracked(project, videos), labels or (), name), format)

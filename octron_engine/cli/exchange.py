@@ -32,11 +32,8 @@ def import_(
     """Import from OCTRON, DeepLabCut, Lightning Pose, Anipose, SLEAP, BORIS, COCO or YOLO."""
     from octron_engine.exchange.imports import import_path
 
-    print(
-        import_path(
-            Project.open(project), path, video, fps, purpose, observation, min_confidence, split, ConsoleProgress()
-        )
-    )
+    opened, progress = Project.open(project), ConsoleProgress()
+    print(import_path(opened, path, video, fps, purpose, observation, min_confidence, split, progress))
 
 
 @commands.command()
@@ -54,7 +51,7 @@ def export(
     from octron_engine.exchange.bundle import open_project_or_bundle
     from octron_engine.exchange.exports import ExportSettings, export
 
-    opened, settings = open_project_or_bundle(project), ExportSettings(**pairs(option or [], "--set"))
+    opened, settings = open_project_or_bundle(project), ExportSettings(**pairs(option, "--set"))
     videos = [find_video(opened, name) for name in video or ()]
     omissions: list[str] = []
     print(f"Wrote {export(opened, format, out, videos, settings, ConsoleProgress(), omissions.append)}")
@@ -79,4 +76,4 @@ def keypoints(
     if fill:
         gaps = None if fill == "none" else {"method": fill, "longest_s": longest, "neighbours": neighbours}
         update_setups(opened, {video: {"gaps": gaps} for video in chosen})
-    print_table((name, values.tolist()) for name, values in likelihoods(opened, chosen).items())
+    print_table(likelihoods(opened, chosen).items())

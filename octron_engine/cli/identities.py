@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, print_table
+from octron_engine.cli.shared import ConsoleProgress, OneVideo, ProjectPath, Videos, open_any, open_tracked, print_table
 from octron_engine.track.review import EditAction
 from storage.project import Project
-from storage.videos import find_video, list_videos
 
 commands = typer.Typer()
 
@@ -24,8 +23,8 @@ def arenas(
     from octron_engine.formats.arenas import read_arena_file
     from storage.arenas import save_arenas
 
-    opened, found = Project.open(project), read_arena_file(file)
-    for video in [find_video(opened, name) for name in videos] if videos else list_videos(opened):
+    (opened, chosen), found = open_any(project, videos), read_arena_file(file)
+    for video in chosen:
         save_arenas(opened, video, found)
         print(f"{video.name}: {len(found)} arenas. They apply the next time that it is tracked.")
 
@@ -44,8 +43,8 @@ def edit(
     """Correct tracks: swap A B, split A, merge A INTO, rename A NEW, delete A, interpolate A, confirm A..., undo."""
     from octron_engine.track.review.proofread import edit
 
-    opened = Project.open(project)
-    print(edit(opened, find_video(opened, video), action, names or [], first, last))
+    opened, (chosen,) = open_tracked(project, [video])
+    print(edit(opened, chosen, action, names or [], first, last))
 
 
 @commands.command()
@@ -63,9 +62,10 @@ def evaluate(
     from octron_engine.formats.long_table import read_reference
     from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 
-    opened, reference = Project.open(project), read_reference(truth, bodypart) if truth else None
-    table = evaluate_tracks(opened, find_video(opened, video), reference, radius, COMPARED * compare, ConsoleProgress())
-    print_table((name, values.tolist()) for name, values in table.round(4).items())
+    opened, (chosen,) = open_tracked(project, [video])
+    reference = read_reference(truth, bodypart) if truth else None
+    table = evaluate_tracks(opened, chosen, reference, radius, COMPARED * compare, ConsoleProgress())
+    print_table(table.round(4).items())
 
 
 @commands.command()
@@ -77,11 +77,10 @@ def match(
     """Suggest which animals of a video are which of another. Accept a match with `edit ... rename`."""
     from octron_engine.track.match import suggest_matches
 
-    opened = Project.open(project)
-    found = suggest_matches(opened, find_video(opened, video), find_video(opened, reference), ConsoleProgress())
-    print_table(
-        (name, [getattr(one, name) for one in found]) for name in ("individual", "reference", "similarity", "margin")
-    )
+    opened, chosen = open_tracked(project, [video, reference])
+    found = suggest_matches(opened, chosen[0], chosen[-1], ConsoleProgress())  # One video, if it was named twice.
+    columns = "individual", "reference", "similarity", "margin"
+    print_table((name, [getattr(one, name) for one in found]) for name in columns)
 
 
 @commands.command()

@@ -5,40 +5,29 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import BaseModel
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Videos, pairs, report
+from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Sam, Videos, pairs, report
 from octron_engine.models.families import FAMILIES
-from octron_engine.settings import (
-    KEYPOINT_CUTOFF,
-    AnnotateSettings,
-    Direction,
-    LinkSettings,
-    SamSettings,
-    SamSize,
-    SegmentSettings,
-    Settings,
-    Task,
-    TrackSettings,
-    TrainSettings,
-)
+from octron_engine.settings import KEYPOINT_CUTOFF, AnnotateSettings, Direction, Task, TrackSettings, TrainSettings
 from storage.project import Project
 from storage.videos import find_video
 
 commands = typer.Typer()
-SAM, ANNOTATE, TRAIN = SamSettings(), AnnotateSettings(), TrainSettings()
-SEGMENT, LINK = SegmentSettings(), LinkSettings()
+ANNOTATE, TRAIN, TRACK = AnnotateSettings(), TrainSettings(), TrackSettings()
+SAM, SEGMENT, LINK = ANNOTATE.sam, TRACK.segment, TRACK.link
 
 
-def _option(settings: Settings, field: str, *names: str) -> Any:
+def _option(settings: BaseModel, field: str, *names: str) -> Any:
     return Option(*names, help=f"{type(settings).model_fields[field].description}.")
 
 
 def _options(arguments: Mapping[str, object], *others: str) -> dict[str, object]:
+    """A command's `locals()`, taken before it has any of its own, less the arguments that are not settings."""
     return {name: value for name, value in arguments.items() if name not in others}
 
 
-Sam = Annotated[SamSize, Option(help="The size of SAM 2.1.")]
 EPOCHS = ", ".join(f"{family.epochs} ({name})" for name, family in FAMILIES.items())
 SamFolder = Annotated[Path | None, _option(SAM, "folder")]
 
@@ -77,11 +66,9 @@ def annotate(
     device: Device = SAM.device,
 ) -> None:
     """Turn boxes or points into masks with SAM 2, and propagate them."""
+    settings = AnnotateSettings.of(**_options(locals(), "project", "video", "prompts"))
     from octron_engine.formats.prompts import read_prompts
 
-    settings = AnnotateSettings.of(
-        frames=frames, stride=stride, direction=direction, sam=sam, sam_folder=sam_folder, device=device
-    )
     found, prompted = find_video(opened := Project.open(project), video), read_prompts(prompts)
     from octron_engine.annotate.annotate import annotate
 
@@ -143,12 +130,12 @@ def track(
     skip: Annotated[int, _option(SEGMENT, "skip")] = SEGMENT.skip,
     plain: Annotated[bool, _option(SEGMENT, "plain", "--plain")] = SEGMENT.plain,
     workers: Annotated[int | None, _option(SEGMENT, "workers")] = SEGMENT.workers,
-    cluster: Annotated[str | None, _option(TrackSettings(), "cluster")] = None,
+    cluster: Annotated[str | None, _option(TRACK, "cluster")] = None,
     device: Device = SEGMENT.device,
 ) -> None:
     """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
     given = _options(locals(), "project", "videos", "option") | {"animals": _counts(animals or [])}
-    settings, opened = TrackSettings.of(**given, options=pairs(option or [], "--set")), Project.open(project)
+    settings, opened = TrackSettings.of(**given, options=pairs(option, "--set")), Project.open(project)
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track
 

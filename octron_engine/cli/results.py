@@ -8,12 +8,10 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, open_tracked, pairs, print_table
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, open_any, open_tracked, pairs, print_table
 from octron_engine.exchange.bundle import open_project_or_bundle
 from storage.errors import UserError
 from storage.files import atomic
-from storage.project import Project
-from storage.videos import find_video, list_videos
 
 commands = typer.Typer()
 TABLE_ROWS = 1000
@@ -40,26 +38,17 @@ def setup(
     from octron_engine.formats.arenas import read_zone_file
     from storage.setups import update_setups
 
-    opened = Project.open(project)
-    given: dict[str, Any] = {
-        "mm_per_px": mm_per_px,
-        "mm_per_unit": mm_per_unit,
-        "start_s": start,
-        "stop_s": stop,
-        "zones": zones and read_zone_file(zones),
-    }
+    opened, chosen = open_any(project, videos)
+    given: dict[str, Any] = {"mm_per_px": mm_per_px, "mm_per_unit": mm_per_unit, "start_s": start, "stop_s": stop}
+    given["zones"] = zones and read_zone_file(zones)
     given["boundary"] = arena and dict(zip(("x", "y", "radius"), arena, strict=True))
     given["landmarks"] = landmark and [point.split(",") for point in landmark]
-    changes = {
-        video: {name: value for name, value in given.items() if value is not None}
-        for video in ([find_video(opened, name) for name in videos] if videos else list_videos(opened))
-    }
+    changes = {video: {name: value for name, value in given.items() if value is not None} for video in chosen}
     if arena_from:
         from octron_engine.analysis.alignment import boundary_from_label
 
-        changes = {
-            video: own | {"boundary": boundary_from_label(opened, video, arena_from)} for video, own in changes.items()
-        }
+        for video, own in changes.items():
+            own["boundary"] = boundary_from_label(opened, video, arena_from)
     if not (table or any(changes.values())):
         raise UserError("Nothing to set. See: octron-lab setup --help")
     update_setups(opened, changes)
@@ -103,7 +92,7 @@ def analyse(
         name_clusters(opened, {int(item.partition("=")[0]): item.partition("=")[2] for item in name})
         print(f"Named {len(name)} clusters.")
     else:
-        settings = pairs(option or [], "--set") | ({"properties": [*properties]} if properties else {})
+        settings = pairs(option, "--set") | ({"properties": [*properties]} if properties else {})
         print(registry.analyse(opened, analysis, chosen, settings, progress))
 
 
@@ -121,7 +110,7 @@ def compare(
     from octron_engine.tables.compare import compare
 
     result = compare(open_project_or_bundle(project), measure, by, replicate, ranks)
-    print_table((column, values.tolist()) for column, values in result.replicates.assign(unit=result.unit).items())
+    print_table(result.replicates.assign(unit=result.unit).items())
     print(result.verdict)
 
 
@@ -143,9 +132,8 @@ def sql(
             write_csv(batches.schema.names, batches, sys.stdout)
         return
     table = sql.query(opened, query, max_rows=TABLE_ROWS + 1, warn=warn)
-    print_table(
-        zip(table.column_names, (column.to_pylist() for column in table.slice(0, TABLE_ROWS).columns), strict=True)
-    )
+    shown = table.slice(0, TABLE_ROWS).columns
+    print_table(zip(table.column_names, (column.to_pylist() for column in shown), strict=True))
     if len(table) > TABLE_ROWS:
         print(f"Only the first {TABLE_ROWS} rows are shown. Use --format csv for all.", file=sys.stderr)
 

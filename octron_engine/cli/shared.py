@@ -11,13 +11,15 @@ from typing import Annotated, Any
 import typer
 
 from octron_engine.core.outcome import Outcome
+from octron_engine.settings import SamSize
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, find_video, list_videos
 
 ProjectPath = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project folder.")]
 OneVideo = Annotated[str, typer.Argument(metavar="VIDEO", help="A path, or a video's name in the project.")]
 Videos = Annotated[list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Paths or names; by default all.")]
+Sam = Annotated[SamSize, typer.Option(help="The size of SAM 2.1.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
@@ -35,10 +37,10 @@ class ConsoleProgress:
         print(line.ljust(72) if self._terminal else line, end="\r" if self._terminal else "\n", file=sys.stderr)
 
 
-def pairs(items: list[str], flag: str) -> dict[str, Any]:
+def pairs(items: list[str] | None, flag: str) -> dict[str, Any]:
     """NAME=VALUE options. A value is a number or true or false if it reads as one."""
     found: dict[str, Any] = {}
-    for item in items:
+    for item in items or ():
         name, equals, value = item.rpartition("=")
         if not equals:
             raise UserError(f"{flag} expects NAME=VALUE here, got {item}.")
@@ -48,7 +50,9 @@ def pairs(items: list[str], flag: str) -> dict[str, Any]:
     return found
 
 
-def print_table(columns: Iterable[tuple[str, list[Any]]]) -> None:
+def print_table(columns: Iterable[tuple[str, Iterable[object]]]) -> None:
+    """Print (name, values) pairs, such as a data frame's `items()`, as aligned columns."""
+
     def cell(value: object) -> str:
         return "NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
 
@@ -61,13 +65,19 @@ def print_table(columns: Iterable[tuple[str, list[Any]]]) -> None:
 def report(outcomes: Iterable[Outcome]) -> None:
     failed = False
     for outcome in outcomes:
-        failed |= outcome.failed
-        print(
-            f"Error: {outcome}" if outcome.failed else str(outcome).ljust(72 * sys.stdout.isatty()),
-            file=sys.stderr if outcome.failed else sys.stdout,
-        )
+        if outcome.failed:
+            failed = True
+            print(f"Error: {outcome}", file=sys.stderr)
+        else:
+            print(str(outcome).ljust(72 * sys.stdout.isatty()))
     if failed:
         raise typer.Exit(1)
+
+
+def open_any(path: Path, names: Iterable[str] | None) -> tuple[Project, list[Video]]:
+    """A project, and the videos that were named, tracked or not; by default all."""
+    project = Project.open(path)
+    return project, [find_video(project, name) for name in names or ()] or list_videos(project)
 
 
 def open_tracked(path: Path, names: Iterable[str] | None) -> tuple[Project, list[Video]]:

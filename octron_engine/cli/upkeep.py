@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath
-from octron_engine.settings import SamSize
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Sam
 from storage.project import Project
 
 commands = typer.Typer()
@@ -51,7 +50,7 @@ def doctor(
 
 @commands.command()
 def fetch(
-    sam: Annotated[SamSize, Option(help="The size of SAM 2.1.")] = "tiny",
+    sam: Sam = "tiny",
     yolo: Annotated[
         list[str] | None, Option(metavar="NAME", help="Pretrained YOLO weights, such as yolo11m-seg.")
     ] = None,

@@ -38,9 +38,9 @@ class Reporter:
 
 
 def _wait_for_turn(project: Project, job: Job) -> None:
-    earlier = [other for other in list_jobs(project) if other.request.id < job.request.id]
-    for other in earlier:
-        while other.request.task in TASKS and TASKS[other.request.task].queued and other.status().active:
+    queued = {name for name, task in TASKS.items() if task.queued}
+    for other in list_jobs(project):
+        while other.request.id < job.request.id and other.request.task in queued and other.status().active:
             if job.cancelled:
                 raise Cancelled
             job.report(Status(stage=f"Waiting for: {other.request.title}"))
@@ -64,10 +64,8 @@ def run(project: Project, job: Job) -> Status:
         traceback.print_exc()
         if isinstance(error, MemoryError) or "out of memory" in str(error):
             return Status(state="failed", message="There was not enough memory. Try a smaller model or image size.")
-        where = job.folder / "log.txt"
-        return Status(
-            state="failed", message=f"octron-lab hit a fault of its own ({error!r}). The details are in {where}."
-        )
+        message = f"octron-lab hit a fault of its own ({error!r}). The details are in {job.folder / 'log.txt'}."
+        return Status(state="failed", message=message)
 
 
 if __name__ == "__main__":

@@ -8,17 +8,9 @@ import plotly.graph_objects as go
 import pyarrow.compute as pc
 
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart
+from octron_engine.plots.charts import ON_TOP, Chart, styled, text
 from octron_engine.plots.picture import close_up_axes, outline
-from octron_engine.plots.style import ON_TOP, styled, text
-from octron_engine.segment.accuracy import (
-    CONSENSUS,
-    accuracy,
-    against_consensus,
-    consensus,
-    is_predicted,
-    scored_models,
-)
+from octron_engine.segment import accuracy
 from storage import evaluation, lake
 from storage.annotations import Annotations
 from storage.detections import masks_of
@@ -33,7 +25,8 @@ UNSCORED = "There are no such scores here. Paint frames and score the models on 
 
 
 def _scores(project: Project, models: Sequence[Model], count_misses: bool) -> pd.DataFrame:
-    table = accuracy(project, [model for model in models if is_predicted(project, model)], count_misses)
+    predicted = [model for model in models if accuracy.is_predicted(project, model)]
+    table = accuracy.accuracy(project, predicted, count_misses)
     if table.empty:
         raise UserError(UNSCORED)
     return table
@@ -53,8 +46,8 @@ def iou_by_annotator(project: Project, model: str, count_misses: bool = True) ->
 
 
 def iou_by_model(project: Project, count_misses: bool = True) -> Chart:
-    scores = _scores(project, scored_models(project), count_misses)
-    against = np.where(scores.annotator == CONSENSUS, ", consensus", ", single annotators")
+    scores = _scores(project, accuracy.scored_models(project), count_misses)
+    against = np.where(scores.annotator == accuracy.CONSENSUS, ", consensus", ", single annotators")
     named = scores.assign(model=scores.model + " (" + scores.training_frames.astype(str) + ")")
     return Chart(_boxes(dict(iter(named.groupby(scores.label + against))), "model", "Model (training frames)"), scores)
 
@@ -63,10 +56,11 @@ def learning_curve(project: Project, architecture: str, count_misses: bool = Tru
     """Of several models that learnt from as many frames, the newest."""
     models = {
         len(model.record.split["train"]): model
-        for model in scored_models(project)
+        for model in accuracy.scored_models(project)
         if model.record.for_curve and model.record.architecture == architecture
     }
-    summary = against_consensus(_scores(project, list(models.values()), count_misses)).sort_values("training_frames")
+    scores = _scores(project, list(models.values()), count_misses)
+    summary = accuracy.against_consensus(scores).sort_values("training_frames")
     figure = styled(go.Figure(), "Training frames", "IoU", 380).update_layout(legend=ON_TOP)
     for number, (label, own) in enumerate(summary.groupby("label"), 1):
         for kind, name, dash in (("consensus", "consensus", "solid"), ("annotator", "single annotators", "dot")):
@@ -103,8 +97,8 @@ def painted_outlines(project: Project, video: Video, frame: int, label: str) -> 
 def painted_overlap(project: Project, model: str, video: Video, frame: int, label: str) -> Chart:
     """The annotators' consensus and the model's mask, and where they overlap."""
     trained = find_model(project, model)
-    people = consensus(list(_painted(project, video, frame, label).values()))
-    if not (trained.record.masks and is_predicted(project, trained)):
+    people = accuracy.consensus(list(_painted(project, video, frame, label).values()))
+    if not (trained.record.masks and accuracy.is_predicted(project, trained)):
         raise UserError(UNSCORED)
     table = lake.read(trained.folder / "evaluation" / f"{video.id}.parquet")
     predicted = union(masks_of(table.filter((pc.field("frame") == frame) & (pc.field("label") == label))))

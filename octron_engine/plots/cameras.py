@@ -1,14 +1,11 @@
 """Figures of trials that were filmed by several cameras."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from octron_engine.analysis.selection import Selection, thinned
-from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import individual_colours, styled, text, with_breaks
+from octron_engine.plots.charts import Chart, Names, individual_colours, named_ticks, styled, text, with_breaks
 from storage import cameras
 from storage.errors import UserError
 from storage.project import Project
@@ -20,11 +17,7 @@ POINTS = 12_000
 
 
 def trajectories_3d(
-    project: Project,
-    video: Video,
-    individuals: Sequence[str] = (),
-    start_s: float | None = None,
-    stop_s: float | None = None,
+    project: Project, video: Video, individuals: Names = (), start_s: float | None = None, stop_s: float | None = None
 ) -> Chart:
     setup, group = read_setup(project, video), cameras.read_group(project, video)
     if not setup.is_3d:
@@ -60,10 +53,7 @@ def reprojection(project: Project, video: Video) -> Chart:
         parts = zip(("lowerfence", "q1", "median", "q3", "upperfence"), view.px, strict=False)
         colour = "#0b7285" if view.used else "#e6194b"
         figure.add_box(x=[number], marker_color=colour, name="", **{key: [value] for key, value in parts})
-    labels = [text(view.camera or view.video) + " (left out)" * (not view.used) for view in report.errors]
-    figure.update_xaxes(tickvals=list(range(len(labels))), ticktext=labels, zeroline=False)
-    return Chart(
-        figure.update_yaxes(rangemode="tozero").update_layout(showlegend=False),
-        pd.DataFrame(rows),
-        "Median, quartiles, and 5th and 95th percentiles, before any point was left out.",
-    )
+    labels = [(view.camera or view.video) + " (left out)" * (not view.used) for view in report.errors]
+    figure.update_xaxes(**named_ticks(labels), zeroline=False).update_yaxes(rangemode="tozero")
+    note = "Median, quartiles, and 5th and 95th percentiles, before any point was left out."
+    return Chart(figure.update_layout(showlegend=False), pd.DataFrame(rows), note)

@@ -35,9 +35,8 @@ def pins_of(project: Project, name: str | None = None) -> list[Pin]:
     pins = [quality] if videos else []
 
     def add(figure: str, suffix: str = "", **parameters: object) -> None:
-        pins.append(
-            Pin(figure=figure, title=FIGURES[figure].title + (f": {suffix}" if suffix else ""), parameters=parameters)
-        )
+        title = FIGURES[figure].title + (f": {suffix}" if suffix else "")
+        pins.append(Pin(figure=figure, title=title, parameters=parameters))
 
     for video in videos[:MOST_VIDEOS]:
         add("trajectories", video.name, video=video.name)

@@ -8,8 +8,7 @@ import plotly.graph_objects as go
 
 from octron_engine.behaviour import summary
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart, Videos
-from octron_engine.plots.style import ON_TOP, styled, text
+from octron_engine.plots.charts import BARE, ON_TOP, Chart, Videos, named_ticks, styled, text
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -33,32 +32,21 @@ def _titles(table: pd.DataFrame) -> list[str]:
 
 def _rows(figure: go.Figure, titles: list[str], x: str) -> go.Figure:
     styled(figure, x, height=100 + 30 * len(titles)).update_layout(showlegend=False)
-    ticks = {"tickvals": list(range(len(titles))), "ticktext": list(map(text, titles))}
-    return figure.update_yaxes(**ticks, range=[len(titles) - 0.5, -0.5], zeroline=False, showgrid=False)
+    return figure.update_yaxes(**named_ticks(titles), **BARE, range=[len(titles) - 0.5, -0.5])
 
 
 def event_ethogram(project: Project, video: Video) -> Chart:
     events, note = _events(project, [video])
-    kinds, behaviors, figure = (
-        list(events.groupby(np.array(_titles(events)))),
-        sorted(set(events.behavior)),
-        go.Figure(),
-    )
+    kinds = list(events.groupby(np.array(_titles(events))))
+    figure, behaviors = go.Figure(), sorted(set(events.behavior))
     for row, (title, own) in enumerate(kinds[:MOST_ROWS]):
-        shade, states = colour(behaviors.index(own.behavior.iloc[0]) + 1), own[own.duration_s > 0]
-        points, shared = own[own.duration_s == 0], {"name": text(title), "meta": video.name}
-        figure.add_bar(
-            **{"base": states.start_s, "x": states.duration_s, "y": [row] * len(states), "orientation": "h"},
-            **{"width": 0.7, "marker": {"color": shade, "line": {"color": shade, "width": 0.5}}},
-            **shared,
-            customdata=states.start_frame,
-        )
-        figure.add_scatter(
-            **{"x": points.start_s, "y": [row] * len(points), "mode": "markers"},
-            **shared,
-            marker={"symbol": "diamond", "size": 9, "color": shade},
-            customdata=points.start_frame,
-        )
+        states, points = own[own.duration_s > 0], own[own.duration_s == 0]
+        shade, shared = colour(behaviors.index(own.behavior.iloc[0]) + 1), {"name": text(title), "meta": video.name}
+        bars = shared | {"orientation": "h", "width": 0.7, "marker_color": shade, "customdata": states.start_frame}
+        edge = {"color": shade, "width": 0.5}
+        figure.add_bar(base=states.start_s, x=states.duration_s, y=[row] * len(states), marker_line=edge, **bars)
+        diamonds = shared | {"mode": "markers", "marker": {"symbol": "diamond", "size": 9, "color": shade}}
+        figure.add_scatter(x=points.start_s, y=[row] * len(points), customdata=points.start_frame, **diamonds)
     _rows(figure, [str(title) for title, _ in kinds[:MOST_ROWS]], "Time (s)").update_layout(barmode="overlay")
     cut = f"The first {MOST_ROWS} rows are drawn; the data has all. " if len(kinds) > MOST_ROWS else ""
     return Chart(figure.update_xaxes(range=[0, video.duration_s]), events, cut + note)

@@ -16,8 +16,7 @@ from octron_engine.behaviour.sweep import best, sweep
 from octron_engine.behaviour.truth import read_truths
 from octron_engine.core.intervals import flags_of
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart, Videos
-from octron_engine.plots.style import ON_TOP, matrix, styled, text
+from octron_engine.plots.charts import ON_TOP, Chart, Videos, matrix, styled, text
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.project import Project
@@ -50,10 +49,10 @@ def distance_series(project: Project, video: Video, measure: Measure, rule: Rule
 
 def distance_distribution(project: Project, videos: Videos, measures: Measures, labels: list[str]) -> Chart:
     """The frames with `labels`, beside the watched frames without them or, if none was watched, beside all frames."""
-    chosen, unit = videos, _unit(project, videos[0])
-    groups = {"All frames": {video: np.ones(video.frame_count, bool) for video in chosen}}
+    unit = _unit(project, videos[0])
+    groups = {"All frames": {video: np.ones(video.frame_count, bool) for video in videos}}
     if labels:
-        truths = read_truths(project, chosen, labels, next(iter(measures.values())).pair)
+        truths = read_truths(project, videos, labels, next(iter(measures.values())).pair)
         during = {video: flags_of(truth.events, video.frame_count) for video, truth in truths.items()}
         background = {video: truth.watched & ~during[video] for video, truth in truths.items()}
         groups = {"Background": background} if any(map(np.any, background.values())) else groups
@@ -74,9 +73,8 @@ def distance_distribution(project: Project, videos: Videos, measures: Measures, 
             style = {"marker_color": colour(shade), "opacity": 0.6, "showlegend": column == 1, "legendgroup": name}
             middles, share = (edges[1:] + edges[:-1]) / 2, 100 * counts / max(len(own), 1)
             figure.add_bar(x=middles, y=share, name=name, row=1, col=column, **style)
-    styled(figure, f"Distance ({unit})", height=260).update_layout(
-        barmode="overlay", bargap=0, yaxis_title="Frames (%)"
-    )
+    styled(figure, f"Distance ({unit})", height=260)
+    figure.update_layout(barmode="overlay", bargap=0, yaxis_title="Frames (%)")
     return Chart(figure, pd.concat(tables, ignore_index=True))
 
 
@@ -90,17 +88,9 @@ def event_confusion(project: Project, videos: Videos, measure: Measure, rule: Ru
     if not cells.any():
         return Chart(None, table.dropna(), " ".join(notes))
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
-    figure = matrix(
-        shares,
-        ["Labelled", "Not labelled"],
-        ["In a bout", "Not in a bout"],
-        text=cells,
-        texttemplate="%{text:,} frames<br>%{z:.1%}",
-        colorscale="Blues",
-        showscale=False,
-        zmin=0,
-        zmax=1,
-    )
+    style = {"colorscale": "Blues", "showscale": False, "zmin": 0, "zmax": 1}
+    written = {"text": cells, "texttemplate": "%{text:,} frames<br>%{z:.1%}"}
+    figure = matrix(shares, ["Labelled", "Not labelled"], ["In a bout", "Not in a bout"], **style, **written)
     return Chart(styled(figure, height=260), table, " ".join(notes))
 
 
@@ -114,11 +104,9 @@ def rule_sweep(
     figure = make_subplots(1, len(panels), shared_yaxes=True, subplot_titles=[f"{n} frames or more" for n in panels])
     for (strategy, least, margin), own in table.groupby(["strategy", "min_frames", "margin"]):
         name, dash = text(f"{strategy}, margin {margin}"), ("solid", "dot", "dash")[margins.index(margin) % 3]
-        figure.add_scatter(
-            **{"x": own.max_distance, "y": own[metric], "mode": "lines+markers", "name": name, "legendgroup": name},
-            **{"showlegend": bool(least == panels[0]), "row": 1, "col": panels.index(least) + 1},
-            line={"color": colour(list(measures).index(strategy)), "dash": dash},
-        )
+        style = {"mode": "lines+markers", "line": {"color": colour(list(measures).index(strategy)), "dash": dash}}
+        legend = {"name": name, "legendgroup": name, "showlegend": bool(least == panels[0])}
+        figure.add_scatter(x=own.max_distance, y=own[metric], row=1, col=panels.index(least) + 1, **style, **legend)
     top = best(table)
     styled(figure, f"Maximum distance ({_unit(project, videos[0])})", height=360).update_layout(yaxis_title=metric)
     winner = f"{top.strategy}, nearer than {top.max_distance:g} for {top.min_frames} frames, margin {top.margin}"

@@ -1,7 +1,6 @@
 """Figures of the masks themselves: one animal close up, and outlines over time."""
 
 import math
-from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -13,9 +12,8 @@ from pydantic import Field
 from octron_engine.analysis.derivations import POSTURE
 from octron_engine.analysis.selection import Selection
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart
+from octron_engine.plots.charts import Chart, Names, colour_bar, text
 from octron_engine.plots.picture import UP, add_arrow, close_up_axes, middle, outline, picture_axes
-from octron_engine.plots.style import colour_bar, text
 from storage import derived, results
 from storage.errors import UserError
 from storage.project import Project
@@ -82,7 +80,7 @@ def close_up(project: Project, video: Video, individual: str, time_s: float = 0,
 def outlines(
     project: Project,
     video: Video,
-    individuals: Sequence[str] = (),
+    individuals: Names = (),
     start_s: float | None = None,
     stop_s: float | None = None,
     count: Annotated[int, Field(ge=2, le=100)] = OUTLINES,

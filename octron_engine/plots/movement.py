@@ -11,8 +11,7 @@ from pydantic import Field
 from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.analysis.stimuli import aligned_to_stimuli
 from octron_engine.core.palette import colour, in_order
-from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, with_breaks
+from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, named_ticks, styled, text, with_breaks
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 from storage.setups import read_setup
@@ -46,7 +45,7 @@ def time_series(
     project: Project,
     video: Video,
     series: Annotated[Sequence[Series], Field(min_length=1, max_length=2)],
-    individuals: Sequence[str] = (),
+    individuals: Names = (),
     start_s: float | None = None,
     stop_s: float | None = None,
     smoothing_s: Annotated[float, Field(ge=0, le=MOST_SMOOTHING_S)] = 0,
@@ -76,22 +75,17 @@ def time_series(
     return Chart(figure.update_layout(showlegend=True, legend=ON_TOP), pd.concat(tables), note)
 
 
-def time_bins(project: Project, video: Video, measure: str, individuals: Sequence[str] = ()) -> Chart:
+def time_bins(project: Project, video: Video, measure: str, individuals: Names = ()) -> Chart:
     select = """select individual, start_s, value, unit from time_bins
         where concat_ws(': ', measure, detail) = $measure order by all"""
-    rows, colours = (
-        Selection(project, video, individuals).query(select, "time_bins", measure=measure),
-        individual_colours(project, video),
-    )
+    rows = Selection(project, video, individuals).query(select, "time_bins", measure=measure)
+    colours = individual_colours(project, video)
     unit = f" ({rows.unit[0]})" if len(rows) and rows.unit[0] else ""
     figure = styled(go.Figure(), "Start of the bin (s)", text(measure + unit), 330)
     for name, own in rows.groupby("individual"):
         figure.add_scatter(x=own.start_s, y=own.value, name=text(name), mode="lines+markers", line_color=colours[name])
-    return Chart(
-        figure.update_yaxes(rangemode="tozero"),
-        rows,
-        "Sums cover only the time tracked in each bin, and the last bin may be short.",
-    )
+    note = "Sums cover only the time tracked in each bin, and the last bin may be short."
+    return Chart(figure.update_yaxes(rangemode="tozero"), rows, note)
 
 
 def around_stimuli(
@@ -99,34 +93,28 @@ def around_stimuli(
     video: Video,
     stimulus: str,
     series: Series = "Speed",
-    individuals: Sequence[str] = (),
+    individuals: Names = (),
     before_s: Annotated[float, Field(ge=0)] = 2,
     after_s: Annotated[float, Field(gt=0)] = 5,
 ) -> Chart:
     table, column, title = _series(project, video, series)
     rows = aligned_to_stimuli(Selection(project, video, individuals), table, column, stimulus, before_s, after_s)
-    figure, colours = (
-        styled(go.Figure(), text(f"Time from {stimulus} (s)"), title, 330),
-        individual_colours(project, video),
-    )
+    figure = styled(go.Figure(), text(f"Time from {stimulus} (s)"), title, 330)
+    colours = individual_colours(project, video)
     for name, own in rows.groupby("individual"):
         figure.add_scatter(x=own.offset_s, y=own.value, name=text(name), line={"color": colours[name], "width": 1})
     mean = rows.groupby("offset_s").value.mean()
     figure.add_scatter(x=mean.index, y=mean, name="Mean of animals", line={"color": "#111", "width": 3})
-    return Chart(
-        figure.add_vline(0, line_dash="dot", line_width=1),
-        rows,
-        f"Each animal's mean over up to {rows.repeats.max() if len(rows) else 0} repeats.",
-    )
+    note = f"Each animal's mean over up to {rows.repeats.max() if len(rows) else 0} repeats."
+    return Chart(figure.add_vline(0, line_dash="dot", line_width=1), rows, note)
 
 
-def measures(project: Project, video: Video, individuals: Sequence[str] = ()) -> Chart:
+def measures(project: Project, video: Video, individuals: Names = ()) -> Chart:
     select = """select individual, concat_ws(': ', measure, detail) || if(unit = '', '', ' (' || unit || ')') as name,
         value from movement_measures"""
     rows = Selection(project, video, individuals).query(select, "movement_measures")
-    wide = rows.pivot(index="individual", columns="name", values="value").reindex(
-        index=in_order(rows.individual), columns=rows.name.unique()
-    )
+    wide = rows.pivot(index="individual", columns="name", values="value")
+    wide = wide.reindex(index=in_order(rows.individual), columns=rows.name.unique())
     return Chart(None, wide.rename_axis(columns=None).reset_index(), "Over the whole trial window.")
 
 
@@ -136,29 +124,15 @@ def groups(project: Project, measure: str, by: str, replicate: str | None = None
     result = compare(project, measure, by, replicate, ranks)
     names = sorted(result.animals.group.unique())
     figure = styled(go.Figure(), text(by), text(measure + (f" ({result.unit})" if result.unit else "")), 420)
-    for rows, title, size, opacity in (
-        (result.animals, "Animals", 6, 0.35),
-        (result.replicates, "Replicates (mean of their animals)", 14, 0.9),
-    ):
+    layers = (result.animals, "Animals", 6, 0.35), (result.replicates, "Replicates (mean of their animals)", 14, 0.9)
+    for rows, title, size, opacity in layers:
         number, rank = rows.group.map(names.index), rows.groupby("group").replicate.rank(method="dense")
         x = number + 0.4 * (rank / (rank.groupby(rows.group).transform("max") + 1) - 0.5)
         marker = {"size": size, "opacity": opacity, "color": [colour(n + 1) for n in number]}
-        figure.add_scatter(
-            x=x,
-            y=rows.value,
-            mode="markers",
-            name=title,
-            marker=marker,
-            text=rows.replicate.map(text),
-            hovertemplate="%{text}: %{y:.4g}",
-        )
+        hover = {"text": rows.replicate.map(text), "hovertemplate": "%{text}: %{y:.4g}"}
+        figure.add_scatter(x=x, y=rows.value, mode="markers", name=title, marker=marker, **hover)
     for number, name in enumerate(names):
         mean = result.replicates.value[result.replicates.group == name].mean()
         figure.add_shape(type="line", x0=number - 0.3, x1=number + 0.3, y0=mean, y1=mean)
-    figure.update_xaxes(
-        tickvals=list(range(len(names))),
-        ticktext=list(map(text, names)),
-        range=[-0.6, len(names) - 0.4],
-        zeroline=False,
-    )
+    figure.update_xaxes(**named_ticks(names), range=[-0.6, len(names) - 0.4], zeroline=False)
     return Chart(figure, result.animals.assign(unit=result.unit), result.verdict)

@@ -38,6 +38,10 @@ def _fine(points: np.ndarray) -> np.ndarray:
     return np.round(points * 2**SUBPIXEL).astype(np.int32)
 
 
+def _dot(image: Image, point: np.ndarray, radius: int, colour: Colour) -> None:
+    cv2.circle(image, _fine(point).tolist(), radius << SUBPIXEL, colour, -1, cv2.LINE_AA, SUBPIXEL)
+
+
 @lru_cache(maxsize=1000)
 def _lettering(text: str, colour: Colour, size: int) -> np.ndarray:
     """RGBA. OpenCV's own fonts have no letters beyond ASCII."""
@@ -59,9 +63,8 @@ def write_on(image: Image, text: str, colour: Colour, x: float, bottom: float, s
 def _tint(image: Image, mask: Mask, colour: Colour) -> None:
     under = image[mask.y0 : mask.y0 + mask.height, mask.x0 : mask.x0 + mask.width]
     under[mask.pixels] = 0.7 * under[mask.pixels] + 0.3 * np.array(colour)
-    outlines, _ = cv2.findContours(
-        mask.pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(mask.x0, mask.y0)
-    )
+    pixels, corner = mask.pixels.view(np.uint8), (mask.x0, mask.y0)
+    outlines, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
     cv2.polylines(image, outlines, True, colour)
 
 
@@ -69,10 +72,8 @@ class Overlay:
     def __init__(self, project: Project, video: Video, settings: RenderSettings, progress: Progress) -> None:
         self.project, self.video, self.settings, self.progress = project, video, settings, progress
         self.times, self._segmentation = frame_times(project, video), results.current_segmentation(project, video)
-        tracks = (
-            Trajectories(project, video, whole=True).tracks if self._segmentation else pd.DataFrame(columns=COLUMNS)
-        )
-        rows = tracks.astype({"individual": str})
+        rows = Trajectories(project, video, whole=True).tracks if self._segmentation else pd.DataFrame(columns=COLUMNS)
+        rows = rows.astype({"individual": str})
         self._owners = rows.dropna(subset="detection").astype({"detection": "int64"}).set_index("detection").individual
         summary = {"x": "mean", "y": "mean", "x0": "min", "y0": "min", "x1": "max", "y1": "max"}
         self.places = rows.groupby(["frame", "individual"], as_index=False).agg(summary)
@@ -118,8 +119,8 @@ class Overlay:
             for colour, mask, points in shapes.get(frame, ()):
                 if mask:
                     _tint(image, mask, colour)
-                for point in _fine(points).tolist():
-                    cv2.circle(image, point, (2 + self._weight) << SUBPIXEL, colour, -1, cv2.LINE_AA, SUBPIXEL)
+                for point in points:
+                    _dot(image, point, 2 + self._weight, colour)
             self._lines_and_names(image, frame)
             yield self.times[frame] - self.times[frames.start], image
 
@@ -140,11 +141,9 @@ class Overlay:
         settings = self.settings
         since = np.searchsorted(self.times, self.times[frame] - settings.trail_s)
         if self._midlines is not None and frame in self._midlines.indices:
-            for line in (_fine(values.reshape(-1, 2)) for values in self._midlines.get_group(frame).midline):
-                cv2.polylines(image, [line], False, (255, 255, 255), self._weight, cv2.LINE_AA, SUBPIXEL)
-                cv2.circle(
-                    image, line[0].tolist(), 2 * self._weight << SUBPIXEL, (255, 220, 0), -1, cv2.LINE_AA, SUBPIXEL
-                )
+            for line in (values.reshape(-1, 2) for values in self._midlines.get_group(frame).midline):
+                cv2.polylines(image, [_fine(line)], False, (255, 255, 255), self._weight, cv2.LINE_AA, SUBPIXEL)
+                _dot(image, line[0], 2 * self._weight, (255, 220, 0))
         for who, (frames, places) in self._paths.items():
             first, end = np.searchsorted(frames, (since, frame + 1))
             if end > first + 1:

@@ -10,13 +10,11 @@ from octron_engine.analysis.pattern.crops import SHAPE
 from octron_engine.analysis.pattern.pattern import gallery
 from octron_engine.analysis.selection import Selection, query_each
 from octron_engine.core.palette import colour, in_order
-from octron_engine.plots.charts import Chart
+from octron_engine.plots.charts import BARE, Chart, named_ticks, styled, text
 from octron_engine.plots.picture import jpeg_source
-from octron_engine.plots.style import styled, text
 from octron_engine.plots.training import learning
 from storage import derived
 from storage.errors import UserError
-from storage.models import Curves
 from storage.patterns import PatternModel, current_pattern_model
 from storage.project import Project
 from storage.videos import Video
@@ -33,16 +31,10 @@ def _model(project: Project) -> PatternModel:
 
 def pattern_loss(project: Project) -> Chart:
     fit = _model(project).fit()
-    table = pd.DataFrame(
-        {
-            "epoch": range(1, len(fit.training_loss) + 1),
-            "training_loss": fit.training_loss,
-            "validation_loss": fit.validation_loss,
-        }
-    )
-    return Chart(
-        learning(Curves(epochs=table.to_dict("records"))).update_layout(yaxis_title="Mean squared error"), table
-    )
+    table = pd.DataFrame({"training_loss": fit.training_loss, "validation_loss": fit.validation_loss})
+    table.insert(0, "epoch", table.index + 1)
+    figure = learning(table).update_layout(yaxis_title="Mean squared error")
+    return Chart(figure, table)
 
 
 def pattern_clusters(project: Project) -> Chart:
@@ -54,17 +46,9 @@ def pattern_clusters(project: Project) -> Chart:
     for (cluster, video), own in rows.groupby(["cluster", "video"]):
         name = "noise" if cluster < 0 else text(f"{cluster} {classes.get(cluster, '')}")
         marker = {"size": 5, "opacity": 1 - 0.7 * own.noise, "color": GREY if cluster < 0 else colour(cluster)}
-        figure.add_scatter(
-            x=own.pc1,
-            y=own.pc2,
-            mode="markers",
-            marker=marker,
-            name=name,
-            legendgroup=name,
-            showlegend=cluster not in listed,
-            customdata=own.frame,
-            meta=video,
-        )
+        legend = {"name": name, "legendgroup": name, "showlegend": cluster not in listed}
+        moments = {"customdata": own.frame, "meta": video}
+        figure.add_scatter(x=own.pc1, y=own.pc2, mode="markers", marker=marker, **legend, **moments)
         listed.add(cluster)
     return Chart(figure.update_layout(legend_tracegroupgap=0), rows, "Faint points are noise.")
 
@@ -73,10 +57,7 @@ def ethogram(project: Project, video: Video) -> Chart:
     """Bouts of each class; until classes are named, of each cluster."""
     classes = sorted(set(_model(project).classes().values()))
     shown = "class" if classes else "if(cluster < 0, null, 'cluster ' || cluster)"
-    bouts = (
-        Selection(project, video)
-        .query(
-            f"""
+    select = f"""
         select individual, any_value(skin) as skin, min(frame) as frame,
             min(time_s) as start_s, max(time_s + duration_s) as stop_s
         from (
@@ -87,28 +68,16 @@ def ethogram(project: Project, video: Video) -> Chart:
                 from patterns window own as (partition by individual order by frame)
             )
         )
-        group by individual, bout order by individual, start_s
-        """,
-            "patterns",
-        )
-        .dropna(subset="skin")
-    )
+        group by individual, bout order by individual, start_s"""
+    bouts = Selection(project, video).query(select, "patterns").dropna(subset="skin")
     names = in_order(bouts.individual)
     figure = styled(go.Figure(), "Time (s)", height=max(180, 90 + 34 * len(names)))
     for skin, own in bouts.groupby("skin"):
         shade = colour(classes.index(skin) + 1 if classes else int(skin.split()[1]))
-        figure.add_bar(
-            y=own.individual.map(names.index),
-            x=own.stop_s - own.start_s,
-            base=own.start_s,
-            orientation="h",
-            width=0.7,
-            name=text(skin),
-            marker={"color": shade, "line_width": 0},
-            customdata=own.frame,
-            meta=video.name,
-        )
-    figure.update_yaxes(tickvals=list(range(len(names))), ticktext=list(map(text, names)), autorange="reversed")
+        style = {"orientation": "h", "width": 0.7, "name": text(skin), "marker": {"color": shade, "line_width": 0}}
+        place = {"base": own.start_s, "x": own.stop_s - own.start_s, "y": own.individual.map(names.index)}
+        figure.add_bar(customdata=own.frame, meta=video.name, **place, **style)
+    figure.update_yaxes(**named_ticks(names), autorange="reversed")
     return Chart(figure.update_layout(barmode="overlay", showlegend=True), bouts, "Blank is unclassified or unseen.")
 
 
@@ -123,5 +92,5 @@ def pattern_examples(project: Project) -> Chart:
     picture = go.Image(source=jpeg_source(cv2.imencode(".jpg", np.vstack(rows))[1].tobytes()), hoverinfo="skip")
     figure = styled(go.Figure(picture), height=40 + height * len(order)).update_xaxes(visible=False)
     names = [text(f"{classes.get(cluster, '')} {cluster}") for cluster in order]
-    figure.update_yaxes(tickvals=(np.arange(len(order)) + 0.5) * height, ticktext=names, showgrid=False, zeroline=False)
+    figure.update_yaxes(tickvals=(np.arange(len(order)) + 0.5) * height, ticktext=names, **BARE)
     return Chart(figure, pd.DataFrame({"cluster": order, "class": map(classes.get, order)}), "Lightness, head up.")

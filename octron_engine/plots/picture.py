@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from octron_engine.core import shapes
 from octron_engine.core.crops import rotated_crop
-from octron_engine.plots.style import ON_TOP, styled, text
+from octron_engine.plots.charts import BARE, ON_TOP, styled, text
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import VideoReader
 from storage.bounds import Extent, reach
@@ -27,7 +27,7 @@ CLOSE_UP_PIXELS = 360
 
 def _axes(box: Extent, scale: float, unit: str, height: int) -> go.Figure:
     figure = styled(go.Figure(), f"x ({unit})", f"y ({unit})", height)
-    common = {"showgrid": False, "zeroline": False, "constrain": "domain", "ticks": "outside"}
+    common = BARE | {"constrain": "domain", "ticks": "outside"}
     x0, y0, across, down = (value * scale for value in box)
     figure.update_xaxes(range=[x0, x0 + across], **common)
     return figure.update_yaxes(range=[y0 + down, y0], scaleanchor="x", **common)
@@ -52,14 +52,10 @@ def picture_axes(project: Project, video: Video, background: Background = "frame
         _underlay(figure, path.read_bytes(), Extent.picture(video), setup.scale, 0.45)
     for zone in setup.zones:
         corners = np.array(zone.outline) * setup.scale
-        figure.add_shape(
-            type="path",
-            path="M" + "L".join(f"{x:.5g},{y:.5g}" for x, y in corners) + "Z",
-            line={"color": "#555", "width": 1, "dash": "dot"},
-        )
-        figure.add_annotation(
-            x=corners[:, 0].mean(), y=corners[:, 1].min(), text=text(zone.name), showarrow=False, yanchor="top"
-        )
+        border = "M" + "L".join(f"{x:.5g},{y:.5g}" for x, y in corners) + "Z"
+        figure.add_shape(type="path", path=border, line={"color": "#555", "width": 1, "dash": "dot"})
+        top = {"x": corners[:, 0].mean(), "y": corners[:, 1].min(), "yanchor": "top"}
+        figure.add_annotation(text=text(zone.name), showarrow=False, **top)
     return figure
 
 

@@ -1,7 +1,5 @@
 """Figures of midlines and of undulation."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -9,9 +7,8 @@ import plotly.graph_objects as go
 from octron_engine.analysis.derivations import POSTURE, analysed_videos
 from octron_engine.analysis.posture_tables import along
 from octron_engine.analysis.selection import Selection, query_each
-from octron_engine.plots.charts import Chart
+from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, styled, text
 from octron_engine.plots.picture import add_arrow, close_up_axes, picture_axes
-from octron_engine.plots.style import ON_TOP, individual_colours, styled, text
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video
@@ -21,7 +18,7 @@ RHYTHMS = {"undulation peak": "Head swing", "body wave peak": "Body wave"}
 _PEAKS = "select video, individual, measure, value as peak_hz from posture_measures where unit = 'Hz'"
 
 
-def midlines(project: Project, video: Video, time_s: float, individuals: Sequence[str] = ()) -> Chart:
+def midlines(project: Project, video: Video, time_s: float, individuals: Names = ()) -> Chart:
     """The postures in the first frame from this time on, over that frame. Heading runs from the neck to the head."""
     select = "from postures where frame = (select min(frame) from postures)"
     rows = Selection(project, video, individuals, time_s - 1e-6).query(select, "postures")
@@ -44,9 +41,8 @@ def midlines(project: Project, video: Video, time_s: float, individuals: Sequenc
         moment = {"customdata": [frame] * len(x), "meta": video.name}
         figure.add_scatter(x=x, y=y, name=text(row.individual), line_color="#ffd43b", showlegend=False, **moment)
         add_arrow(figure, line[0], line[0] + 0.6 * (line[0] - neck))
-        tables.append(
-            pd.DataFrame({"individual": row.individual, "frame": frame, "point": range(len(x)), "x": x, "y": y})
-        )
+        columns = {"point": range(len(x)), "x": x, "y": y}
+        tables.append(pd.DataFrame({"individual": row.individual, "frame": frame} | columns))
         notes.append(f"{row.individual} heads {row.heading_deg:.0f}°, with confidence {row.confidence:.2f}.")
     for (name, shade), points in zip(MARKS.items(), (lines[:, 0], necks, lines[:, -1]), strict=True):
         marker = {"color": shade, "size": 10, "line": {"color": "white", "width": 1}}
@@ -54,12 +50,11 @@ def midlines(project: Project, video: Video, time_s: float, individuals: Sequenc
     return Chart(figure, pd.concat(tables), " ".join(notes))
 
 
-def spectra(project: Project, video: Video, individuals: Sequence[str] = ()) -> Chart:
+def spectra(project: Project, video: Video, individuals: Names = ()) -> Chart:
     selection, colours = Selection(project, video, individuals), individual_colours(project, video)
     rows = selection.query("select individual, frequency_hz, power from spectra order by all", "spectra")
-    peak_of = (
-        selection.query(f"{_PEAKS} and measure = 'undulation peak'", "posture_measures").set_index("individual").peak_hz
-    )
+    found = selection.query(f"{_PEAKS} and measure = 'undulation peak'", "posture_measures")
+    peak_of = found.set_index("individual").peak_hz
     figure = styled(go.Figure(), "Frequency (Hz)", "Power (°²/Hz)", 330).update_layout(showlegend=True, legend=ON_TOP)
     for name, own in rows.groupby("individual"):
         peak = peak_of[name]
@@ -76,9 +71,8 @@ def peaks(project: Project) -> Chart:
     figure, notes = styled(go.Figure(), "", "Peak frequency (Hz)", 330).update_yaxes(rangemode="tozero"), []
     style = {"boxpoints": "all", "pointpos": 0, "marker_color": "#0b7285", "width": 0.3, "showlegend": False}
     for measure, own in rows.groupby("measure", sort=False):
-        figure.add_box(
-            y=own.peak_hz, name=RHYTHMS[measure], text=(own.individual + ", " + own.video).map(text), **style
-        )
+        who = (own.individual + ", " + own.video).map(text)
+        figure.add_box(y=own.peak_hz, name=RHYTHMS[measure], text=who, **style)
         median = f", median {own.peak_hz.median():.2f} Hz" if own.peak_hz.count() else ""
         notes.append(f"{RHYTHMS[measure]}: a clear peak in {own.peak_hz.count()} of {len(own)}{median}.")
     return Chart(figure, rows, " ".join(notes))

@@ -13,9 +13,8 @@ from octron_engine.analysis.selection import Selection
 from octron_engine.analysis.settings import Method, OccupancySettings
 from octron_engine.core import geometry
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart, Videos
+from octron_engine.plots.charts import Chart, Names, Videos, text
 from octron_engine.plots.picture import picture_axes
-from octron_engine.plots.style import text
 from storage.errors import UserError
 from storage.individuals import read_individuals
 from storage.patterns import current_pattern_model
@@ -46,7 +45,7 @@ def _heatmap(
 def occupancy(
     project: Project,
     videos: Videos,
-    individuals: Sequence[str] = (),
+    individuals: Names = (),
     start_s: float | None = None,
     stop_s: float | None = None,
     group: tuple[str, str] | None = None,
@@ -65,10 +64,8 @@ def occupancy(
             raise UserError(f"None of these videos has {column} {value}.")
     grid, seconds = maps.time_maps([Selection(project, video, individuals, start_s, stop_s) for video in videos], bins)
     total = seconds.get(0, np.zeros((grid.rows, grid.columns)))
-    values, note = (
-        maps.smoothed(total, sigma, method),
-        f"{total.sum():.5g} s of animals' time in all. Blank bins were not visited.",
-    )
+    values = maps.smoothed(total, sigma, method)
+    note = f"{total.sum():.5g} s of animals' time in all. Blank bins were not visited."
     return _heatmap(project, videos, grid, values, "seconds", np.nan_to_num(values).max(), note)
 
 

@@ -5,18 +5,18 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart
-from octron_engine.plots.style import ON_TOP, matrix, styled, text
+from octron_engine.plots.charts import BARE, ON_TOP, Chart, matrix, named_ticks, styled, text
 from octron_engine.segment.keypoint_errors import error_caption, error_rows, error_table
 from octron_engine.segment.metrics import RECALL_LEVELS
 from octron_engine.settings import KEYPOINT_CUTOFF, Fraction
 from storage.errors import UserError
-from storage.models import Curves, find_model
+from storage.models import find_model
 from storage.project import Project
 
 
-def learning(curves: Curves) -> go.Figure:
-    figure, table = go.Figure(), pd.DataFrame(list(curves.epochs))
+def learning(table: pd.DataFrame) -> go.Figure:
+    """A line over `epoch` for each other column."""
+    figure = go.Figure()
     for number, name in enumerate(table.columns.drop("epoch", errors="ignore")):
         style = {"line_color": colour(number + 1), "yaxis": "y2" if "map" in name else "y"}
         figure.add_scatter(x=table["epoch"], y=table[name], name=name.replace("_", " ").replace("map", "mAP"), **style)
@@ -25,8 +25,8 @@ def learning(curves: Curves) -> go.Figure:
 
 
 def training_curves(project: Project, model: str) -> Chart:
-    curves = find_model(project, model).curves()
-    return Chart(learning(curves), pd.DataFrame(list(curves.epochs)))
+    table = pd.DataFrame(list(find_model(project, model).curves().epochs))
+    return Chart(learning(table), table)
 
 
 def precision_recall(project: Project, model: str) -> Chart:
@@ -64,9 +64,9 @@ def keypoint_errors(project: Project, model: str, cutoff: Fraction = KEYPOINT_CU
     for number, (name, (own, side)) in enumerate(halves.items()):
         style = {"line_color": colour(number + 1), "line_width": 1, "box_visible": True, "hoverinfo": "skip"}
         figure.add_violin(x=own.place, y=np.log1p(own.error), name=name, side=side, spanmode="hard", width=0.9, **style)
-    names = [text(f"{label} {keypoint}" if several else keypoint) for (label, keypoint), _ in groups]
+    names = [f"{label} {keypoint}" if several else keypoint for (label, keypoint), _ in groups]
     styled(figure, "", "Error (px)").update_layout(legend=ON_TOP, showlegend=True)
-    figure.update_xaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False, zeroline=False)
+    figure.update_xaxes(**named_ticks(names), **BARE)
     ticks = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
     figure.update_yaxes(rangemode="tozero", tickvals=np.log1p(ticks), ticktext=ticks)
     return Chart(figure, error_table(scores, cutoff), error_caption(cutoff))

@@ -12,9 +12,8 @@ from pydantic import Field
 from octron_engine.analysis.alignment import align
 from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.core.palette import video_colours
-from octron_engine.plots.charts import Chart
+from octron_engine.plots.charts import Chart, Names, colour_bar, individual_colours, text, with_breaks
 from octron_engine.plots.picture import picture_axes
-from octron_engine.plots.style import colour_bar, individual_colours, text, with_breaks
 from octron_engine.trajectories.kinematics import bearing
 from octron_engine.video.backdrops import Background
 from octron_engine.video.reader import frame_times
@@ -25,7 +24,8 @@ from storage.videos import Video, find_video
 
 Colouring = Literal["individual", "time", "speed", "heading", "curvature", "bend"]
 Widening = Literal["fixed", "area", "speed"]
-POINTS, CLICKABLE, SHADES, WIDTHS = 12_000, 1200, 16, (1, 2, 3.5, 5.5)
+POINTS, CLICKABLE = 12_000, 1200  # More would make the browser slow.
+SHADES, WIDTHS = 16, (1, 2, 3.5, 5.5)  # Few, since each combination is a line of its own.
 BEND_SMOOTHING_S = 3 / 7
 COLUMNS = {
     "speed": "speed_{}_s",
@@ -39,7 +39,7 @@ Trace = dict[str, Any]
 def trajectories(
     project: Project,
     video: Video,
-    individuals: Sequence[str] = (),
+    individuals: Names = (),
     start_s: float | None = None,
     stop_s: float | None = None,
     colour_by: Colouring = "individual",

@@ -65,13 +65,12 @@ def _files(project: Project, progress: Progress) -> Iterator[Problem]:
         parts = path.relative_to(project.root).parts
         if parts[0] == "cache" or any(part.startswith(".") for part in parts) or _readable(path):
             continue
-        what, aside = f"{'/'.join(parts)} is damaged.", partial(_set_aside, project, path)
+        what = f"{'/'.join(parts)} is damaged."
         if parts[0] == "jobs":
-            yield Problem(
-                what, "It is only the record of a job, and can go.", partial(_drop_job, project, path, parts[1])
-            )
+            drop = partial(_drop_job, project, path, parts[1])
+            yield Problem(what, "It is only the record of a job, and can go.", drop)
         elif parts[0] == "lake" and path.suffix == ".parquet" and parts[1] not in _KEPT_TABLES:
-            yield Problem(what, "It can be set aside, and made again.", aside)
+            yield Problem(what, "It can be set aside, and made again.", partial(_set_aside, project, path))
         elif parts[:2] == ("lake", "links") and path.suffix == ".parquet":
             yield Problem(what, "Restore it from a backup. Or move its folder out of the project, and track again.")
         else:

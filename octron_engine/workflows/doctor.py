@@ -40,10 +40,8 @@ def _device() -> tuple[State, str]:
     if device.type != "cpu":
         return "ok", torch.cuda.get_device_name(device) if device.type == "cuda" else "the Apple GPU"
     if shutil.which("nvidia-smi"):
-        return (
-            "note",
-            f"the CPU. There is an NVIDIA driver, but PyTorch {torch.__version__} finds no card that it can use.",
-        )
+        why = f"There is an NVIDIA driver, but PyTorch {torch.__version__} finds no card that it can use."
+        return "note", f"the CPU. {why}"
     return "ok", f"the CPU, with {torch.get_num_threads()} threads"
 
 
@@ -92,9 +90,8 @@ def _extras() -> tuple[State, str]:
 
 def examine(folder: Path) -> Iterator[Finding]:
     """`folder` is where projects will be kept. Nothing is downloaded."""
-    yield Finding(
-        "ok", "Version", f"octron-lab {__version__}, Python {platform.python_version()}, {platform.platform()}"
-    )
+    versions = f"octron-lab {__version__}, Python {platform.python_version()}, {platform.platform()}"
+    yield Finding("ok", "Version", versions)
     checks: dict[str, Callable[[], tuple[State, str]]] = {
         **{"Libraries": _libraries, "Device": _device, "Weights": _weights, "Codecs": _codecs, "Extras": _extras},
         "Memory": lambda: _room(psutil.virtual_memory().total, LEAST_MEMORY_GB, "in all"),

@@ -67,6 +67,9 @@ def test_a_result_is_withdrawn_when_a_view_is_edited_until_it_is_made_again(proj
     Proofreader(project, views[0]).rename("a", "Ada", 0)
     assert sql.query(project, count)["n"][0].as_py() == 0
     assert tracked_videos(project) == views
+    for command, *words in (["edit", "trial", "swap", "a", "b"], ["evaluate", "trial"], ["match", "c0.mp4", "trial"]):
+        with pytest.raises(UserError, match="have changed"):
+            run(command, project.root, *words)
     with pytest.raises(UserError, match="have changed"):
         draw(project, "trajectories_3d", video="trial")
     run("reconstruct", project.root)

@@ -94,15 +94,11 @@ class Recording:
             along = body.real / stretch
             across = (body.imag - self.sway(frame, animal, along)) * stretch
             inside = np.where(np.abs(along) < 0.5, np.interp(along, _ALONG, _HALF_WIDTH) - np.abs(across), -1)
-            lookup = (
-                ((along + 0.5) * (SKIN - 1)).astype(np.float32),
-                ((across / 0.3 + 0.5) * (SKIN - 1)).astype(np.float32),
-            )
+            skin_x, skin_y = ((np.array([along, across / 0.3]) + 0.5) * (SKIN - 1)).astype(np.float32)
             skin = self._skins[animal][int(self.moves.banded[frame, animal])]
-            colour = cv2.remap(skin, *lookup, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            picture[y0:y1, x0:x1] += np.clip(inside * scene.length + 0.5, 0, 1)[..., None] * (
-                colour - picture[y0:y1, x0:x1]
-            )
+            colour = cv2.remap(skin, skin_x, skin_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            cover = np.clip(inside * scene.length + 0.5, 0, 1)[..., None]
+            picture[y0:y1, x0:x1] += cover * (colour - picture[y0:y1, x0:x1])
             masks = _hidden_by(masks, Mask.trimmed(inside > 0, int(x0), int(y0)))
             regions = [along > NECK, along <= NECK] if scene.parts else [True]
             for label, region in zip(self.labels, regions, strict=True):
