@@ -13,6 +13,7 @@ STIR_S = 0.25  # ... or when most of its keypoints do in this time.
 # Keypoints are smoothed until the threshold is this many times the speed that noise gives each. Noise that they all
 # share is not outvoted, and so needs more.
 CLEARANCE, SHARED_CLEARANCE = 2.5, 3.25
+BLIP_SIGMAS = 2.5  # Smoothed noise moves in one direction for about so many σ of the smoothing.
 LONGEST_SMOOTHING_S = 1.0
 
 
@@ -46,4 +47,6 @@ def stirring(time: np.ndarray, points: np.ndarray, rest: np.ndarray, threshold: 
         each[:, keypoint] = speeds(time, sums[:, :-1] / np.where(sums[:, -1:] > 0.25, sums[:, -1:], np.nan), rest)
     speed = np.nan_to_num(quantile(each, 0.5, axis=1))
     fast = speed >= threshold
-    return fast & (over_runs(np.add, speed / rate, run_starts(fast, rest)) > STIR_S * threshold)
+    return fast & (
+        over_runs(np.add, speed / rate, run_starts(fast, rest)) > max(STIR_S, BLIP_SIGMAS * seconds) * threshold
+    )
