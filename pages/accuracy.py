@@ -5,7 +5,6 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.formats.table import frame_csv
-from octron_engine.jobs.store import start_job
 from octron_engine.segment import accuracy
 from octron_engine.settings import TrainSettings
 from pages.widgets import figures, jobs, layout, player, session
@@ -25,10 +24,8 @@ def set_up() -> None:
             accuracy.draw_evaluation_set(project, chosen, count)
             st.rerun()
     with right, st.form("annotator", clear_on_submit=True, border=False):
-        st.write(
-            "**Annotators:** "
-            + (plain(", ".join(people)) or "none yet. A consensus needs two or more; the paper had five.")
-        )
+        listed = plain(", ".join(people)) or "none yet. A consensus needs two or more; the paper had five."
+        st.write(f"**Annotators:** {listed}")
         name = st.text_input("Annotator's name")
         if st.form_submit_button("Add annotator"):
             evaluation.add_annotator(project, name)
@@ -43,13 +40,11 @@ def paint() -> None:
         video = session.choose_video([video for video in videos if video.id in reserved], hide_label=True)
         st.caption("Paint every animal of each label. Press **]** for the next frame. Nobody sees another's work.")
     if name:
-        work, frames = accuracy.paintings(project, video, people[name]), tuple(sorted(reserved[video.id]))
-        start = st.session_state.setdefault(
-            f"paint-{name}-{video.id}", player.Go(next((n for n in frames if not work.at(n)), frames[0]))
-        )
-        player.show(
-            AnnotationLayer(project, video, people[name].root.name, people[name].root, frames), "paint", start, 300
-        )
+        person, frames = people[name], tuple(sorted(reserved[video.id]))
+        work = accuracy.paintings(project, video, person)
+        unpainted = next((frame for frame in frames if not work.at(frame)), frames[0])
+        start = st.session_state.setdefault(f"paint-{name}-{video.id}", player.Go(unpainted))
+        player.show(AnnotationLayer(project, video, person.root.name, person.root, frames), "paint", start)
 
 
 def scores(curve: TrainSettings) -> None:
@@ -57,12 +52,10 @@ def scores(curve: TrainSettings) -> None:
     waiting = accuracy.unscored_models(project)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Score the models", type="primary", disabled=busy or not waiting):
-            start_job(project, "accuracy", "Scoring models")
-            st.rerun()
+            jobs.start(project, "accuracy", "Scoring models")
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
         if st.button("Make a learning curve", help=hint, disabled=busy):
-            start_job(project, "curve", "Learning curve", settings=curve)
-            st.rerun()
+            jobs.start(project, "curve", "Learning curve", settings=curve)
         misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
     table = accuracy.accuracy(project, ready, misses)
     if table.empty:
@@ -71,7 +64,8 @@ def scores(curve: TrainSettings) -> None:
     curves = sorted({model.record.architecture for model in ready if model.record.for_curve})
     views = ["By annotator", "By model", "One frame", *["Learning curve"] * bool(curves)]
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    view = row.segmented_control("Show", views, default=views[0], required=True, label_visibility="collapsed")
+    with row:
+        view = layout.switch("Show", views)
     if view == "By model":
         figures.show(project, "iou_by_model", count_misses=misses)
     elif view == "Learning curve":
@@ -93,23 +87,16 @@ def one_frame(row: DeltaGenerator, model: str, table: pd.DataFrame) -> None:
     name = "{video}, frame {frame}: {label}".format_map
     if chosen := row.selectbox("Frame, worst first", worst.to_dict("records"), format_func=name):
         left, right = st.columns(2, gap="large")
-        with left:
-            figures.show(project, "painted_outlines", **chosen)
-        with right:
-            figures.show(project, "painted_overlap", model=model, **chosen)
+        figures.show(project, "painted_outlines", into=left, **chosen)
+        figures.show(project, "painted_overlap", model=model, into=right, **chosen)
 
 
-header = layout.header("Accuracy")
-project = session.need_project()
+header, project = layout.begin("Accuracy")
 videos = session.need_videos(project)
-reserved, people = (
-    evaluation.evaluation_frames(project),
-    {person.name: person for person in evaluation.annotators(project)},
-)
+reserved = evaluation.evaluation_frames(project)
+people = {person.name: person for person in evaluation.annotators(project)}
 with header:
-    step = st.segmented_control(
-        "Step", ["1 Set up", "2 Paint", "3 Scores"], default="1 Set up", required=True, label_visibility="collapsed"
-    )
+    step = layout.switch("Step", ["1 Set up", "2 Paint", "3 Scores"])
 if not project_labels(project):
     next_step(
         "This page compares models with masks painted by people. It needs labels first.", "annotate", "Annotate a video"

@@ -6,7 +6,6 @@ import streamlit as st
 
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
-from octron_engine.jobs.store import start_job
 from octron_engine.segment.pictures import side_by_side
 from octron_engine.settings import SamSettings, SamSize
 from octron_engine.video.stills import stills_of
@@ -23,18 +22,12 @@ def go_to(frame: int) -> None:
 def suggestions() -> None:
     found = stored_suggestions(project, video)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        if st.button(
-            "Suggest frames", help="Diverse frames at first; once there is a model, those it is least sure of."
-        ):
-            start_job(project, "suggest", "Suggesting frames", video=video.name)
-            st.rerun()
+        hint = "Diverse frames at first; once there is a model, those it is least sure of."
+        if st.button("Suggest frames", help=hint):
+            jobs.start(project, "suggest", "Suggesting frames", video=video.name)
         for frame in found.frames:
-            st.button(
-                f"{frame} ✓" if annotations.at(frame) or annotations.points(frame) else str(frame),
-                on_click=go_to,
-                args=(frame,),
-                help=plain(found.reason),
-            )
+            done = annotations.at(frame) or annotations.points(frame)
+            st.button(f"{frame} ✓" if done else str(frame), on_click=go_to, args=(frame,), help=plain(found.reason))
     jobs.cards(project, ["suggest"], quiet=True)
 
 
@@ -45,17 +38,15 @@ def delete_range() -> None:
         keys = st.multiselect("Objects", list(annotations.objects), format_func=str, placeholder="All")
         prompted = st.checkbox("Also the masks that a person prompted, and placed keypoints")
         if st.form_submit_button("Delete"):
-            st.toast(
-                f"Deleted {Editor(annotations).delete_range(first, last, keys, prompted)} masks. Undo brings them back."
-            )
+            count = Editor(annotations).delete_range(first, last, keys, prompted)
+            st.toast(f"Deleted {count} masks. Undo brings them back.")
 
 
 def clash(entries: list[Entry], count: int) -> None:
     first, second = entries[:2]
     with st.container(border=True):
-        st.warning(
-            plain(f"{first.key} was annotated twice in frame {first.frame}. Which is right? ({count} to settle.)")
-        )
+        question = f"{first.key} was annotated twice in frame {first.frame}. Which is right? ({count} to settle.)"
+        st.warning(plain(question))
         left, right = ([mask] if (mask := annotations.mask(entry)) else [] for entry in (first, second))
         st.image(side_by_side(stills_of(project, video).image(first.frame), left, right), width=480)
         with st.container(horizontal=True):
@@ -66,19 +57,12 @@ def clash(entries: list[Entry], count: int) -> None:
                 st.button(f"Keep the {side} in all {count}", on_click=Editor(annotations).keep, args=tuple(chosen))
 
 
-header = layout.header("Annotate")
-project = session.need_project()
+header, project = layout.begin("Annotate")
 videos = session.need_videos(project, with_files=True)
 with header:
     video = session.choose_video(videos, hide_label=True)
-    size = st.selectbox(
-        "SAM 2 size",
-        get_args(SamSize),
-        format_func="SAM 2 {}".format,
-        label_visibility="collapsed",
-        width=170,
-        key="sam",
-    )
+    sizes = get_args(SamSize)
+    size = st.selectbox("SAM 2 size", sizes, 0, "SAM 2 {}".format, "sam", label_visibility="collapsed", width=170)
     annotations = Annotations(project, video)
     with st.popover("Delete a range"):
         delete_range()
@@ -88,11 +72,6 @@ warm_up.sam(SamSettings(size=size))
 if clashes := annotations.clashes():
     clash(clashes[0], len(clashes))
 elsewhere = tuple(skeleton for skeleton in project_skeletons(project) if skeleton not in annotations.skeletons)
-player.show(
-    AnnotationLayer(project, video, elsewhere=elsewhere),
-    "annotate",
-    st.session_state.get(f"go-{video.id}"),
-    around=262,
-    sam=size,
-)
+layer = AnnotationLayer(project, video, elsewhere=elsewhere)
+player.show(layer, "annotate", st.session_state.get(f"go-{video.id}"), around=262, sam=size)
 suggestions()

@@ -6,7 +6,7 @@ import streamlit as st
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.camera_form import form
-from pages.widgets.text import next_step, plain
+from pages.widgets.text import plain, stop_with
 from storage import cameras
 from storage.bounds import is_3d
 from storage.videos import Video
@@ -19,8 +19,7 @@ def result(recording: Video, report: cameras.Reconstruction) -> None:
     for note in report.notes:
         st.caption(plain(note))
     left, right = st.columns([3, 2], gap="large")
-    with left:
-        figures.show(project, "trajectories_3d", video=recording.name)
+    figures.show(project, "trajectories_3d", video=recording.name, into=left)
     with right:
         title = "Reprojection error" if groups[recording].calibration else "Disagreement about x"
         if chart := figures.show(project, "reprojection", title, video=recording.name):
@@ -29,13 +28,12 @@ def result(recording: Video, report: cameras.Reconstruction) -> None:
     st.dataframe(pd.DataFrame([match.model_dump() for match in report.matches]), hide_index=True)
 
 
-header, project = layout.header("Cameras"), session.need_project()
+header, project = layout.begin("Cameras")
 videos = {video.name: video for video in session.need_tracks(project) if not is_3d(project, video)}
 groups = cameras.groups(project)
 trials = {recording.name: recording for recording in groups}
 if not trials and (len(videos) < 2 or share_token()):
-    next_step("3D needs two or more tracked views of one trial.", "project", "Add or import the views")
-    st.stop()
+    stop_with("3D needs two or more tracked views of one trial.", "project", "Add or import the views")
 if made := st.session_state.pop("trial_made", None):
     st.session_state.trial = made
 options = [*trials] if share_token() else [*trials, ""]

@@ -19,7 +19,7 @@ def bundle() -> bytes:
         return Path(folder, "bundle.zip").read_bytes()
 
 
-header, project = layout.header("Dashboards"), session.need_project()
+header, project = layout.begin("Dashboards")
 session.need_tracks(project)
 with header:
     name = st.selectbox("Dashboard", dashboard_names(project), label_visibility="collapsed")

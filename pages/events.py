@@ -79,21 +79,18 @@ def summarise() -> None:
             st.download_button(text, make, name, on_click="ignore", disabled=not sources, icon=":material/download:")
     figures.show(project, "event_ethogram", video=video.name)
     left, right = st.columns(2, gap="large")
-    with left:
-        figures.show(project, "time_budget", video=video.name)
-    with right:
-        figures.show(project, "event_durations", videos=[video.name])
+    figures.show(project, "time_budget", video=video.name, into=left)
+    figures.show(project, "event_durations", videos=[video.name], into=right)
     st.dataframe(events.drop(columns="video"), hide_index=True)
 
 
 VIEWS = {"Label": label, "Review": review, "Summary": summarise}
-header = layout.header("Events")
-project = session.need_project()
+header, project = layout.begin("Events")
 videos = session.need_videos(project)
 with header:
     video = session.choose_video(videos, hide_label=True)
     start = st.session_state.setdefault("events_start", "Review" if recipes(project, video) else "Label")
-    view = st.segmented_control("View", list(VIEWS), default=start, required=True, label_visibility="collapsed")
+    view = layout.switch("View", VIEWS, start)
 if view != "Label":
     st.session_state.pop("behaviors_offered", None)
 VIEWS[view]()

@@ -8,16 +8,14 @@ import streamlit as st
 from octron_engine.exchange.export_request import ExportSettings
 from octron_engine.exchange.exports import exportable, new_target
 from octron_engine.exchange.registry import FORMATS
-from octron_engine.jobs.store import list_jobs, start_job
 from octron_engine.tables.views import VIEWS
 from pages.widgets import browse, jobs, layout, session
 from pages.widgets.settings import field
 from pages.widgets.text import plain
 
-MOST_DOWNLOAD = 200e6
+MOST_DOWNLOAD = 200e6  # Bytes. A download passes whole through memory.
 
-layout.header("Export")
-project = session.need_project()
+_, project = layout.begin("Export")
 session.need_videos(project)
 left, right = st.columns(2, gap="large")
 with left:
@@ -28,21 +26,19 @@ with left:
     settings: dict[str, Any] = {}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for option in kind.options:
-            settings[option] = (
-                st.selectbox("Table", VIEWS, None, placeholder="All, into a folder")
-                if option == "table"
-                else field(ExportSettings, option)
-            )
+            if option == "table":
+                settings[option] = st.selectbox("Table", VIEWS, None, placeholder="All, into a folder")
+            else:
+                settings[option] = field(ExportSettings, option)
     folder = browse.folder("Save in", "export_folder", project.root / "exports")
     if st.button("Export", type="primary", disabled=not names):
         out = new_target(folder, name, len(chosen), settings.get("table"))
-        start_job(project, "export", f"Exporting {name}", format=name, out=str(out), videos=chosen, settings=settings)
-        st.rerun()
+        jobs.start(project, "export", f"Exporting {name}", format=name, out=str(out), videos=chosen, settings=settings)
 with right:
     jobs.cards(project, ["export"])
-    done = [job for job in list_jobs(project) if job.request.task == "export" and job.status().state == "done"]
+    done = [job for job in jobs.matching(project, ["export"]) if job.status().state == "done"]
     # Jobs may have come with the project, so only files in the folder that is chosen here are offered.
-    path = folder / Path(done[-1].request.arguments["out"]).name if done else folder
+    path = folder / Path(str(done[-1].request.arguments["out"])).name if done else folder
     if path.is_file() and path.stat().st_size < MOST_DOWNLOAD:
         st.download_button(f"Download {plain(path.name)}", path.read_bytes, path.name, on_click="ignore")
         if path.suffix in (".mp4", ".gif"):

@@ -19,9 +19,8 @@ from storage.individuals import individuals_table
 def metadata() -> None:
     table = individuals_table(project).to_pandas().astype("string")
     st.caption("Animals with a lasting name: annotated, renamed on the Review page, or matched between videos.")
-    if (
-        column := st.text_input("Add a column", placeholder="sex, treatment, …", width=260).strip()
-    ) and column not in table:
+    column = st.text_input("Add a column", placeholder="sex, treatment, …", width=260).strip()
+    if column and column not in table:
         table[column] = pd.Series(dtype="string")
     edited = st.data_editor(table, hide_index=True, disabled=["individual"])
     if st.button("Save", type="primary", disabled=table.empty):
@@ -68,25 +67,15 @@ def parts() -> None:
         return
     (first, second), (*columns, last) = pair, st.columns(3)
     for column, axis in zip(columns, "xy", strict=True):
-        with column:
-            figures.show(
-                project,
-                "part_heatmap",
-                f"Correlation in {axis}",
-                video=video.name,
-                first=first,
-                second=second,
-                axis=axis,
-            )
-    with last:
-        figures.show(project, "part_pairs", first=first, second=second)
+        title = f"Correlation in {axis}"
+        figures.show(project, "part_heatmap", title, column, video=video.name, first=first, second=second, axis=axis)
+    figures.show(project, "part_pairs", first=first, second=second, into=last)
 
 
 def trackers() -> None:
     left, right = st.columns(2, gap="large")
-    upload = right.file_uploader(
-        "Reference (frame, individual, x, y); without one, the proofread tracks", ["csv", "tsv", "txt"]
-    )
+    label = "Reference (frame, individual, x, y); without one, the proofread tracks"
+    upload = right.file_uploader(label, ["csv", "tsv", "txt"])
     with left:
         video = session.choose_video(videos)
         with st.expander("Advanced"):
@@ -105,9 +94,8 @@ def trackers() -> None:
 
 
 VIEWS = {"Individuals": metadata, "Match videos": matching, "Parts": parts, "Compare trackers": trackers}
-header = layout.header("Identities")
-project = session.need_project()
+header, project = layout.begin("Identities")
 with header:
-    view = st.segmented_control("View", list(VIEWS), default="Individuals", required=True, label_visibility="collapsed")
+    view = layout.switch("View", VIEWS)
 videos = session.need_tracks(project)
 VIEWS[view]()

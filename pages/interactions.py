@@ -18,7 +18,7 @@ from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.plots.interactions import Metric
 from pages.widgets import analysis, figures, jobs, layout, session
 from pages.widgets.pairs import choose_measure
-from pages.widgets.text import next_step, plain
+from pages.widgets.text import next_step, plain, stop_with
 
 
 def show_scores(table: pd.DataFrame) -> None:
@@ -43,13 +43,10 @@ def by_rule() -> None:
     if "rule_name" not in st.session_state:  # Back from another view.
         st.session_state[f"rule-{video.id}"] = st.session_state.get(f"typed-{video.id}", start)
     start = st.session_state.setdefault(f"rule-{video.id}", start)
-    rule = Rule(
-        max_distance=columns[0].number_input(
-            f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g"
-        ),
-        min_frames=columns[1].number_input("For at least (frames)", 1, value=start.min_frames),
-        margin=columns[2].number_input("Merge within (frames)", 0, value=start.margin),
-    )
+    nearer = columns[0].number_input(f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g")
+    least = columns[1].number_input("For at least (frames)", 1, value=start.min_frames)
+    margin = columns[2].number_input("Merge within (frames)", 0, value=start.margin)
+    rule = Rule(max_distance=nearer, min_frames=least, margin=margin)
     st.session_state[f"typed-{video.id}"] = rule
     name = columns[3].text_input("Call them", last.behavior if last else (*labels, BEHAVIOR)[0], key="rule_name")
     recipe = Recipe(behavior=name.strip(), measure=measure, rule=rule)
@@ -71,18 +68,12 @@ def by_rule() -> None:
 
 def by_sweep() -> None:
     columns = st.columns(4)
-    grid = Grid(
-        distances=columns[0]
-        .text_input(f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150")
-        .split(),
-        min_frames=columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES))).split(),
-        margins=columns[2].text_input("Margins", " ".join(map(str, MARGINS))).split(),
-    )
-    chosen: dict[str, Any] = {
-        "measures": described,
-        "grid": grid.model_dump(),
-        "metric": columns[3].selectbox("Score", get_args(Metric)),
-    }
+    distances = columns[0].text_input(f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150")
+    least = columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES)))
+    margins = columns[2].text_input("Margins", " ".join(map(str, MARGINS)))
+    grid = Grid(distances=distances.split(), min_frames=least.split(), margins=margins.split())
+    metric = columns[3].selectbox("Score", get_args(Metric))
+    chosen: dict[str, Any] = {"measures": described, "grid": grid.model_dump(), "metric": metric}
     if chart := figures.show(project, "rule_sweep", videos=names, labels=labels, **chosen):
         st.markdown("**Does the margin matter?**")
         st.dataframe(margin_tests(chart.data).round(3), hide_index=True)
@@ -105,20 +96,16 @@ def by_classifier() -> None:
 
 
 VIEWS = {"Rule": by_rule, "Sweep": by_sweep, "Classifier": by_classifier}
-header = layout.header("Interactions")
-project = session.need_project()
+header, project = layout.begin("Interactions")
 videos = session.need_tracks(project)
 arriving = "interactions_view" not in st.session_state
 with header:
     video = session.choose_video(videos, hide_label=True)
-    view = st.segmented_control(
-        "View", list(VIEWS), default="Rule", required=True, key="interactions_view", label_visibility="collapsed"
-    )
+    view = layout.switch("View", VIEWS, key="interactions_view")
 animals = animals_of(project, video)
 unit = animals.setup.own_unit
 if len(animals.individuals) < 2:
-    st.info("An interaction needs two tracked animals, and this video has fewer.")
-    st.stop()
+    stop_with("An interaction needs two tracked animals, and this video has fewer.")
 # The controls start from the stored rule, as it was on arriving: a control whose start changes loses its value.
 if arriving or f"last-{video.id}" not in st.session_state:
     st.session_state[f"last-{video.id}"] = next((recipe for recipe in recipes(project, video) if recipe.rule), None)

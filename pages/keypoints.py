@@ -5,16 +5,15 @@ import streamlit as st
 from octron_engine.tables.likelihoods import ALL, has_keypoints, likelihoods
 from pages.widgets import figures, layout, player, session
 from pages.widgets.layers import TrackLayer
-from pages.widgets.text import next_step
+from pages.widgets.text import stop_with
 from storage.setups import Gaps, read_setup, update_setups
 from storage.tracked import tracked_videos
 
 METHODS = {None: "Leave them", "time": "By time", "knn": "From similar frames (KNN)"}
 
-header, project = layout.header("Keypoints"), session.need_project()
+header, project = layout.begin("Keypoints")
 if not (videos := [video for video in tracked_videos(project) if has_keypoints(project, video)]):
-    next_step("No video has keypoints yet. Import some, or track with a pose model.", "project", "Import keypoints")
-    st.stop()
+    stop_with("No video has keypoints yet. Import some, or track with a pose model.", "project", "Import keypoints")
 with header:
     video = session.choose_video(videos, hide_label=True)
 
@@ -26,9 +25,8 @@ with right:
     stored = read_setup(project, video).gaps
     last = stored or Gaps(method="time")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        method = st.selectbox(
-            "Gaps", METHODS, list(METHODS).index(stored.method if stored else None), METHODS.__getitem__
-        )
+        at = list(METHODS).index(stored.method if stored else None)
+        method = st.selectbox("Gaps", METHODS, at, METHODS.__getitem__)
         gaps: dict[str, object] = {"method": method} if method else {}
         if gaps and method == "time":
             gaps |= {"longest_s": st.number_input("Longest gap (s)", 0.01, value=last.longest_s)}

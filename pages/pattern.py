@@ -30,8 +30,7 @@ with left, st.form(f"classes-{model.folder.name}", border=False):
         name_clusters(project, names)
         st.rerun()
 if strips and left.toggle("Show these examples as a figure, to save or pin"):
-    with left:
-        figures.show(project, "pattern_examples")
+    figures.show(project, "pattern_examples", into=left)
 with right:
     figures.show(project, "pattern_clusters")
     figures.show(project, "pattern_loss")
@@ -39,13 +38,8 @@ figures.show(project, "ethogram", video=video.name)
 if classes:
     with st.container(horizontal=True):
         pooled = analysis.choose_videos(analysed_videos(project, PATTERN), video)
-        method = st.radio(
-            "Smoothing",
-            get_args(Method),
-            horizontal=True,
-            help="The paper's is biased towards 0 beside unvisited bins.",
-        )
+        hint = "The paper's is biased towards 0 beside unvisited bins."
+        method = st.radio("Smoothing", get_args(Method), horizontal=True, help=hint)
     halves = st.columns(2, gap="large")
-    for number, skin in enumerate(sorted(set(classes.values()))):
-        with halves[number % 2]:
-            figures.show(project, "tuning", f"Tuning of {skin}", videos=pooled, skin=skin, method=method)
+    for n, skin in enumerate(sorted(set(classes.values()))):
+        figures.show(project, "tuning", f"Tuning of {skin}", halves[n % 2], videos=pooled, skin=skin, method=method)

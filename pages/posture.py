@@ -22,7 +22,5 @@ with right:
     series = st.selectbox("Show", [name for name in SERIES if SERIES[name][0] == "postures"])
     figures.show(project, "time_series", f"{series} and speed", video=video.name, series=[series, "Speed"], **rows)
 left, right = st.columns([2, 3], gap="large")
-with left:
-    figures.show(project, "peaks")
-with right:
-    figures.show(project, "spectra", video=video.name)
+figures.show(project, "peaks", into=left)
+figures.show(project, "spectra", video=video.name, into=right)

@@ -5,7 +5,6 @@ from pathlib import Path
 import streamlit as st
 
 from octron_engine.exchange.bundle import open_project_or_bundle
-from octron_engine.jobs.store import start_job
 from octron_engine.video.add import SUFFIXES, store_upload, video_files
 from octron_engine.video.pictures import TIFF
 from octron_engine.workflows.projects import create_project, project_status
@@ -27,11 +26,8 @@ def welcome() -> None:
             st.rerun()
     with reopen, layout.explained():
         folder = browse.folder("Project folder, or results bundle (.zip)", "folder", Path.home())
-        chosen = (
-            str(folder)
-            if st.button("Open", type="primary", disabled=not (folder.is_file() or (folder / MANIFEST).is_file()))
-            else None
-        )
+        openable = folder.is_file() or (folder / MANIFEST).is_file()
+        chosen = str(folder) if st.button("Open", type="primary", disabled=not openable) else None
         for recent in session.recent_projects():
             chosen = recent if st.button(plain(recent), type="tertiary") else chosen
         if chosen:
@@ -51,16 +47,13 @@ def add_videos(project: Project) -> None:
         if not found:
             st.caption("There are no videos here. Type or paste a path, or go into a subfolder.")
         if st.button("Add videos", type="primary", disabled=not chosen):
-            start_job(project, "add", "Adding videos", paths=list(map(str, chosen)), fps=fps, copy=copy)
-            st.rerun()
+            jobs.start(project, "add", "Adding videos", paths=list(map(str, chosen)), fps=fps, copy=copy)
     with upload, layout.explained():
-        files = st.file_uploader(
-            "Videos", sorted(SUFFIXES | TIFF), accept_multiple_files=True, label_visibility="collapsed"
-        )
+        kinds = sorted(SUFFIXES | TIFF)
+        files = st.file_uploader("Videos", kinds, accept_multiple_files=True, label_visibility="collapsed")
         if st.button("Add uploaded videos", type="primary", disabled=not files):
             paths = [str(store_upload(project, file.name, file)) for file in files]
-            start_job(project, "add", "Adding videos", paths=paths, fps=fps, copy=False)
-            st.rerun()
+            jobs.start(project, "add", "Adding videos", paths=paths, fps=fps, copy=False)
 
 
 def overview(project: Project) -> None:

@@ -12,7 +12,7 @@ from octron_engine.plots.space import BINS
 from octron_engine.plots.trajectories import Colouring, Widening
 from octron_engine.tables.compare import factors
 from octron_engine.video.backdrops import Background
-from pages.widgets import analysis, figures, player, withdrawn
+from pages.widgets import analysis, figures, layout, player
 from pages.widgets.layers import TrackLayer
 from storage.bounds import is_3d
 from storage.derived import is_current
@@ -65,8 +65,7 @@ def masks() -> None:
         figures.show(project, "outlines", video=video.name, count=count, **rows)
     moment = {"individual": rows["individuals"][0], "time_s": analysis.choose_moment(right, project, video, rows)}
     for column, title in zip(right.columns(2), ("Close-up", "Head up"), strict=True):
-        with column:
-            figures.show(project, "close_up", title, video=video.name, head_up=title == "Head up", **moment)
+        figures.show(project, "close_up", title, video=video.name, head_up=title == "Head up", into=column, **moment)
 
 
 def footage() -> None:
@@ -74,6 +73,5 @@ def footage() -> None:
 
 
 project, video, videos = analysis.open_page("Results", "movement")
-withdrawn.notice(project)
 views = {"Figures": maps, **({"Masks": masks} if has_masks(project, video) else {}), "Video": footage}
-views[st.segmented_control("View", list(views), default="Figures", required=True, label_visibility="collapsed")]()
+views[layout.switch("View", views)]()

@@ -48,9 +48,8 @@ def ask(moment: Moment, left: int) -> None:
 
 
 def by_hand(names: list[str], frame: int) -> None:
-    action = st.selectbox(
-        "Edit", ["Swap", "Split", "Merge", "Rename", "Delete", "Interpolate"], label_visibility="collapsed"
-    )
+    actions = ["Swap", "Split", "Merge", "Rename", "Delete", "Interpolate"]
+    action = st.selectbox("Edit", actions, label_visibility="collapsed")
     one = st.selectbox("Individual", names)
     others = [name for name in names if name != one]
     if action == "Swap":
@@ -69,8 +68,7 @@ def by_hand(names: list[str], frame: int) -> None:
         act(action, getattr(edits, action.lower()), one, first, last)
 
 
-header = layout.header("Review")
-project = session.need_project()
+header, project = layout.begin("Review")
 videos = session.need_tracks(project)
 with header:
     video = session.choose_video(videos, hide_label=True)

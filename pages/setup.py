@@ -44,9 +44,8 @@ def sketch(mode: str, stored: Sequence[geometry.Outline], key: str) -> list[geom
     st.caption(f"There is no picture to draw on, so type the points, in {setup.unit}.")
     known = [shape[0] for shape in stored] if mode == "point" else []
     table = pd.DataFrame(known, columns=["x", "y"], dtype=float) * setup.scale
-    typed = st.data_editor(
-        table, num_rows="dynamic", hide_index=True, key=f"{key}-{video.id}-{hash(setup.scale)}-{len(stored)}"
-    )
+    version = f"{video.id}-{hash(setup.scale)}-{len(stored)}"
+    typed = st.data_editor(table, num_rows="dynamic", hide_index=True, key=f"{key}-{version}")
     points = [(x, y) for x, y in (typed.dropna() / setup.scale).to_numpy().tolist()]
     if mode == "point":
         return [(point,) for point in points]
@@ -69,12 +68,9 @@ def scale() -> None:
     with left:
         lines = sketch("line", [], f"scale-{setup.mm_per_px}")
     with right:
-        st.write(
-            f"**{setup.mm_per_px:.5g} mm** a pixel." if setup.mm_per_px else "No scale yet: results are in pixels."
-        )
-        st.caption(
-            f"{'Drag a line along' if pictured else 'Measure'} something of known length, at the animals' depth."
-        )
+        known, how = setup.mm_per_px, "Drag a line along" if pictured else "Measure"
+        st.write(f"**{known:.5g} mm** a pixel." if known else "No scale yet: results are in pixels.")
+        st.caption(f"{how} something of known length, at the animals' depth.")
         pixels = st.number_input("Length in pixels", 0.0, value=math.dist(*lines[-1][:2]) if lines else None)
         millimetres = st.number_input("Length in mm", 0.0, value=None, format="%.3f")
         save("Save the scale", pixels and millimetres, mm_per_px=(millimetres or 0) / (pixels or 1))
@@ -88,13 +84,11 @@ def arena() -> None:
         points = [shape[0] for shape in sketch("point", stored if pictured else [], "arena")]
     with right:
         st.caption("Click three or more points on the wall of a round arena. Occupancy is then measured across it.")
-        save(
-            "Fit a circle", len(points) > 2, boundary=geometry.fit_circle(np.array(points)) if len(points) > 2 else None
-        )
+        circle = geometry.fit_circle(np.array(points)) if len(points) > 2 else None
+        save("Fit a circle", circle, boundary=circle)
         segmentation = results.current_segmentation(project, video)
-        for label in (
-            [label.name for label in segmentation.run.labels if label.role == "scenery"] if segmentation else []
-        ):
+        labels = segmentation.run.labels if segmentation else ()
+        for label in (label.name for label in labels if label.role == "scenery"):
             if st.button(plain(f"Fit it to the {label} label")):
                 update_setups(project, {video: {"boundary": boundary_from_label(project, video, label)}})
                 st.rerun()
@@ -126,16 +120,11 @@ def zones() -> None:
         drawn = sketch(shape, [zone.outline for zone in setup.zones], "zones")
     with right:
         name = st.text_input("Name of the zone", key=f"zone-{len(setup.zones)}").strip()
-        save(
-            "Add the zone", drawn and name, zones=[*setup.zones, {"name": name, "outline": drawn[-1] if drawn else ()}]
-        )
+        added = {"name": name, "outline": drawn[-1] if drawn else ()}
+        save("Add the zone", drawn and name, zones=[*setup.zones, added])
         for number, zone in enumerate(setup.zones, 1):
-            save(
-                plain(f"Remove {number}: {zone.name}"),
-                True,
-                False,
-                zones=[other for other in setup.zones if other != zone],
-            )
+            others = [other for other in setup.zones if other != zone]
+            save(plain(f"Remove {number}: {zone.name}"), True, False, zones=others)
 
 
 def trial() -> None:
@@ -150,17 +139,11 @@ def trial() -> None:
             "name": st.column_config.TextColumn("Stimulus"),
             "time_s": st.column_config.NumberColumn("Time (s)", min_value=0),
         }
-        table = st.data_editor(
-            table.astype({"name": "string", "time_s": float}), num_rows="dynamic", hide_index=True, column_config=titles
-        )
+        table = table.astype({"name": "string", "time_s": float})
+        table = st.data_editor(table, num_rows="dynamic", hide_index=True, column_config=titles)
+    stimuli = table.dropna(how="all").fillna({"name": "stimulus"}).to_dict("records")
     with right:
-        save(
-            "Save the trial",
-            True,
-            start_s=start,
-            stop_s=stop,
-            stimuli=table.dropna(how="all").fillna({"name": "stimulus"}).to_dict("records"),
-        )
+        save("Save the trial", True, start_s=start, stop_s=stop, stimuli=stimuli)
 
 
 def metadata() -> None:
@@ -176,10 +159,10 @@ def metadata() -> None:
 
 
 VIEWS = {"Scale": scale, "Arena": arena, "Landmarks": landmarks, "Zones": zones, "Trial": trial, "Metadata": metadata}
-header, project = layout.header("Set-up"), session.need_project()
+header, project = layout.begin("Set-up")
 videos = session.need_videos(project)
 with header:
-    view = st.segmented_control("View", list(VIEWS), default="Scale", required=True, label_visibility="collapsed")
+    view = layout.switch("View", VIEWS)
     video = session.choose_video(videos, hide_label=True)
 setup = read_setup(project, video)
 pictured = bool(video.location) and not setup.is_3d

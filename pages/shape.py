@@ -4,24 +4,15 @@ import streamlit as st
 
 from octron_engine.analysis.shape import read_basis
 from octron_engine.plots.movement import MOST_SMOOTHING_S
-from pages.widgets import analysis, figures
+from pages.widgets import analysis, figures, layout
 
 about = "Turns every mask head-up and finds the principal components of their shapes, over all videos together."
 project, video, _ = analysis.open_page("Shape", "shape", about)
-explained = read_basis(project).explained
-component = st.segmented_control(
-    "Component",
-    range(1, len(explained) + 1),
-    default=1,
-    required=True,
-    format_func=lambda n: f"PC{n} ({explained[n - 1]:.0%})",
-    label_visibility="collapsed",
-)
+titles = {n: f"PC{n} ({share:.0%})" for n, share in enumerate(read_basis(project).explained, 1)}
+component = layout.switch("Component", titles, format_func=titles.get)
 left, right = st.columns(2, gap="large")
-with left:
-    figures.show(project, "shape_extremes", f"Shape PC{component}", component=component)
-with right:
-    figures.show(project, "shape_and_speed", f"PC{component} against speed", component=component)
+figures.show(project, "shape_extremes", f"Shape PC{component}", component=component, into=left)
+figures.show(project, "shape_and_speed", f"PC{component} against speed", component=component, into=right)
 rows = analysis.choose_rows(project, video, one=True)
 rows["smoothing_s"] = st.number_input("Smoothing σ (s)", 0.0, MOST_SMOOTHING_S, 0.2, 0.1, width=160)
 series = [f"Shape PC{component}", "Speed"]

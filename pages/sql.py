@@ -2,7 +2,7 @@
 
 import io
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 import pyarrow.parquet as pq
 import streamlit as st
@@ -11,7 +11,7 @@ from octron_engine.formats.table import csv_bytes
 from octron_engine.plots.query import MOST_ROWS, Kind
 from octron_engine.tables import sql
 from octron_engine.tables.examples import EXAMPLES
-from pages.widgets import figures, layout, session
+from pages.widgets import figures, layout
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.dashboards import read_saved, save_query
@@ -27,19 +27,16 @@ def download(query: str, parquet: bool) -> bytes:
     return file.getvalue()
 
 
-header, project = layout.header("SQL"), session.need_project()
+header, project = layout.begin("SQL")
 saved = read_saved(project).queries
 known = EXAMPLES | saved
-chosen = header.selectbox(
-    "Saved queries and examples", list(dict.fromkeys([*EXAMPLES, *saved])), label_visibility="collapsed"
-)
+chosen = header.selectbox("Saved queries and examples", list(known), label_visibility="collapsed")
 editor, schema = st.columns([3, 1], gap="medium")
 with schema:
     views = sql.describe(project)
     view = st.selectbox("Columns of", list(views), list(views).index("tracks"))
-    st.container(height=620, border=False).markdown(
-        "  \n".join(f"**{plain(name)}** :small[{plain(about)}]" for name, about in views[view])
-    )
+    lines = [f"**{plain(name)}** :small[{plain(about)}]" for name, about in views[view]]
+    st.container(height=620, border=False).markdown("  \n".join(lines))
 with editor, layout.explained():
     with st.form("query", border=False):
         text = st.text_area("Query", known[chosen], height=170, key=f"query-{chosen}", label_visibility="collapsed")
@@ -48,21 +45,16 @@ with editor, layout.explained():
     if result is not None:
         rows = result.data
         with st.container(horizontal=True, vertical_alignment="center"):
-            too_many = (
-                len(rows) >= MOST_ROWS and len(sql.query(project, text, max_rows=DOWNLOAD_ROWS + 1)) > DOWNLOAD_ROWS
-            )
+            cut = len(rows) >= MOST_ROWS
+            too_many = cut and len(sql.query(project, text, max_rows=DOWNLOAD_ROWS + 1)) > DOWNLOAD_ROWS
             for kind in ("CSV", "Parquet"):
-                content = partial(download, text, kind == "Parquet")
-                st.download_button(
-                    f"Download {kind}", content, f"query.{kind.lower()}", on_click="ignore", disabled=too_many
-                )
+                content, file = partial(download, text, kind == "Parquet"), f"query.{kind.lower()}"
+                st.download_button(f"Download {kind}", content, file, on_click="ignore", disabled=too_many)
             if not share_token():
                 with st.popover("Keep this query"), st.form("keep", border=False):
                     name = st.text_input("Name", chosen if chosen in saved else "")
-                    keep, forget = (
-                        st.form_submit_button("Keep"),
-                        st.form_submit_button("Forget", disabled=chosen not in saved),
-                    )
+                    keep = st.form_submit_button("Keep")
+                    forget = st.form_submit_button("Forget", disabled=chosen not in saved)
                     if keep or forget:
                         save_query(project, name, text if keep else "")
                         st.rerun()
@@ -71,12 +63,8 @@ with editor, layout.explained():
             st.info("There are no rows yet. The tables fill as videos are tracked and analysed.")
         elif st.toggle("Chart"):
             with st.container(horizontal=True):
-                axes: dict[str, Any] = {
-                    "kind": st.selectbox("Kind", get_args(Kind)[1:]),
-                    "x": st.selectbox("x", rows.columns),
-                }
-                axes |= {
-                    "y": st.selectbox("y", rows.columns, len(rows.columns) - 1),
-                    "by": st.selectbox("Colour by", rows.columns, None),
-                }
-            figures.show(project, "query", f"{axes['y']} by {axes['x']}", sql=text, **axes)
+                kind = st.selectbox("Kind", get_args(Kind)[1:])
+                x = st.selectbox("x", rows.columns)
+                y = st.selectbox("y", rows.columns, len(rows.columns) - 1)
+                by = st.selectbox("Colour by", rows.columns, None)
+            figures.show(project, "query", f"{y} by {x}", sql=text, kind=kind, x=x, y=y, by=by)

@@ -1,10 +1,10 @@
 """Try settings on a moment of one video, then track a batch."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from octron_engine.jobs.store import start_job
 from octron_engine.settings import LinkSettings, SegmentSettings, TrackSettings
 from octron_engine.track.individuals import annotated_counts
 from octron_engine.track.link import animal_kinds
@@ -21,30 +21,24 @@ from storage.labels import Label
 from storage.models import usable_models
 from storage.tracked import tracked_videos
 
+LENGTHS = {0: "One frame", 2: "2 seconds", 5: "5 seconds"}
+
 
 def count_inputs(labels: tuple[Label, ...] | None) -> Any:
     hint = "Knowing the number keeps identities together. Leave it empty if it varies."
+    ask = partial(st.number_input, min_value=1, max_value=1000, value=None, help=hint)
     if labels is None:
-        return st.number_input("Number of animals", 1, 1000, None, placeholder="Unknown", help=hint)
+        return ask("Number of animals", placeholder="Unknown")
     boxed, counts = annotated_counts(project), {}
     for kind in animal_kinds(labels):
-        counts[kind] = st.number_input(
-            plain(f"Number of animals ({kind})"),
-            1,
-            1000,
-            None,
-            placeholder=f"Unknown ({boxed[kind]} annotated)",
-            help=hint,
-        )
+        counts[kind] = ask(plain(f"Number of animals ({kind})"), placeholder=f"Unknown ({boxed[kind]} annotated)")
     return {kind: count for kind, count in counts.items() if count} or None
 
 
 def tracker_options(name: str) -> dict[str, OptionValue]:
     chosen = {}
     for key, default in TRACKERS[name].options().items():
-        ask: Any = (
-            st.checkbox if isinstance(default, bool) else st.text_input if isinstance(default, str) else st.number_input
-        )
+        ask: Any = {bool: st.checkbox, str: st.text_input}.get(type(default), st.number_input)
         if (value := ask(plain(key), value=default, key=f"{name}-{key}")) != default:
             chosen[key] = value
     return chosen
@@ -58,23 +52,16 @@ left, right = st.columns([1, 2], gap="large")
 
 with left:
     by_name = {video.name: video for video in videos}
-    batch = st.multiselect(
-        "Videos", list(by_name), [video.name for video in videos if video not in tracked] or list(by_name)
-    )
+    untracked = [video.name for video in videos if video not in tracked]
+    batch = st.multiselect("Videos", list(by_name), untracked or list(by_name))
     model = st.selectbox("Model", list(models), placeholder="None trained yet")
     counts = st.container()
     tracker = st.selectbox("Tracker", list(TRACKERS), list(TRACKERS).index(DEFAULT), lambda name: TRACKERS[name].title)
     with st.expander("Advanced"):
-        segment = SegmentSettings(
-            model=model,
-            **{
-                name: field(SegmentSettings, name)
-                for name in ("weights", "confidence", "nms_iou", "opening", "skip", "plain")
-            },
-        )
-        appearance = {
-            name: field(LinkSettings, name) for name in ("appearance", "osnet") if TRACKERS[tracker].takes_embeddings
-        }
+        names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain"]
+        segment = SegmentSettings(model=model, **{name: field(SegmentSettings, name) for name in names})
+        names = ["appearance", "osnet"] if TRACKERS[tracker].takes_embeddings else []
+        appearance = {name: field(LinkSettings, name) for name in names}
         options, cluster = tracker_options(tracker), field(TrackSettings, "cluster")
     if not (model or segment.weights):
         with right:
@@ -84,15 +71,11 @@ with left:
         st.stop()
     with counts:
         animals = count_inputs(None if segment.weights else models[model].record.labels)
-    settings = TrackSettings(
-        segment=segment,
-        link=LinkSettings(tracker=tracker, animals=animals, options=options, **appearance),
-        cluster=cluster,
-    )
+    link = LinkSettings(tracker=tracker, animals=animals, options=options, **appearance)
+    settings = TrackSettings(segment=segment, link=link, cluster=cluster)
     if st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", type="primary", disabled=not batch, key="start"):
         title = f"Tracking {batch[0]}" + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
-        start_job(project, "track", title, videos=batch, settings=settings)
-        st.rerun()
+        jobs.start(project, "track", title, videos=batch, settings=settings)
     if tracked:
         st.page_link("pages/review.py", label="Next: review →")
 
@@ -101,9 +84,7 @@ with right, layout.explained():
     with st.container(horizontal=True, vertical_alignment="bottom"):
         video = session.choose_video(videos, label="Preview on")
         first = st.number_input("From frame", 0, video.frame_count - 1, 0, width=130)
-        seconds = st.selectbox(
-            "Length", [0, 2, 5], format_func=lambda value: f"{value} seconds" if value else "One frame", width=130
-        )
+        seconds = st.selectbox("Length", LENGTHS, format_func=LENGTHS.__getitem__, width=130)
         wanted = st.button("Preview")
     if st.toggle(f"Dishes or wells ({len(read_arenas(project, video)) or 'none'} drawn)", key="arenas"):
         edit_arenas(project, video, [by_name[name] for name in batch])

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from octron_engine.jobs.store import start_job
 from octron_engine.models.families import FAMILIES
 from octron_engine.plots import training as plots
 from octron_engine.segment.plan import (
@@ -18,13 +17,14 @@ from octron_engine.settings import TrainSettings
 from pages.widgets import jobs, session
 from pages.widgets.model_report import compare_models, model_report
 from pages.widgets.settings import field
-from pages.widgets.text import chart, duration, next_step, plain
+from pages.widgets.text import duration, plain, stop_with
 from storage.annotations import annotated_videos
 from storage.evaluation import evaluation_frames
 from storage.models import list_models, usable_models
 from storage.project import Project
 
 TASKS = {"segment": "Masks", "pose": "Keypoints"}
+COLUMNS = {"video": "Video", "train": "Training frames", "val": "Validation", "test": "Held out", "objects": "Objects"}
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the annotations")
@@ -34,32 +34,25 @@ def planned(root: Path, settings: str, version: object) -> TrainingPlan:
 
 def choose_settings() -> TrainSettings:
     default = TrainSettings().model
-    model = st.selectbox(
-        "Model", list(FAMILIES), format_func=lambda name: FAMILIES[name].title + " (recommended)" * (name == default)
-    )
+    titles = {name: family.title + " (recommended)" * (name == default) for name, family in FAMILIES.items()}
+    model = st.selectbox("Model", titles, format_func=titles.__getitem__)
     task = st.radio("Learn", tasks, format_func=TASKS.__getitem__, horizontal=True)
     with st.expander("Advanced"):
-        values = {
-            name: field(TrainSettings, name) for name in ("epochs", "prune", "watershed", *FAMILIES[model].settings)
-        }
-    return TrainSettings(model=model, task=task, **values)
+        names = ["epochs", "prune", "watershed", *FAMILIES[model].settings]
+        return TrainSettings(model=model, task=task, **{name: field(TrainSettings, name) for name in names})
 
 
+@st.fragment(run_every=2)
 def live() -> None:
-    @st.fragment(run_every=2)
-    def curves() -> None:
-        if (models := list_models(project)) and not models[-1].done and models[-1].curves().epochs:
-            chart(plots.learning(models[-1].curves()), key="live")
-
-    curves()
+    if (models := list_models(project)) and not models[-1].done and (curves := models[-1].curves()).epochs:
+        st.plotly_chart(plots.learning(curves), config={"displaylogo": False}, key="live")
 
 
 st.title("Train", anchor=False)
 project = session.need_project()
 logs = annotated_videos(project)
 if not (tasks := learnable_tasks(logs)):
-    next_step("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
-    st.stop()
+    stop_with("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
 
 left, right = st.columns([2, 3], gap="large")
 with left:
@@ -67,19 +60,11 @@ with left:
 version = [annotations.version for annotations in logs], sorted(map(len, evaluation_frames(project).values()))
 plan = planned(project.root, settings.model_dump_json(include={"model", "task", "prune", "watershed"}), version)
 with right:
-    names = {
-        "video": "Video",
-        "train": "Training frames",
-        "val": "Validation",
-        "test": "Held out",
-        "objects": "Objects",
-    }
-    st.dataframe(plan.videos, column_config=names, hide_index=True, height=min(35 * len(plan.videos) + 38, 210))
+    st.dataframe(plan.videos, column_config=COLUMNS, hide_index=True, height=min(35 * len(plan.videos) + 38, 210))
     st.caption(plain(" ".join(plan.notes)))
 with left, st.container(horizontal=True, vertical_alignment="center"):
     if st.button("Train", type="primary"):
-        start_job(project, "train", f"Training {FAMILIES[settings.model].title}", settings=settings)
-        st.rerun()
+        jobs.start(project, "train", f"Training {FAMILIES[settings.model].title}", settings=settings)
     seconds, measured = estimate_seconds(project, settings, int(plan.videos.train.sum()))
     st.caption(f"About {duration(seconds)}, going by {'the last training' if measured else 'the speed of this CPU'}.")
 
@@ -88,8 +73,7 @@ if jobs.cards(project, ["train", "resume"], quiet=True):
 else:
     for model in interrupted_models(project)[-3:]:
         if st.button(f"Resume {model.id}, stopped after {len(model.curves().epochs)} epochs"):
-            start_job(project, "resume", f"Training {model.id}", name=model.id)
-            st.rerun()
+            jobs.start(project, "resume", f"Training {model.id}", name=model.id)
     if models := usable_models(project):
         one, several = st.tabs(["Model", "Compare models"])
         with one:

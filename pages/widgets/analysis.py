@@ -8,11 +8,11 @@ from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.analysis.registry import ANALYSES, analyse, last_settings
 from octron_engine.analysis.selection import animals
-from octron_engine.jobs.store import start_job
 from pages.widgets import jobs, layout, session
 from pages.widgets.settings import field
-from pages.widgets.text import plain
+from pages.widgets.text import plain, stop_with
 from storage import derived
+from storage.cameras import groups, is_withheld
 from storage.project import Project
 from storage.results import has_masks
 from storage.setups import read_setup
@@ -21,38 +21,35 @@ from storage.videos import Video
 
 def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, list[Video]]:
     """The project, the chosen video and all tracked ones. Stops the page until the analysis is fresh for that video."""
-    header, project = layout.header(title), session.need_project()
+    header, project = layout.begin(title)
     videos, analysis = session.need_tracks(project), ANALYSES[name]
     with header:
         video = session.choose_video(videos, hide_label=True)
         with st.popover("Settings"), st.form(f"{name}-{video.id}", border=False):
             last = last_settings(project, video, name)
-            settings = type(last)(
-                **{key: field(type(last), key, last) for key in type(last).model_fields if key != "device"}
-            )
+            kind = type(last)
+            settings = kind(**{key: field(kind, key, last) for key in kind.model_fields if key != "device"})
             everything = st.form_submit_button("Analyse all videos with these", type="primary")
     if analysis.quick:
         with jobs.inline() as progress:
             if everything:
                 analyse(project, name, videos, settings, progress)
             analysis.ensure(project, video, progress)
+        if withheld := ", ".join(trial.name for trial in groups(project) if is_withheld(project, trial)):
+            st.warning(plain(f"Not shown, as their views have changed: {withheld}. Make them again under Cameras."))
         return project, video, videos
     if not has_masks(project, video):
-        st.info(f"{plain(video.name)} has tracks without masks, and this page needs masks.")
-        st.stop()
+        stop_with(f"{plain(video.name)} has tracks without masks, and this page needs masks.")
     videos = [other for other in videos if has_masks(project, other)]
-    busy, fresh = (
-        jobs.cards(project, ["analyse"], quiet=True, name=name),
-        derived.is_current(project, video, analysis.derivation),
-    )
+    busy = jobs.cards(project, ["analyse"], quiet=True, name=name)
+    fresh = derived.is_current(project, video, analysis.derivation)
     if not (fresh or busy):
         before = derived.last_notes(project, video, analysis.derivation)
         st.info("The tracks, set-up or settings that this was worked out from have changed." if before else about)
     if not busy and (everything or (not fresh and st.button("Analyse", type="primary"))):
         done = [] if everything else derived.current_videos(project, videos, analysis.derivation)
         names = [video.name for video in videos if video not in done]
-        start_job(project, "analyse", f"Analysing {name}", name=name, videos=names, settings=settings)
-        st.rerun()
+        jobs.start(project, "analyse", f"Analysing {name}", name=name, videos=names, settings=settings)
     if not fresh:
         st.stop()
     return project, video, videos
@@ -62,20 +59,14 @@ def choose_rows(project: Project, video: Video, one: bool = False) -> dict[str, 
     """Figure parameters for some individuals and a time range. The whole trial is left unsaid, so pins follow it."""
     names, (start, stop) = animals(project, video), read_setup(project, video).window(video)
     if not names:
-        st.info("No animal was tracked within this video's trial window.")
-        st.stop()
+        stop_with("No animal was tracked within this video's trial window.")
     left, right = st.columns([2, 3], gap="large")
-    chosen: Sequence[str] = (
-        [left.selectbox("Individual", names)]
-        if one
-        else left.multiselect("Individuals", names, placeholder=f"All {len(names)}")
-    )
+    if one:
+        rows: dict[str, Any] = {"individuals": [left.selectbox("Individual", names)]}
+    else:
+        rows = {"individuals": left.multiselect("Individuals", names, placeholder=f"All {len(names)}")}
     first, last = right.slider("Time (s)", float(start), stop, (float(start), stop), min(0.1, (stop - start) / 10))
-    return (
-        {"individuals": chosen}
-        | ({"start_s": first} if first > start else {})
-        | ({"stop_s": last} if last < stop - 0.05 else {})
-    )
+    return rows | ({"start_s": first} if first > start else {}) | ({"stop_s": last} if last < stop - 0.05 else {})
 
 
 def choose_videos(videos: Sequence[Video], video: Video) -> list[str]:

@@ -12,8 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
 from octron_engine.annotate.suggest import stored_suggestions
-from octron_engine.jobs.store import Job, list_jobs, start_job
+from octron_engine.jobs.store import Job, start_job
 from octron_engine.settings import AnnotateSettings, Direction, SamSettings, SamSize
+from pages.widgets import jobs
 from pages.widgets.layers import Json, Layer, Overlay, spans
 from storage.annotations import Annotations, Entry, Keypoint, Skeleton, newest_keypoints
 from storage.errors import UserError
@@ -95,16 +96,15 @@ class AnnotationLayer(Layer):
             return {n: self._shapes(n) for n in range(first, last + 1)}
 
     def _job(self) -> Job | None:
-        jobs = [job for job in list_jobs(self.project) if job.request.task == "propagate"]
-        return next((job for job in reversed(jobs) if job.request.arguments["video"] == self.video.name), None)
+        return next(reversed(jobs.matching(self.project, ["propagate"], video=self.video.name)), None)
 
     def state(self) -> Json:
         progress = None
         if job := self._job():  # Read first, so that a finished job's masks are all in what follows.
             status = job.status()
-            progress = {"active": status.active, "failed": status.state == "failed"}
             text = status.stage if status.active else status.message or "Stopped."
-            progress |= {"share": status.done / status.total if status.total else 0, "text": text}  # type: ignore[dict-item]
+            share = status.done / status.total if status.total else 0
+            progress = {"active": status.active, "failed": status.state == "failed", "share": share, "text": text}
         with self._lock:
             annotations = self._annotations
             annotations.refresh()
@@ -171,9 +171,8 @@ class AnnotationLayer(Layer):
             case "undo" | "redo":
                 return None if getattr(annotations, action.do)() else f"There is nothing to {action.do}."
             case "add":
-                return (
-                    f"Now drag a box around {editor.add(action.label, action.individual, action.role, action.part_of)}."
-                )
+                added = editor.add(action.label, action.individual, action.role, action.part_of)
+                return f"Now drag a box around {added}."
             case "remove":
                 editor.remove(key)
             case "rename":

@@ -18,9 +18,8 @@ def edit_arenas(project: Project, video: Video, batch: Sequence[Video]) -> None:
     outlines += drawing.draw(project, video, drawing.choose_shape(), outlines, "arenas", (640, 440))
     if not outlines:
         return
-    rows = [(arena.name, arena.animals) for arena in stored] + [
-        (f"arena {n + 1}", None) for n in range(len(stored), len(outlines))
-    ]
+    rows = [(arena.name, arena.animals) for arena in stored]
+    rows += [(f"arena {n + 1}", None) for n in range(len(stored), len(outlines))]
     table = pd.DataFrame(rows, columns=["Arena", "Animals"]).astype({"Animals": "Int64"})
     columns = {
         "Arena": st.column_config.TextColumn(required=True, max_chars=200, validate=r"\S"),

@@ -1,6 +1,6 @@
 """The form that groups the views of one trial, and makes its 3D."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -12,7 +12,7 @@ from pages.widgets import drawing, jobs, layout
 from pages.widgets.browse import on_disk
 from pages.widgets.text import plain
 from storage import cameras, results
-from storage.cameras import Camera, CameraGroup, Scale, View
+from storage.cameras import Camera, CameraGroup, View
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -29,12 +29,8 @@ def choose_crop(project: Project, video: Video, old: View, key: str) -> Any:
             if drawn := drawing.draw(project, video, "rect", stored, key, (480, 360)):
                 crop = tuple(np.round([*np.min(drawn[-1], axis=0), *np.max(drawn[-1], axis=0)]).tolist())
         st.caption("This trial's tank, in pixels. Leave it empty for the whole picture.")
-        edges = [
-            column.number_input(edge, value=value, key=f"{key}-{edge}-{crop}", format="%g")
-            for column, edge, value in zip(
-                st.columns(4), ("Left", "Top", "Right", "Bottom"), crop or [None] * 4, strict=True
-            )
-        ]
+        boxes = zip(st.columns(4), ("Left", "Top", "Right", "Bottom"), crop or [None] * 4, strict=True)
+        edges = [box.number_input(edge, value=at, key=f"{key}-{edge}-{crop}", format="%g") for box, edge, at in boxes]
     return edges if any(edge is not None for edge in edges) else None
 
 
@@ -101,24 +97,14 @@ def choose_group(project: Project, videos: dict[str, Video], old: CameraGroup | 
             with layout.explained(), on_disk(upload) as path:
                 calibration = ()
                 calibration = read_calibration(path)
-    values: dict[str, Any] = {"name": name.strip(), "calibration": calibration}
-    values["views"] = [
-        choose_view(
-            project,
-            videos[each],
-            videos[chosen[0]],
-            views.get(each, View(video=each)),
-            calibration,
-            f"{key}-{number}-{each}",
-        )
-        for number, each in enumerate(chosen)
-    ]
+    values: dict[str, Any] = {"name": name.strip(), "calibration": calibration, "views": []}
+    for number, each in enumerate(chosen):
+        was, first = views.get(each, View(video=each)), videos[chosen[0]]
+        values["views"].append(choose_view(project, videos[each], first, was, calibration, f"{key}-{number}-{each}"))
     with st.container(horizontal=True):
         if method == METHODS[0]:
-            at = get_args(Scale).index(old.scale) if old else 0
-            values["scale"] = st.selectbox(
-                "Match scales by", get_args(Scale), at, SCALES.__getitem__, key=f"{key}-scale"
-            )
+            at = list(SCALES).index(old.scale) if old else 0
+            values["scale"] = st.selectbox("Match scales by", SCALES, at, SCALES.__getitem__, key=f"{key}-scale")
         for field, label, empty in (
             ("mm_per_unit", "Millimetres in a unit", "Unknown" if method == METHODS[1] else "From the videos' scales"),
             ("min_confidence", "Least confidence", "Any"),

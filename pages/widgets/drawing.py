@@ -27,29 +27,23 @@ def _points(shape: dict[str, Any], mode: str) -> np.ndarray:
             return np.array(circle(0, 0, shape["radius"]) if mode != "point" else [(0, 0)])
         case "rect":
             return np.array(rectangle(-0.5, -0.5, 0.5, 0.5)) * (shape["width"], shape["height"])
-    corners = np.array(
-        [(p["x"], p["y"]) for p in shape.get("points", ())] or [step[-2:] for step in shape["path"] if len(step) > 1]
-    )
+    listed = [(point["x"], point["y"]) for point in shape.get("points", ())]
+    corners = np.array(listed or [step[-2:] for step in shape["path"] if len(step) > 1])
     return np.asarray(corners - (corners.min(axis=0) + corners.max(axis=0)) / 2)
 
 
 def _placed(shape: dict[str, Any], mode: str, zoom: float) -> Outline:
     """In the picture's coordinates. An object's origin counts its stroke, and turns with it."""
     size = np.array([shape["width"], shape["height"]]) + shape["strokeWidth"]
-    local = (_points(shape, mode) + size * (_ORIGIN[shape["originX"]], _ORIGIN[shape["originY"]])) * (
-        shape["scaleX"],
-        shape["scaleY"],
-    )
-    points = (
-        local @ (1, 1j) * np.exp(1j * np.radians(shape["angle"])) + complex(shape["left"], shape["top"])
-    ) / zoom - (0.5 + 0.5j)
+    origin = size * (_ORIGIN[shape["originX"]], _ORIGIN[shape["originY"]])
+    local = (_points(shape, mode) + origin) * (shape["scaleX"], shape["scaleY"])
+    turned = local @ (1, 1j) * np.exp(1j * np.radians(shape["angle"]))
+    points = (turned + complex(shape["left"], shape["top"])) / zoom - (0.5 + 0.5j)
     return tuple(zip(points.real.tolist(), points.imag.tolist(), strict=True))
 
 
 def choose_shape() -> str:
-    return st.radio(
-        "Shape", list(SHAPES), format_func=SHAPES.__getitem__, horizontal=True, label_visibility="collapsed"
-    )
+    return st.radio("Shape", SHAPES, format_func=SHAPES.__getitem__, horizontal=True, label_visibility="collapsed")
 
 
 def draw(

@@ -1,9 +1,12 @@
 """Showing a figure, with its data, its picture formats, pinning, and the video behind any point."""
 
 import json
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.formats.table import frame_csv
 from octron_engine.plots.charts import Chart
@@ -21,20 +24,19 @@ from storage.videos import find_video
 @st.dialog("This moment", width="large")
 def _moment(project: Project, video: str, frame: int) -> None:
     with layout.explained():
-        player.show(
-            TrackLayer(project, find_video(project, video)), go=player.Go(frame, id=f"{video} {frame}"), around=300
-        )
+        layer = TrackLayer(project, find_video(project, video))
+        player.show(layer, go=player.Go(frame, id=f"{video} {frame}"))
 
 
-def show(project: Project, figure: str, title: str = "", **parameters: Any) -> Chart | None:
+def show(
+    project: Project, figure: str, title: str = "", into: DeltaGenerator | None = None, **parameters: Any
+) -> Chart | None:
     source = parameters.get("video") or parameters.get("model") or ", ".join(parameters.get("videos", ())[:3])
     heading = title or FIGURES[figure].title
-    pin = Pin(
-        figure=figure,
-        title=f"{heading}: {source}" if source else heading,
-        parameters=json.loads(json.dumps(parameters)),
-    )
-    return show_pin(project, pin, heading)
+    caption = f"{heading}: {source}" if source else heading
+    pin = Pin(figure=figure, title=caption, parameters=json.loads(json.dumps(parameters)))
+    with into or nullcontext():
+        return show_pin(project, pin, heading)
 
 
 def show_pin(project: Project, pin: Pin, heading: str, dashboard: str | None = None) -> Chart | None:
@@ -71,30 +73,22 @@ def show_pin(project: Project, pin: Pin, heading: str, dashboard: str | None = N
 
 
 def _saving(chart: Chart, key: str) -> str:
-    st.download_button(
-        "Download the data (CSV)", lambda: frame_csv(chart.data), "data.csv", key=f"{key}-data", on_click="ignore"
-    )
+    content = partial(frame_csv, chart.data)
+    st.download_button("Download the data (CSV)", content, "data.csv", key=f"{key}-data", on_click="ignore")
     if chart.figure is None:
         return "png"
-    return st.radio(
-        "The camera icon on the figure saves",
-        ["png", "svg"],
-        format_func=str.upper,
-        horizontal=True,
-        key=f"{key}-image",
-    )
+    label = "The camera icon on the figure saves"
+    return st.radio(label, ["png", "svg"], format_func=str.upper, horizontal=True, key=f"{key}-image")
 
 
 def _pinning(project: Project, pin: Pin, key: str, dashboard: str | None) -> None:
-    if dashboard and pin in dashboards.read_saved(project).dashboards.get(dashboard, ()):
-        st.button(
-            "Remove from this dashboard", key=f"{key}-unpin", on_click=dashboards.unpin, args=(project, dashboard, pin)
-        )
+    saved = dashboards.read_saved(project).dashboards
+    if dashboard and pin in saved.get(dashboard, ()):
+        unpin = partial(dashboards.unpin, project, dashboard, pin)
+        st.button("Remove from this dashboard", key=f"{key}-unpin", on_click=unpin)
         return
-    names = list(dashboards.read_saved(project).dashboards) or ["Results"]
-    name = st.selectbox(
-        "Dashboard", names, accept_new_options=True, key=f"{key}-name", help="Type a name to start a new one."
-    )
+    hint = "Type a name to start a new one."
+    name = st.selectbox("Dashboard", list(saved) or ["Results"], accept_new_options=True, key=f"{key}-name", help=hint)
     if st.button("Pin to the dashboard", key=f"{key}-pin"):
         dashboards.pin(project, name or "", pin)
         st.toast(plain(f"Pinned to {name}."))

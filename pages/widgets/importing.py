@@ -12,8 +12,6 @@ from storage.project import Project
 from storage.videos import list_videos
 
 PURPOSES: dict[Purpose, str] = {"results": "Results to analyse", "annotations": "Labels to train on"}
-
-
 SPLITS = {None: "If most are in pieces", True: "Always", False: "Never"}
 
 
@@ -29,9 +27,8 @@ def form(project: Project) -> None:
         purpose = st.selectbox("Import as", PURPOSES, format_func=PURPOSES.__getitem__)
         cut = st.number_input("Least likelihood", 0.0, 1.0, 0.0, 0.05, help="Less sure keypoints are left out.")
         observation = st.text_input("BORIS observation", placeholder="If a video has several").strip()
-        split = st.selectbox(
-            "Split OCTRON masks", SPLITS, format_func=SPLITS.__getitem__, help="One layer may hold several animals."
-        )
+        hint = "One layer may hold several animals."
+        split = st.selectbox("Split OCTRON masks", SPLITS, format_func=SPLITS.__getitem__, help=hint)
         go = st.button("Import", type="primary", disabled=not (upload or typed))
     if go:
         from octron_engine.exchange.imports import import_path

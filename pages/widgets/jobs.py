@@ -1,4 +1,4 @@
-"""Showing background jobs."""
+"""Starting and showing background jobs."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -7,9 +7,21 @@ from contextlib import contextmanager
 import streamlit as st
 
 from octron_engine.core.progress import Progress
-from octron_engine.jobs.store import Job, Status, list_jobs
+from octron_engine.jobs.store import Job, Status, list_jobs, start_job
 from pages.widgets.text import duration, plain
 from storage.project import Project
+
+
+def start(project: Project, task: str, title: str, **arguments: object) -> None:
+    """Start a job, and draw the page again to show it."""
+    start_job(project, task, title, **arguments)
+    st.rerun()
+
+
+def matching(project: Project, tasks: Collection[str], **arguments: str) -> list[Job]:
+    """The jobs of these kinds that were given these arguments, oldest first."""
+    own = [job for job in list_jobs(project) if job.request.task in tasks]
+    return [job for job in own if arguments.items() <= job.request.arguments.items()]
 
 
 def _states(project: Project) -> dict[str, bool]:
@@ -56,22 +68,16 @@ def _card(job: Job, status: Status) -> None:
             st.rerun()
 
 
-def cards(project: Project, tasks: Collection[str], quiet: bool = False, name: str | None = None) -> bool:
+def cards(project: Project, tasks: Collection[str], quiet: bool = False, **arguments: str) -> bool:
     """Unfinished and failed jobs of these kinds and, unless `quiet`, the last success. Says if any is unfinished."""
-    own = [
-        job
-        for job in list_jobs(project)
-        if job.request.task in tasks and name in (None, job.request.arguments.get("name"))
-    ]
+    own = matching(project, tasks, **arguments)
     active = [job for job in own if job.status().active]
     finished = [job for job in own if job not in active]
-    shown = [job for job in finished if (job == finished[-1] and not quiet) or job.status().state == "failed"][
-        -3:
-    ] + active
+    kept = [job for job in finished if (job == finished[-1] and not quiet) or job.status().state == "failed"]
 
     @st.fragment(run_every=1 if active else None)
     def draw() -> None:
-        for job in shown:
+        for job in kept[-3:] + active:
             _card(job, job.status())
 
     draw()

@@ -17,6 +17,7 @@ from storage import results
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video
 
 Json = dict[str, Any]
@@ -64,11 +65,8 @@ def _drawn(segmentation: Segmentation, links: pa.Table, colours: dict[str, str],
     for row in rows.to_pylist():
         name = names[row["detection"]]
         shape = {"individual": name, "colour": colours.get(name, "#888888"), "trail": row["label"] in trailed}
-        shape |= {
-            "x": round(row["x"], 1),
-            "y": round(row["y"], 1),
-            "box": [row[key] for key in ("x0", "y0", "x1", "y1")],
-        }
+        box = [row[key] for key in ("x0", "y0", "x1", "y1")]
+        shape |= {"x": round(row["x"], 1), "y": round(row["y"], 1), "box": box}
         if row["mask"]:
             shape["runs"] = np.frombuffer(row["mask"], "<u4").tolist()
         if points := row.get("points"):
@@ -84,17 +82,12 @@ class TrackLayer(Layer):
     name: str = "tracks"
     _colours: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
 
-    def _segmentation(self) -> Segmentation:
-        segmentation = results.current_segmentation(self.project, self.video)
-        assert segmentation
-        return segmentation
-
     def _version(self) -> str:
         return results.tracks_version(self.project, self.video) or ""
 
     @property
     def stride(self) -> int:
-        return self._segmentation().run.stride
+        return result_of(self.project, self.video).run.stride
 
     def colours(self) -> dict[str, str]:
         if (version := self._version()) not in self._colours:
@@ -104,7 +97,8 @@ class TrackLayer(Layer):
 
     def overlay(self, first: int, last: int) -> Overlay:
         rows = results.read_tracks(self.project, self.video, frames=(first, last))
-        overlay = _drawn(self._segmentation(), rows.filter(~pc.field("interpolated")), self.colours(), first, last)
+        segmentation = result_of(self.project, self.video)
+        overlay = _drawn(segmentation, rows.filter(~pc.field("interpolated")), self.colours(), first, last)
         for row in rows.filter(pc.field("interpolated")).to_pylist():  # A filled gap has a name but no mask.
             shape = {"individual": row["individual"], "colour": self.colours()[row["individual"]], "x": row["x"]}
             overlay.setdefault(row["frame"], []).append(shape | {"y": row["y"], "box": [row["x"], row["y"]]})

@@ -1,7 +1,8 @@
 """What surrounds every page: the sidebar, and turning a user's mistake into a message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -11,7 +12,9 @@ from pages.widgets import jobs, session, warm_up
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.errors import UserError
+from storage.project import Project
 
+Option = TypeVar("Option")
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 1.4rem 2rem 2rem; }
 [data-testid="stHeader"] { background: transparent; pointer-events: none; }
@@ -31,11 +34,18 @@ def explained() -> Iterator[None]:
         st.error(plain(error))
 
 
-def header(title: str) -> DeltaGenerator:
-    """The page's title, in a row that can take its main controls."""
+def begin(title: str) -> tuple[DeltaGenerator, Project]:
+    """The page's title, in a row that can take its main controls, and the project. Stops the page if none is open."""
     row = st.container(horizontal=True, vertical_alignment="center")
     row.title(title, anchor=False, width="content")
-    return row
+    return row, session.need_project()
+
+
+def switch(label: str, options: Iterable[Option], default: Option | None = None, **more: Any) -> Option:
+    """A row of buttons of which one is always chosen, at first `default` or else the first."""
+    listed = list(options)
+    start = default or listed[0]
+    return st.segmented_control(label, listed, default=start, required=True, label_visibility="collapsed", **more)
 
 
 def run(page: StreamlitPage) -> None:

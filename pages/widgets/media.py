@@ -53,9 +53,8 @@ def _frame(layer: Layer, request: Request, _: bytes) -> Response:
 
 
 def _times(layer: Layer, *_: object) -> Response:
-    return Response(
-        frame_times(layer.project, layer.video).astype("<f8").tobytes(), media_type="application/octet-stream"
-    )
+    times = frame_times(layer.project, layer.video).astype("<f8")
+    return Response(times.tobytes(), media_type="application/octet-stream")
 
 
 def _video(layer: Layer, *_: object) -> Response:

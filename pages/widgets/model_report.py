@@ -15,11 +15,8 @@ from storage.videos import list_videos
 def model_report(project: Project, models: Sequence[Model]) -> None:
     by_id = {model.id: model for model in reversed(models)}
     with st.container(horizontal=True, vertical_alignment="center"):
-        model = by_id[
-            st.selectbox(
-                "Trained model", list(by_id), label_visibility="collapsed", width=200, key=f"model-{len(models)}"
-            )
-        ]
+        key = f"model-{len(models)}"  # A newly trained model becomes the chosen one.
+        model = by_id[st.selectbox("Trained model", list(by_id), label_visibility="collapsed", width=200, key=key)]
         report = model.report()
         st.caption(f"Trained on {len(model.record.split['train'])} frames in {duration(report.seconds)}.")
         st.page_link("pages/track.py", label="Next: track →")
@@ -36,8 +33,7 @@ def model_report(project: Project, models: Sequence[Model]) -> None:
         "model_confusion": report.held_out_frames,
     }
     for column, figure in zip(st.columns(3), filter(shown.get, shown), strict=False):
-        with column:
-            figures.show(project, figure, model=model.id)
+        figures.show(project, figure, model=model.id, into=column)
     if report.frames and model.picture(0).is_file():
         st.subheader("Worst held-out predictions", anchor=False)
         st.caption("The annotation is on the left and the prediction on the right, enlarged where they differ most.")
@@ -59,9 +55,8 @@ def compare_models(models: Sequence[Model]) -> None:
         for model in reversed(models)
         for report in [model.report()]
     ]
-    st.dataframe(
-        rows, column_config={title: st.column_config.NumberColumn(format="%.3f") for title in SCORE_NAMES.values()}
-    )
+    formats = {title: st.column_config.NumberColumn(format="%.3f") for title in SCORE_NAMES.values()}
+    st.dataframe(rows, column_config=formats)
     if len({model.record.split["test"] for model in models}) > 1:
         st.caption(
             "These models were scored on different held-out frames. The Accuracy page compares them on the same ones."

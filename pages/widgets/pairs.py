@@ -4,6 +4,7 @@ import streamlit as st
 
 from octron_engine.behaviour.distances import PARTNER_ROLES, STRATEGIES, SUBJECT_ROLES, Animals, presets
 from octron_engine.behaviour.settings import Measure, Who
+from pages.widgets.text import stop_with
 
 POINTS = {"nearest": "To the nearest keypoint", "centroid": "Centroid to centroid", "edge": "Mask edge to mask edge"}
 
@@ -25,13 +26,11 @@ def choose_measure(animals: Animals, last: Measure | None) -> tuple[Measure, dic
     last = last if last and set(last.pair) <= set(names) else None
     subject = columns[0].selectbox("Subject", names, names.index(last.pair[0]) if last else 0)
     others = [name for name in names if name != subject]
-    partner = columns[1].selectbox(
-        "Partner", others, others.index(last.pair[1]) if last and last.pair[1] in others else 0
-    )
+    at = others.index(last.pair[1]) if last and last.pair[1] in others else 0
+    partner = columns[1].selectbox("Partner", others, at)
     own, other = animals.keypoint_names(subject), animals.keypoint_names(partner)
-    ways = [
-        way for way, possible in zip(POINTS, (other, True, animals.segmentation.run.masks), strict=True) if possible
-    ]
+    possible = {"nearest": other, "centroid": True, "edge": animals.segmentation.run.masks}
+    ways = [way for way in POINTS if possible[way]]
     ways += STRATEGIES if len(own) >= len(SUBJECT_ROLES) and len(other) >= len(PARTNER_ROLES) else ()
     way = columns[2].selectbox(
         "Distance",
@@ -46,8 +45,7 @@ def choose_measure(animals: Animals, last: Measure | None) -> tuple[Measure, dic
         sides["subject"] = _roles(animals, "Subject", subject, SUBJECT_ROLES)
         sides["partner"] = _roles(animals, "Partner", partner, PARTNER_ROLES)
         if sum(len(who.keypoints) for who in sides.values()) < len(SUBJECT_ROLES + PARTNER_ROLES):
-            st.info("Say which keypoint plays each role.")
-            st.stop()
+            stop_with("Say which keypoint plays each role.")
         strategies = presets(Measure(**sides, min_confidence=confidence))
         return strategies[way], strategies
     if way != "edge" and (own or other):

@@ -9,7 +9,7 @@ from platformdirs import user_config_path
 
 from pages.widgets import jobs
 from pages.widgets.access import share_token
-from pages.widgets.text import next_step
+from pages.widgets.text import next_step, stop_with
 from storage.files import Record
 from storage.project import MANIFEST, Project
 from storage.tracked import tracked_videos
@@ -49,16 +49,14 @@ def current_project() -> Project | None:
 def need_project() -> Project:
     project = current_project()
     if project is None:
-        next_step("No project is open.", "project", "Create or open a project")
-        st.stop()
+        stop_with("No project is open.", "project", "Create or open a project")
     return project
 
 
 def need_videos(project: Project, with_files: bool = False) -> list[Video]:
     videos = [video for video in list_videos(project) if video.location or not with_files]
     if not videos:
-        next_step("This project has no video files yet.", "project", "Add videos")
-        st.stop()
+        stop_with("This project has no video files yet.", "project", "Add videos")
     return videos
 
 

@@ -17,12 +17,8 @@ def field(settings: type[Settings], name: str, current: Settings | None = None) 
     if schema["type"] == "boolean":
         return st.checkbox(value=value, **common)
     if schema["type"] == "string":
-        return (
-            st.text_input(value=value or "", placeholder="Path of a file" if "format" in schema else "None", **common)
-            .strip()
-            .strip('"')
-            or None
-        )
+        hint = "Path of a file" if "format" in schema else "None"
+        return st.text_input(value=value or "", placeholder=hint, **common).strip().strip('"') or None
     kind = int if schema["type"] == "integer" else float
     low, high = (kind(schema[end]) if end in schema else None for end in ("minimum", "maximum"))
     value = None if value is None else kind(value)

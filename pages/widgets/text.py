@@ -1,9 +1,8 @@
 """Showing people's own words, such as names and paths, as they typed them."""
 
 import re
-from typing import Any
+from typing import NoReturn
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from pages.widgets.access import share_token
@@ -22,11 +21,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def next_step(message: str, page: str, label: str) -> None:
+def next_step(message: str, page: str = "", label: str = "") -> None:
+    """Say what is missing, with a link to the page that supplies it, if there is one."""
     st.info(message)
-    if not share_token():
+    if page and not share_token():
         st.page_link(f"pages/{page}.py", label=f"**{label} →**")
 
 
-def chart(figure: go.Figure, **options: Any) -> Any:
-    return st.plotly_chart(figure, config={"displaylogo": False}, **options)
+def stop_with(message: str, page: str = "", label: str = "") -> NoReturn:
+    next_step(message, page, label)
+    st.stop()

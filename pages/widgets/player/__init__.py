@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from octron_engine.jobs.store import list_jobs, start_job
+from octron_engine.jobs.store import start_job
 from octron_engine.video.proxy import playable_file
-from pages.widgets import media
+from pages.widgets import jobs, media
 from pages.widgets.access import share_token
 from pages.widgets.layers import Layer
 from pages.widgets.player.fitted import fitted
@@ -58,11 +58,7 @@ def show(
             raise UserError("The video was not shared.") from None
         raise
     if video.location and playable_file(project, video) is None and not share_token():
-        tried = [
-            job
-            for job in list_jobs(project)
-            if job.request.task == "proxy" and job.request.arguments["video"] == video.name
-        ]
+        tried = jobs.matching(project, ["proxy"], video=video.name)
         if not any(job.status().active for job in tried) and not st.session_state.get(f"proxy-{video.id}"):
             st.session_state[f"proxy-{video.id}"] = start_job(project, "proxy", "Preparing playback", video=video.name)
     width, height, blank = float(video.width), float(video.height), video.location is None

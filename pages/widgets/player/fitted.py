@@ -11,7 +11,7 @@ SIDE = 1000
 
 
 @dataclass
-class Fitted(Layer):
+class FittedLayer(Layer):
     inner: Layer = field(kw_only=True)
     box: Extent = field(kw_only=True)
 
@@ -47,9 +47,9 @@ class Fitted(Layer):
         return self.inner.act(request)
 
 
-def fitted(layer: Layer) -> Fitted | None:
+def fitted(layer: Layer) -> FittedLayer | None:
     """None if the layer belongs on the video's picture as it is."""
     project, video = layer.project, layer.video
     box = reach(project, video, "keypoints")
     unfit = is_3d(project, video) and isinstance(layer, TrackLayer) if video.location else box != Extent.picture(video)
-    return Fitted(project, video, layer.name, inner=layer, box=box) if unfit else None
+    return FittedLayer(project, video, layer.name, inner=layer, box=box) if unfit else None
