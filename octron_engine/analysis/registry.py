@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from pydantic import InstanceOf
+
 from octron_engine.analysis import derivations
 from octron_engine.core.progress import Progress, silent
 from octron_engine.core.registry import Lazy, Registry
@@ -78,7 +80,7 @@ def analyse(
     project: Project,
     name: str,
     videos: Sequence[Video] | None = None,
-    settings: Mapping[str, object] | Settings | None = None,
+    settings: Mapping[str, object] | InstanceOf[Settings] | None = None,  # So a job's JSON stays a mapping.
     progress: Progress = silent,
 ) -> Analysed:
     """Run an analysis on tracked videos, by default all, wherever its tables are not current with these settings."""

@@ -45,7 +45,8 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
     fresh = derived.is_current(project, video, analysis.derivation)
     if not (fresh or busy):
         before = derived.last_notes(project, video, analysis.derivation)
-        st.info("The tracks, set-up or settings that this was worked out from have changed." if before else about)
+        changed = f"The tracks or set-up of {plain(video.name)} have changed since this was worked out."
+        st.info(changed if before else about)
     if not busy and (everything or (not fresh and st.button("Analyse", type="primary"))):
         done = [] if everything else derived.current_videos(project, videos, analysis.derivation)
         names = [video.name for video in videos if video not in done]

@@ -11,7 +11,7 @@ from storage.errors import UserError
 _MODULES = (
     "zarr",
     "plotly.graph_objects",
-    "storage.sql",
+    "octron_engine.tables.sql",
     "octron_engine.segment.plan",
     "octron_engine.plots.training",
     "octron_engine.track.preview",
