@@ -37,7 +37,7 @@ from tests.conftest import once
 
 SLOW = ("posture", "shape", "pattern", "regions")
 VIEWS = {"kinematics", "time_bins", "occupancy", "postures", "spectra", "shapes", "patterns", "regions", "measures"}
-VIEWS |= {"events", "quality", "moments", "keypoints"}
+VIEWS |= {"events", "quality", "moments", "keypoints", "bouts"}
 NEAR = Recipe(
     measure=Measure(subject=Who(individual="A"), partner=Who(individual="B")), rule=Rule(max_distance=120, min_frames=2)
 )
@@ -120,6 +120,7 @@ ACTIONS = {
     ),
     "flip": (lambda p, n: flip(p, one(p), "A"), HEADED),
     "smoothing": (setting("movement", smoothing_s=lambda n: n / 10), MOVING),
+    "longest gap": (setting("movement", longest_gap_s=lambda n: n / 100), MOVING | HEADED | {"events"}),
     "posture method": (setting("posture", method=lambda n: "paper", min_confidence=lambda n: n / 100), HEADED),
     "shape of one video": (setting("shape", frames=lambda n: 10 * n), {"shape"}),
     "classes": (lambda p, n: name_clusters(p, {0: f"class {n}"}), {"pattern"}),
@@ -128,23 +129,10 @@ OWNER = {table: name for name, analysis in ANALYSES.items() for table in analysi
 OWNER |= {"quality": "review", "moments": "review", "filled_keypoints": "filling", "events": "events"}
 
 
-def last(project, video, name):
-    return derived.last_settings(project, video, ANALYSES[name].derivation)
-
-
-def bring_up_to_date(project, chosen):
-    for (video, name), own in chosen.items():
-        analyse(project, name, [find_video(project, video)], own)
+def bring_up_to_date(project):
+    for name in ANALYSES:
+        analyse(project, name)
     return shown(project)
-
-
-def chosen_settings(project):
-    masked = [video for video in tracked_videos(project) if video.location]
-    return {
-        (v.name, name): last(project, v, name)
-        for name in ANALYSES
-        for v in (masked if name in SLOW else tracked_videos(project))
-    }
 
 
 def shown(project):
@@ -153,13 +141,13 @@ def shown(project):
 
 def from_scratch(project, folder):
     """Every view, from a copy that has only what people made, the models and the masks."""
-    chosen, fresh = chosen_settings(project), Project.open(shutil.copytree(project.root, folder))
+    fresh = Project.open(shutil.copytree(project.root, folder))
     for table in OWNER:
         shutil.rmtree(fresh.lake / table, ignore_errors=True)
     fresh.shape_basis.unlink()
     for video in ("one.mp4", "two.mp4"):
         detect(fresh, find_video(fresh, video), NEAR)
-    return bring_up_to_date(fresh, chosen)
+    return bring_up_to_date(fresh)
 
 
 def files(project):
@@ -192,7 +180,7 @@ STEPS = st.tuples(st.sampled_from(list(ACTIONS)), st.integers(1, 3), st.booleans
 def test_every_view_is_right_or_withheld_and_nothing_else_is_redone(analysed, steps):
     with tempfile.TemporaryDirectory() as scratch:
         project = Project.open(shutil.copytree(analysed.root, Path(scratch, "project")))
-        bring_up_to_date(project, chosen_settings(project))
+        bring_up_to_date(project)
         before, allowed = files(project), set()
         for number, (name, n, run_again) in enumerate(steps):
             act, affected = ACTIONS[name]
@@ -202,7 +190,7 @@ def test_every_view_is_right_or_withheld_and_nothing_else_is_redone(analysed, st
             views, truth = shown(project), from_scratch(project, Path(scratch, str(number)))
             assert_right_or_withheld(views, truth)
             if run_again:
-                views = bring_up_to_date(project, chosen_settings(project))
+                views = bring_up_to_date(project)
                 assert {view: len(rows) for view, rows in views.items()} == {v: len(rows) for v, rows in truth.items()}
                 assert_right_or_withheld(views, truth)
                 redone = {OWNER[path.parts[-3]] for path, state in files(project).items() if before.get(path) != state}

@@ -12,6 +12,10 @@ MeasureRow = tuple[str, str, str | None, float, str]  # individual, measure, det
 TOTALS = {"distance", "time immobile", "time in zone", "time in zone, inferred", "zone entries", "time coiled"}
 TOTALS |= {"time tracked", "time bridged", "time merged"}
 LATENCY = "zone latency"
+UNMEASURED = {  # Why these may have no coverage at all.
+    "distance": "Distance and speed are blank where skipping frames could have cut the path short: track with less skip.",
+    "time immobile": "Immobility is blank for an animal that is one point, until it has a scale and a threshold in mm/s.",
+}
 
 
 def measure_columns(trial: Trajectories, measures: Sequence[MeasureRow], used: pd.DataFrame) -> Columns:

@@ -1,9 +1,13 @@
 """Speed, distance, immobility, neighbours and zones, frame by frame."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from octron_engine.analysis.derivations import Pooled
 from octron_engine.analysis.immobility import in_place, stirring
+from octron_engine.analysis.measures import UNMEASURED
 from octron_engine.analysis.movement_measures import bout_columns, measure_tables
 from octron_engine.analysis.settings import MovementSettings
 from octron_engine.analysis.zones import zone_bits
@@ -11,10 +15,11 @@ from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories import kinematics, smoothing
-from octron_engine.trajectories.loader import Trajectories
+from octron_engine.trajectories.loader import Trajectories, check_body_point
 from octron_engine.trajectories.stretches import AXES, with_gaps_filled
 from storage.derived import Columns, Tables
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video
 
 PAPER_SMOOTHING_S = 2 / 30
@@ -124,3 +129,13 @@ def _columns(trial: Trajectories, rows: pd.DataFrame) -> Columns:
         by_unit = {"px": nothing, "units": nothing, "mm": scaled, setup.own_unit: columns[name]}
         columns |= {title.format(f"_{unit}"): own for unit, own in by_unit.items()}
     return columns
+
+
+def fit(project: Project, videos: Sequence[Video], settings: MovementSettings, progress: Progress) -> Pooled:
+    """Refuse a body point that a video lacks before it becomes the project's, and say what cannot be measured."""
+    sparse = []
+    for video in videos:
+        check_body_point(segmentation := result_of(project, video), settings.body_point)
+        if segmentation.run.stride > 1 and video.fps / segmentation.run.stride < settings.min_rate:
+            sparse.append(video.name)
+    return Pooled([*videos], settings, f"{UNMEASURED['distance']} That is in {', '.join(sparse)}." if sparse else "")

@@ -41,7 +41,9 @@ class Analysis:
 ANALYSES = Registry(
     "analysis",
     {
-        "movement": Analysis(derivations.MOVEMENT, Lazy("analysis.movement:measure"), quick=True),
+        "movement": Analysis(
+            derivations.MOVEMENT, Lazy("analysis.movement:measure"), Lazy("analysis.movement:fit"), quick=True
+        ),
         "occupancy": Analysis(derivations.OCCUPANCY, Lazy("analysis.occupancy:measure"), quick=True),
         "posture": Analysis(derivations.POSTURE, Lazy("analysis.posture:measure")),
         "shape": Analysis(derivations.SHAPE, Lazy("analysis.shape:measure"), Lazy("analysis.shape:fit")),

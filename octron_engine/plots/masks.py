@@ -22,7 +22,7 @@ from storage.tracked import result_of
 from storage.videos import Video
 
 OUTLINES = 12
-_SEEN = "from kinematics where not interpolated"
+_SEEN = "from kinematics where not (interpolated or merged or inferred)"
 
 
 def _with_masks(selection: Selection, moments: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pydantic import Field
 
+from octron_engine.analysis.measures import UNMEASURED
 from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
 from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, named_ticks, styled, text, with_breaks
@@ -75,7 +76,7 @@ def time_series(
 
 
 def time_bins(project: Project, video: Video, measure: str, individuals: Names = ()) -> Chart:
-    select = """select individual, start_s, value, unit from time_bins
+    select = """select individual, start_s, value, unit, coverage from time_bins
         where concat_ws(': ', measure, detail) = $measure order by all"""
     rows = Selection(project, video, individuals).query(select, "time_bins", measure=measure)
     colours = individual_colours(project, video)
@@ -83,7 +84,7 @@ def time_bins(project: Project, video: Video, measure: str, individuals: Names =
     figure = styled(go.Figure(), "Start of the bin (s)", text(measure + unit), 330)
     for name, own in rows.groupby("individual"):
         figure.add_scatter(x=own.start_s, y=own.value, name=text(name), mode="lines+markers", line_color=colours[name])
-    note = "Sums cover only the time tracked in each bin, and the last bin may be short."
+    note = "Sums cover only the time in which the animal was seen, and the last bin may be short."
     return Chart(figure.update_yaxes(rangemode="tozero"), rows, note)
 
 
@@ -110,11 +111,15 @@ def around_stimuli(
 
 def measures(project: Project, video: Video, individuals: Names = ()) -> Chart:
     select = """select individual, concat_ws(': ', measure, detail) || if(unit = '', '', ' (' || unit || ')') as name,
-        value from movement_measures"""
+        measure, value, coverage from movement_measures"""
     rows = Selection(project, video, individuals).query(select, "movement_measures")
     wide = rows.pivot(index="individual", columns="name", values="value")
     wide = wide.reindex(index=in_order(rows.individual), columns=rows.name.unique())
-    return Chart(None, wide.rename_axis(columns=None).reset_index(), "Over the whole trial window.")
+    coverage = rows[rows.measure == "time merged"].set_index("individual").coverage
+    wide.insert(0, "coverage", coverage)
+    notes = ["Over the trial window. Coverage is the share of it in which the animal's place is known."]
+    notes += [why for measure, why in UNMEASURED.items() if (rows.coverage[rows.measure == measure] == 0).any()]
+    return Chart(None, wide.rename_axis(columns=None).reset_index(), " ".join(notes))
 
 
 def groups(project: Project, measure: str, by: str, replicate: str | None = None, ranks: bool = False) -> Chart:

@@ -88,6 +88,7 @@ def _pooled(selections: Sequence[Selection], wanted: Sequence[str]) -> tuple[pd.
     tables, notes = [], []
     for selection, matrix in zip(selections, align(project, videos).transforms, strict=True):
         rows, note = thinned(selection, "kinematics", ", ".join(["stretch", *axes, *extra]), POINTS // len(videos))
+        rows = rows.dropna(subset="x")
         if "bend" in wanted:
             bends = smoothed(selection, "postures", "curvature", BEND_SMOOTHING_S).rename(columns={"value": "bend"})
             rows = rows.merge(bends[["individual", "frame", "bend"]], "left")

@@ -11,6 +11,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from octron_engine.analysis.registry import ANALYSES
+from octron_engine.core.outcome import attempt
 from storage import derived, events, lake, schemas
 from storage.cameras import is_withheld
 from storage.derived import Derivation
@@ -48,8 +49,10 @@ class Reading:
         current = set(derived.current_videos(self.project, videos, derivation))
         for video in (video for video in videos if video not in current):
             if self.refresh and redo:
-                redo(self.project, video)
-                current.add(video)
+                if (outcome := attempt(video.name, partial(redo, self.project, video))).failed:
+                    self.omissions.append(str(outcome))
+                else:
+                    current.add(video)
         return [video for video in videos if video in current]
 
 
@@ -125,6 +128,10 @@ def _analysed(view: str, reading: Reading) -> Source:
             if lacking := sorted(video.name for video in set(videos) - set(current)):
                 names = ", ".join(lacking[:3]) + " and others" * (len(lacking) > 3)
                 reading.omissions.append(f"{view} lacks {names}: the {name} analysis is missing or out of date there.")
+            if any(
+                derived.is_superseded(project, video, analysis.derivation) for video in current if not analysis.quick
+            ):
+                reading.omissions.append(f"{view} has rows by an earlier, since corrected method. Run {name} again.")
             paths += reading.parts(table, current)
     # The columns of `regions` are the properties that were asked for.
     return _dataset(paths, pa.unify_schemas([schema, *map(pq.read_schema, paths)]) if view == "regions" else schema)

@@ -66,6 +66,13 @@ def body_masks(segmentation: Segmentation, rows: pd.DataFrame) -> Iterator[Mask]
         yield mask
 
 
+def check_body_point(segmentation: Segmentation, point: str | None) -> None:
+    run = segmentation.run
+    known = dict.fromkeys([*(label.name for label in run.labels), *(n for own in run.keypoints.values() for n in own)])
+    if point and point not in known:
+        raise UserError(f"{segmentation.video.name} has no body point {point}. It has: {', '.join(known)}.")
+
+
 def _within(times: np.ndarray, start_s: float, stop_s: float) -> np.ndarray:
     """Times are compared a hair early, so that a frame at exactly 2 s is not lost to rounding."""
     return (times >= start_s - 1e-9) & (times < stop_s - 1e-9)
@@ -148,18 +155,12 @@ class Trajectories:
         rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
         if self.segmentation.run.keypoints and (self.cleaning.body_point or not masks):
             rows = self._by_keypoints(rows)
-        self._check_body_point()
+        check_body_point(self.segmentation, self.cleaning.body_point)
         rows = without_slips(rows, clock.step_s)
         rows = bridged(rows, joins(rows, self.stride, clock.paused, clock.step_s, longest), self.stride, clock.times)
         rows["individual"] = rows.individual.cat.remove_unused_categories()
         rows["duration_s"] = clock.seconds[rows.frame.to_numpy() // self.stride]
         return rows
-
-    def _check_body_point(self) -> None:
-        run, point = self.segmentation.run, self.cleaning.body_point
-        known = [*(label.name for label in run.labels), *(name for names in run.keypoints.values() for name in names)]
-        if point and point not in known:
-            raise UserError(f"{self.video.name} has no body point {point}. It has: {', '.join(dict.fromkeys(known))}.")
 
     def _by_keypoints(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows placed by their cleaned keypoints, less those that have none."""

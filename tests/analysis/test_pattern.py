@@ -5,7 +5,7 @@ import pandas as pd
 
 from octron_engine.analysis.derivations import PATTERN
 from octron_engine.analysis.pattern.pattern import gallery, name_clusters
-from octron_engine.analysis.registry import analyse, last_settings
+from octron_engine.analysis.registry import analyse
 from octron_engine.analysis.settings import PatternSettings
 from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
@@ -62,5 +62,5 @@ def test_a_setting_put_back_to_its_default_trains_again_and_no_setting_does_not(
     for size in (5, 20):
         analyse(project, "pattern", settings=PatternSettings(epochs=1, min_cluster_size=size))
     analyse(project, "pattern")
-    settings = last_settings(project, video, "pattern")
+    settings = derived.settings_of(project, PATTERN)
     assert (settings.epochs, settings.min_cluster_size) == (1, 20)
