@@ -13,8 +13,8 @@ TOTALS = {"distance", "time immobile", "time in zone", "time in zone, inferred",
 TOTALS |= {"time tracked", "time bridged", "time merged"}
 LATENCY = "zone latency"
 UNMEASURED = {  # Why these may have no coverage at all.
-    "distance": "Distance and speed are blank where skipping frames could have cut the path short: track with less skip.",
-    "time immobile": "Immobility is blank for an animal that is one point, until it has a scale and a threshold in mm/s.",
+    "distance": "Distance and speed are NULL where skipping frames may have cut the path short: track with less skip.",
+    "time immobile": "Immobility is NULL for an animal that is one point, without a scale and a threshold in mm/s.",
 }
 
 

@@ -32,7 +32,7 @@ def with_merges(rows: pd.DataFrame, stride: int, frames: range, patience: int) -
     large = np.flatnonzero(area - usual > ADDED * np.nanmin(usual))
     hosts = {at: large[own] for at, own in pd.Series(large).groupby(frame[large]).indices.items()}
     place, extent = rows[["x", "y"]].to_numpy(), rows.extent.to_numpy()
-    arena, found = rows.arena.cat.codes.to_numpy(), dict[tuple[int, int], tuple[int, int]]()
+    arena, found = rows.arena.cat.codes.to_numpy(), {}
     for guest, gap in ends:
         here, misses = guest, 0
         for number in gap:

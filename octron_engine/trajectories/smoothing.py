@@ -1,7 +1,7 @@
 """Smoothing a path by its own noise. Places are (n, axes), in order of time within each of the (n,) stretches."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 from scipy.stats import chi
 
 from octron_engine.core.geometry import norms
@@ -14,6 +14,7 @@ COARSEST_S, FEWEST_SCALES = 0.3, 3  # Detail is judged at scales of 1, 2, 4, ...
 SIGNIFICANT = 3.0  # Detail is kept where it has over this many times the power that noise would give it.
 REST_SPEED, REST_NOISES = 0.1, 3.0  # Slower than so many body lengths a second, or times what noise leaves, is rest.
 HALT_S = 0.25  # A shorter one is part of the movement: a stride, or frames that the camera repeated.
+STEADY_ROWS = 5  # A rest is judged by the median of this many rows, since a long one has some large errors.
 EDGE_NOISES = 2.2  # Nine in ten places of a still animal lie within this many σ of where it is.
 STILL_NOISES, STILL_LENGTHS = 4.0, 0.03  # At rest, what stays within so many σ, or body lengths, is not travel.
 
@@ -54,19 +55,18 @@ def denoised(
     sharp turn or a startle stays sharp, and a path with no noise stays as it is.
     """
     raw, room, kept, kernel = place, _room(stretch), np.zeros_like(place), np.ones(1)
-    for scale in 2 ** np.arange(max(FEWEST_SCALES, int(np.log2(max(COARSEST_S * rate, 1))) + 1)):
+    for scale in (2**level for level in range(max(FEWEST_SCALES, int(COARSEST_S * rate).bit_length()))):
         coarser = (place + _between(time, place, np.minimum(room, scale))) / 2
         wider = (np.pad(kernel, (0, 2 * scale)) + 2 * np.pad(kernel, scale) + np.pad(kernel, (2 * scale, 0))) / 4
         detail, expected = place - coarser, place.shape[1] * noise**2 * np.square(np.pad(kernel, scale) - wider).sum()
         power = uniform_filter1d(np.einsum("ij,ij->i", detail, detail), 4 * scale + 1)
-        kept += detail * np.maximum(1 - SIGNIFICANT * expected / np.maximum(power, 1e-18), 0)[:, None]
+        kept += detail * np.maximum(1 - (SIGNIFICANT * expected / np.maximum(power, 1e-18)) ** 2, 0)[:, None]
         place, kernel = coarser, wider
     place = place + kept
     left = noise * rate * np.sqrt(place.shape[1] * np.square(np.diff(kernel)).sum())  # The speed of noise alone.
     reach = float(np.fmax(STILL_NOISES * noise, STILL_LENGTHS * length))
-    resting = ~moving(
-        time, place, stretch, speeds(time, place, stretch) > np.fmax(REST_NOISES * left, REST_SPEED * length), reach
-    )
+    fast = speeds(time, place, stretch) > np.fmax(REST_NOISES * left, REST_SPEED * length)
+    resting = ~moving(time, place, stretch, fast, 2 * reach)  # From one side of a resting place to the other.
     place[resting] = _settled(time[resting], place[resting], (stretch + np.cumsum(~resting))[resting], reach)
     for side in (-1, 1):
         _lengthen_rests(raw, place, resting, stretch, side * np.arange(1, kernel.size // 2 + 1), EDGE_NOISES * noise)
@@ -104,6 +104,8 @@ def _settled(time: np.ndarray, place: np.ndarray, rest: np.ndarray, reach: float
     if not len(place) or not reach:
         return place
     starts = run_starts(rest)
+    steady = np.column_stack([median_filter(axis, STEADY_ROWS, mode="mirror") for axis in place.T])
+    place = np.where(_room(rest)[:, None] >= STEADY_ROWS // 2, steady, place)
     middle = over_runs(np.add, place, starts) / over_runs(np.add, np.ones((len(place), 1)), starts)
     still = over_runs(np.maximum, norms(place - middle), starts) <= reach
     settled, rows = np.where(still[:, None], middle, place), np.flatnonzero(~still)

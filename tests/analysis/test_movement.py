@@ -50,7 +50,12 @@ def test_measures_worked_by_hand(walkers, video):
         "time immobile": 0,
         "mean area": 25,
     }
-    expected |= {"time in zone middle": 10 / 30, "zone entries middle": 1, "zone latency middle": 16 / 30}
+    expected |= {
+        "time in zone middle": 20 / 30,
+        "time in zone, inferred middle": 10 / 30,
+        "zone entries middle": 1,
+        "zone latency middle": 16 / 30,
+    }
     assert {name: measures(walkers)[name] for name in expected} == pytest.approx(expected, rel=1e-4)
     still = measures(walkers, "fish_2")
     assert (still["time immobile"], still["zone entries middle"], still["zone latency middle"]) == (
@@ -128,7 +133,7 @@ def test_speed_uses_true_timestamps_and_frame_skipping_loses_no_time(project, pa
 
 def test_the_simulators_distance_zone_time_and_heading_come_back(project):
     recording = Recording(Scene(animals=2, frames=300, size=320, length=48, seed=4))
-    segmentation, truth = simulated(project, recording)
+    segmentation, _ = simulated(project, recording)
     video = segmentation.video
     annotate_truth(project, video, recording, [0])
     link_video(segmentation, LinkSettings(animals=2, tracker="motion"))
@@ -138,10 +143,9 @@ def test_the_simulators_distance_zone_time_and_heading_come_back(project):
     for number, name in enumerate(recording.names):
         found = measures(project, name)
         assert found["distance"] == pytest.approx(np.abs(np.diff(middle[:, number])).sum(), rel=0.05)
-        x = truth[truth.individual == name].groupby("frame").x.agg(["mean", "count"]).query("count == 2")["mean"]
-        assert found["time in zone left"] == pytest.approx(np.count_nonzero(x < 160) / 30, abs=0.1)
+        assert found["time in zone left"] == pytest.approx(np.count_nonzero(middle[:, number].real < 160) / 30, abs=0.1)
         frames, heading = np.array(
-            rows(project, f"select frame, heading_deg from kinematics where individual = '{name}'")
+            rows(project, f"select frame, heading_deg from kinematics where individual = '{name}' and not interpolated")
         ).T
         error = np.angle(np.exp(1j * (np.radians(heading) - moves.heading[frames.astype(int), number])), deg=True)
         assert np.median(np.abs(error)) < 6

@@ -78,13 +78,13 @@ def test_the_leading_end_is_the_head_even_if_thin_and_a_flip_lasts(project, vide
     query = "select distinct head_x > tail_x from postures"
     analyse(project, "posture", settings=PostureSettings(method="paper"))
     assert rows(project, query) == [(False,)]
-    analyse(project, "posture")
+    analyse(project, "posture", settings=PostureSettings(method="robust"))
     assert rows(project, query) == [(True,)]
     flip(project, video, "eel_1")
     assert rows(project, query) == [(False,)]
     update_setup(project, video, start_s=1)
     assert rows(project, query) == [] and "out of date" in omissions(project, query)[0]
-    analyse(project, "posture")
+    analyse(project, "posture", settings=PostureSettings(method="robust"))
     assert rows(project, query) == [(False,)]
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from typer.testing import CliRunner
 
+from octron_engine.analysis.settings import MovementSettings
 from octron_engine.behaviour.bouts import apply_rule
 from octron_engine.behaviour.detect import detect
 from octron_engine.behaviour.distances import animals_of, edge_distance, presets
@@ -18,6 +19,7 @@ from octron_engine.tables import sql
 from octron_engine.track.adopt import adopt
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.video.absent import absent_video
+from storage.analysis_settings import choose_settings
 from storage.errors import UserError
 from storage.events import read_events
 from storage.labels import Label
@@ -64,14 +66,15 @@ def test_edge_distance_is_that_of_the_closest_pixels(one, other, x, y):
 
 def test_distances_use_the_keypoints_that_are_present_and_sure(project):
     a = [[(0, 0, NAN, 1), (6, 0, NAN, 0.9)], [(0, 0, NAN, 1), GONE], [(0, 0, NAN, 0.2), (6, 0, NAN, NAN)], [GONE] * 2]
+    choose_settings(project, "movement", MovementSettings(longest_gap_s=0))
     animals = animals_of(project, posed(project, a=a, b=[[(3, 4, NAN, 1), (3, 12, NAN, 1)]] * 4))
 
     def distances(**changes):
         return pytest.approx(animals.distance(A_TO_B.model_copy(update=changes)).tolist(), nan_ok=True)
 
-    assert distances() == [4, 5, 4, NAN]
-    assert distances(min_confidence=0.9) == [4, 5, 5, NAN]
-    assert distances(partner_point="centroid") == [8, math.hypot(3, 8), 8, NAN]
+    assert distances() == [4, 4, 4, NAN], "the centre stays at (3, 0) while either keypoint is out"
+    assert distances(min_confidence=0.95) == [5, 5, 5, NAN]
+    assert distances(partner_point="centroid") == [8, 8, 8, NAN]
     assert distances(subject=animals.who("a:p1"), partner=animals.who("b:p0")) == [5, NAN, 5, NAN]
     for wrong, message in (("c", "no individual c. It has: a, b"), ("a:nose", "no keypoint nose")):
         with pytest.raises(UserError, match=message):
@@ -130,7 +133,8 @@ def test_computed_events_are_never_stale(project):
     assert bouts(project) == [(15, 29), (60, 69)]
 
 
-def test_a_gap_is_not_near_until_it_is_filled(project):
+def test_a_gap_too_long_to_bridge_is_not_near_until_it_is_filled(project):
+    choose_settings(project, "movement", MovementSettings(longest_gap_s=0.02))
     here = [(10, 10, NAN, 1)]
     video = posed(project, a=[here] * 20, b=[here] * 9 + [[GONE]] * 2 + [here] * 9)
     detect(project, video, Recipe(measure=A_TO_B, rule=Rule(max_distance=6, min_frames=5)))
