@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
-from scipy.stats import chi
+from scipy.special import gammaincinv
 
 from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import over_runs, run_starts
@@ -41,7 +41,10 @@ def noise_of(time: np.ndarray, place: np.ndarray, stretch: np.ndarray, seen: np.
         _room(np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen]),
     )
     bends = norms(place - _between(time, place, np.minimum(room, 1)))[room > 0]
-    noise = np.quantile(bends, QUIET) / chi.ppf(QUIET, place.shape[1]) / np.sqrt(1.5) if len(bends) else 0.0
+    usual = np.sqrt(
+        1.5 * 2 * gammaincinv(place.shape[1] / 2, QUIET)
+    )  # That quantile for σ = 1: bends are χ-distributed.
+    noise = np.quantile(bends, QUIET) / usual if len(bends) else 0.0
     rounded = np.sqrt(1 / 12) if np.array_equal(np.diff(place, axis=0), np.round(np.diff(place, axis=0))) else 0
     return float(np.fmin(max(noise, rounded), MOST_NOISE * length))
 
