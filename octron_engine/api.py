@@ -41,9 +41,9 @@ from storage.videos import Video, find_video, list_videos
 if TYPE_CHECKING:
     import xarray as xr
 
+    from octron_engine.analysis.comparison import Comparison
     from octron_engine.annotate.annotate import AnnotateResult
     from octron_engine.segment.train import TrainedModel
-    from octron_engine.tables.compare import Comparison
 
 __all__ = ["Masks", "Results", "Study", "UserError"]
 
@@ -129,7 +129,7 @@ class Results:
         """A row of `measures` between the groups of a metadata column, as the `compare` command does."""
         from octron_engine.tables.compare import compare
 
-        return compare(self.project, measure, by, replicate, ranks)
+        return compare(self.project, measure, by, replicate, ranks, self.progress)
 
     def plot(self, figure: str, **parameters: object) -> go.Figure:
         """One of the dashboard's figures. A wrong name lists them all."""

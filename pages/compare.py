@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from octron_engine.tables.compare import factors, measure_table
-from pages.widgets import figures, layout, session
-from pages.widgets.text import next_step, plain
+from octron_engine.tables.compare import factors, ready
+from octron_engine.tables.measured import measures_of
+from pages.widgets import figures, jobs, layout, session
+from pages.widgets.text import next_step
 
 layout.header("Compare")
 project = session.need_project()
@@ -13,14 +14,19 @@ known = factors(project)
 if not (columns := [*known["video"], *known["individual"]]):
     next_step("Groups come from metadata of videos or animals, and there is none yet.", "setup", "Add metadata")
     st.stop()
-with st.spinner("Measuring"):
-    names = measure_table(project, lambda warning: st.warning(plain(warning))).name.unique()
+with jobs.inline() as progress:
+    measures = measures_of(project, progress)
+if not measures:
+    st.info("No animal was tracked within any video's trial window.")
+    st.stop()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    measure = st.selectbox("Measure", sorted(names, key=lambda name: (name != "distance", name)))
+    measure = st.selectbox("Measure", sorted(measures, key=lambda name: (name != "distance", name)))
     by = st.selectbox("Groups by", columns)
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     replicate = st.selectbox(
         "Replicate", [c for c in known["video"] if c != by], None, placeholder="Each video or dish", help=hint
     )
     ranks = st.toggle("Rank test")
+with jobs.inline() as progress:
+    ready(project, measures[measure], by, progress)
 figures.show(project, "groups", f"{measure} by {by}", measure=measure, by=by, replicate=replicate, ranks=ranks)

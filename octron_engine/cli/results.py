@@ -120,9 +120,9 @@ def compare(
     """Compare a per-animal measure between groups."""
     from octron_engine.tables.compare import compare
 
-    result = compare(open_project_or_bundle(project), measure, by, replicate, ranks)
-    print_table((column, values.tolist()) for column, values in result.replicates.assign(unit=result.unit).items())
-    print(result.verdict)
+    result = compare(open_project_or_bundle(project), measure, by, replicate, ranks, ConsoleProgress())
+    print_table((column, values.tolist()) for column, values in result.with_units(result.replicates).items())
+    print(result)
 
 
 @commands.command()

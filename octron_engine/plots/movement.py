@@ -1,4 +1,4 @@
-"""Figures of values over time, and of measures by animal and by group."""
+"""Figures of values over time, and of measures by animal."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from pydantic import Field
 
 from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
-from octron_engine.core.palette import colour, in_order
+from octron_engine.core.palette import in_order
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.style import ON_TOP, individual_colours, styled, text, with_breaks
 from storage.analysis_schemas import SHAPE_COMPONENTS
@@ -127,37 +127,3 @@ def measures(project: Project, video: Video, individuals: Sequence[str] = ()) ->
         index=in_order(rows.individual), columns=rows.name.unique()
     )
     return Chart(None, wide.rename_axis(columns=None).reset_index(), "Over the whole trial window.")
-
-
-def groups(project: Project, measure: str, by: str, replicate: str | None = None, ranks: bool = False) -> Chart:
-    from octron_engine.tables.compare import compare
-
-    result = compare(project, measure, by, replicate, ranks)
-    names = sorted(result.animals.group.unique())
-    figure = styled(go.Figure(), text(by), text(measure + (f" ({result.unit})" if result.unit else "")), 420)
-    for rows, title, size, opacity in (
-        (result.animals, "Animals", 6, 0.35),
-        (result.replicates, "Replicates (mean of their animals)", 14, 0.9),
-    ):
-        number, rank = rows.group.map(names.index), rows.groupby("group").replicate.rank(method="dense")
-        x = number + 0.4 * (rank / (rank.groupby(rows.group).transform("max") + 1) - 0.5)
-        marker = {"size": size, "opacity": opacity, "color": [colour(n + 1) for n in number]}
-        figure.add_scatter(
-            x=x,
-            y=rows.value,
-            mode="markers",
-            name=title,
-            marker=marker,
-            text=rows.replicate.map(text),
-            hovertemplate="%{text}: %{y:.4g}",
-        )
-    for number, name in enumerate(names):
-        mean = result.replicates.value[result.replicates.group == name].mean()
-        figure.add_shape(type="line", x0=number - 0.3, x1=number + 0.3, y0=mean, y1=mean)
-    figure.update_xaxes(
-        tickvals=list(range(len(names))),
-        ticktext=list(map(text, names)),
-        range=[-0.6, len(names) - 0.4],
-        zeroline=False,
-    )
-    return Chart(figure, result.animals.assign(unit=result.unit), result.verdict)

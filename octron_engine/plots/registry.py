@@ -35,7 +35,7 @@ _ENTRIES = {
     "time_bins": Figure("In time bins", Lazy("plots.movement:time_bins")),
     "around_stimuli": Figure("Around stimuli", Lazy("plots.movement:around_stimuli")),
     "measures": Figure("Measures", Lazy("plots.movement:measures")),
-    "groups": Figure("Comparison of groups", Lazy("plots.movement:groups")),
+    "groups": Figure("Comparison of groups", Lazy("plots.groups:groups")),
     "midlines": Figure("Midlines", Lazy("plots.posture:midlines")),
     "spectra": Figure("Spectrum of the head's swing", Lazy("plots.posture:spectra")),
     "peaks": Figure("Peak frequencies", Lazy("plots.posture:peaks")),

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from octron_engine.tables.compare import compare, judge
+from octron_engine.analysis.statistics import judge
+from octron_engine.tables.compare import compare
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.video.writer import write_video
 from storage.errors import UserError
