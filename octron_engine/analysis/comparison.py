@@ -98,9 +98,10 @@ def compare_table(
         unit = " or ".join(dict.fromkeys(own.unit for own in kinds.values()))
         verdict = "\n".join(f"{kind}: {own.verdict}" for kind, own in kinds.items())
         result = Comparison(animals, replicates, unit, verdict, kinds=kinds)
-    elif grouped.kind.nunique() > 1:
-        only = f"Of the kinds of animal, only {next(iter(kinds))} has values."
-        notes.append(f"Each group is one kind of animal: {', '.join(grouped.kind.unique())}." if as_groups else only)
+    if as_groups and grouped.kind.nunique() > 1:
+        notes.append(f"Each group is one kind of animal: {', '.join(grouped.kind.unique())}.")
+    elif not as_groups and (lacking := sorted(set(grouped.kind) - kinds.keys())):
+        notes.append(f"There are values for {', '.join(kinds)}, and none for {', '.join(lacking)}.")
     return replace(result, verdict="\n".join([result.verdict, *notes, *_omissions(left_out)]), left_out=left_out)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from octron_engine.analysis.statistics import (
+    ALPHA,
     PRECISION,
     Finding,
     counts,
@@ -97,9 +98,11 @@ def judge_latency(animals: pd.DataFrame, replicates: pd.DataFrame, limit: float,
             interval = mean_difference(first, second)[2]
             sizes += f"; {difference_text([*groups], difference, interval)}"
     verdict = f"{name}: p = {p:.2g}. Restricted mean in s, {sizes}. Replicates: {counts(replicates)}."
+    if interval and (p < ALPHA) == (interval[0] <= 0 <= interval[1]):
+        verdict += " The test and the interval disagree: the test reads only the order of the times. Report both."
     return Finding(verdict, p, difference, difference, interval)
 
 
 def _mean_text(values: np.ndarray) -> str:
-    mean, reach = values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    mean, reach = values.mean(), stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
     return f"{mean:.3g}" + f" (95% CI {max(mean - reach, 0):.3g} to {mean + reach:.3g})" * bool(np.ptp(values))

@@ -156,7 +156,7 @@ def _spare_views(project: Project, rows: pd.DataFrame) -> dict[str, str]:
     usable = set(rows.video[measured.notna() & rows.group.notna()])
     trials = {video.name: [view.video for view in group.views] for video, group in cameras.groups(project).items()}
     solid = usable <= {name for trial in usable & trials.keys() for name in (trial, *trials[trial])}
-    spare, kept = {}, set()
+    spare, kept = dict[str, str](), set[str]()
     for trial, views in trials.items():
         if present := [name for name in ([trial, *views] if solid else [*views, trial]) if name in usable]:
             kept.add(present[0])

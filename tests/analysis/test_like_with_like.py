@@ -1,5 +1,8 @@
 """Studies in which the right comparison is known, from the tracks to the result."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +19,7 @@ from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
 from storage.errors import UserError
 from storage.keypoints import Pose
+from storage.project import Project
 from storage.setups import Zone, update_setup
 from storage.videos import find_video, list_videos
 from tests.analysis.conftest import track_blocks
@@ -197,3 +201,12 @@ def test_an_analysis_that_is_out_of_date_is_run_or_else_named(project, pair, tmp
     result = compare(project, "body length", "group")
     assert result.replicates.value.tolist() == pytest.approx(length * np.array(scales))
     assert result.p == pytest.approx(stats.ttest_ind(scales[:3], scales[3:], equal_var=False).pvalue, rel=1e-4)
+
+
+@pytest.mark.parametrize("measure", ["distance", "body length"])
+def test_measures_of_release_0_2_are_worked_out_again(tmp_path, measure):
+    shutil.unpack_archive(Path(__file__).parents[1] / "format1" / "analysed.zip", tmp_path)
+    project = Project.open(tmp_path)
+    update_setup(project, find_video(project, "pair.mp4"), metadata={"batch": "a"})
+    animals = compare(project, measure, "batch").animals
+    assert len(animals) == 2 and animals.coverage.gt(0.5).all()

@@ -93,7 +93,8 @@ def test_survival_agrees_with_scipy_under_any_censoring():
 
 
 def test_the_log_rank_of_small_groups_is_exact_and_of_three_groups_holds_its_level():
-    assert compare_table(table([1, 2, 3], [4, 5, 6]), "zone latency").p == pytest.approx(2 / 20)
+    result = compare_table(table([1, 2, 3], [4, 5, 6]), "zone latency")
+    assert result.p == pytest.approx(2 / 20) and "disagree" in result.verdict
     rng, groups = np.random.default_rng(0), np.arange(90) % 3
     found = [survival.log_rank(np.minimum(t, 1), t > 1, groups)[1] for t in rng.exponential(size=(400, 90))]
     assert 0.02 < np.mean(np.array(found) < 0.05) < 0.08
