@@ -134,6 +134,8 @@ def _one_kind(rows: pd.DataFrame, measure: str, ranks: bool, bins: Bins | None, 
         rows, basis = _first_entries(rows[rows.coverage >= least]), ""
     else:
         rows, basis = _over_common_window(rows, measure, bins)
+        if measure == TRACKED:  # It is known for the whole trial, even of a ghost.
+            rows = rows.assign(coverage=rows.value / rows.trial_s)
         rows = rows[rows.value.notna() & (rows.coverage >= least)]
     if rows.empty:
         return None

@@ -126,6 +126,12 @@ def test_totals_of_partly_seen_animals_are_rates_and_pieces_make_one_animal():
     assert compare_table(table([60] * 3, [54] * 3, coverage=rows.coverage), "time tracked").replicates.value[3] == 54
 
 
+def test_a_ghost_does_not_lower_the_time_tracked():
+    rows = table([58, 59, 60], [58, 59, 60])
+    ghosts = rows[3:].assign(individual="ghost", value=1 / 3)
+    assert compare_table(pd.concat([rows, ghosts]), "time tracked").difference == pytest.approx(0)
+
+
 def test_a_rate_makes_no_difference_of_equal_entries():
     result = compare_table(table([1] * 4, [1] * 4, coverage=[1] * 4 + [0.9, 0.89, 0.91, 0.9]), "zone entries")
     assert result.p is None and "number that was seen" in result.verdict
