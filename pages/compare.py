@@ -2,22 +2,27 @@
 
 import streamlit as st
 
-from octron_engine.tables.compare import factors, measure_table
-from pages.widgets import figures, layout, session
-from pages.widgets.text import plain, stop_with
+from octron_engine.tables.compare import factors, ready
+from octron_engine.tables.measured import measures_of
+from pages.widgets import figures, jobs, layout, session
+from pages.widgets.text import stop_with
 
 _, project = layout.begin("Compare")
 session.need_tracks(project)
 known = factors(project)
 if not (columns := [*known["video"], *known["individual"]]):
     stop_with("Groups come from metadata of videos or animals, and there is none yet.", "setup", "Add metadata")
-with st.spinner("Measuring"):
-    names = measure_table(project, lambda warning: st.warning(plain(warning))).name.unique()
+with jobs.inline() as progress:
+    measures = measures_of(project, progress)
+if not measures:
+    stop_with("No animal was tracked within any video's trial window.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    measure = st.selectbox("Measure", sorted(names, key=lambda name: (name != "distance", name)))
+    measure = st.selectbox("Measure", sorted(measures, key=lambda name: (name != "distance", name)))
     by = st.selectbox("Groups by", columns)
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     others = [column for column in known["video"] if column != by]
     replicate = st.selectbox("Replicate", others, None, placeholder="Each video or dish", help=hint)
     ranks = st.toggle("Rank test")
+with jobs.inline() as progress:
+    ready(project, measures[measure], by, progress)
 figures.show(project, "groups", f"{measure} by {by}", measure=measure, by=by, replicate=replicate, ranks=ranks)

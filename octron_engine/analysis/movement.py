@@ -41,7 +41,7 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     rows, who = trial.rows, trial.rows.individual.cat.codes.to_numpy()
     time, stretch, length, duration = (rows[name].to_numpy() for name in ("time_s", "stretch", "length", "duration_s"))
     place, seen = rows.filter(AXES).to_numpy(copy=True), (~rows.interpolated & rows.shared.isna()).to_numpy()
-    sigma_s = PAPER_SMOOTHING_S if settings.smoothing_s is None and settings.method == "paper" else settings.smoothing_s
+    sigma_s = None if settings.method == "paper" else settings.smoothing_s
     slow = settings.immobile_speed * length
     if settings.immobile_mm_s:
         slow = np.full(len(rows), settings.immobile_mm_s / trial.setup.scale if trial.setup.unit == "mm" else np.nan)
@@ -66,6 +66,8 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     still &= over_runs(np.add, duration, run_starts(still, stretch)) >= settings.immobile_s - 1e-9
     arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
     travel = {"step": kinematics.steps(place, stretch), "speed": speed, "acceleration": norms(acceleration)}
+    if settings.method == "paper":
+        travel["step"], travel["speed"] = _papers_speed(trial, settings.smoothing_s)
     found = {name: np.where(too_sparse, np.nan, values) for name, values in travel.items()} | {
         **dict(zip(AXES, place.T, strict=False)),
         "nearest": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
@@ -79,6 +81,21 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     kept = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "interpolated")}
     kept |= {"merged": rows.shared.notna(), "zone_bits": zone_bits(place[:, :2], who, margin, trial.setup.zones)}
     return pd.DataFrame(kept | {name: values.astype(np.float32) for name, values in found.items()}, copy=False)
+
+
+def _papers_speed(trial: Trajectories, sigma_s: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's step and speed as the OCTRON paper takes them: from the positions as they are, smoothing the speed."""
+    time, stretch, place = (
+        trial.rows.time_s.to_numpy(),
+        trial.rows.stretch.to_numpy(),
+        trial.rows.filter(AXES).to_numpy(),
+    )
+    speed, sigma = (
+        kinematics.speeds(time, place, stretch),
+        (PAPER_SMOOTHING_S if sigma_s is None else sigma_s) * trial.rate,
+    )
+    smooth = kinematics.local_line(time, np.nan_to_num(speed)[:, None], stretch, sigma)[0][:, 0]
+    return kinematics.steps(place, stretch), np.where(np.isnan(speed), np.nan, smooth.clip(0))
 
 
 def _still(trial: Trajectories, own: slice, place: np.ndarray, threshold: float) -> np.ndarray:

@@ -53,7 +53,7 @@ def _measures(trial: Trajectories, rows: pd.DataFrame, bin_s: float) -> pd.DataF
     inferred, bridged = rows.inferred.to_numpy(), rows.interpolated.to_numpy()
     anywhere, placed = total(duration), total(duration * ~inferred)
     add("time tracked", None, total(duration * (~inferred & ~bridged)), lasts, "s", least=False)
-    add("time bridged", None, total(duration * bridged), lasts, "s", least=False)
+    add("time bridged", None, total(duration * bridged), placed, "s")
     add("time merged", None, total(duration * rows.merged.to_numpy()), placed, "s")
     add("distance", None, total(np.nan_to_num(rows.step.to_numpy())) * scale, known("speed")[1], unit)
     add_mean("mean speed", "speed", scale, f"{unit}/s")

@@ -11,13 +11,15 @@ Method = Literal["robust", "paper"]
 
 
 class MovementSettings(Settings, Cleaning):
-    method: Method = Field("robust", description="robust: smoothed by each track's noise. paper: by one Gaussian")
+    method: Method = Field(
+        "robust", description="robust: speed of the smoothed path. paper: smoothed speed of the raw one"
+    )
     smoothing_s: float | None = Field(
         None,
         ge=0,
         le=60,
         title="Smoothing (s)",
-        description="Smooth by a Gaussian of this σ instead; the paper's is 1/15",
+        description="σ of one Gaussian; by default each track's noise decides",
     )
     immobile_speed: float = Field(0.05, gt=0, description="Slower than this, in body lengths a second, is immobile")
     immobile_mm_s: float | None = Field(

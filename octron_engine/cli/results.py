@@ -109,9 +109,9 @@ def compare(
     """Compare a per-animal measure between groups."""
     from octron_engine.tables.compare import compare
 
-    result = compare(open_project_or_bundle(project), measure, by, replicate, ranks)
-    print_table(result.replicates.assign(unit=result.unit).items())
-    print(result.verdict)
+    result = compare(open_project_or_bundle(project), measure, by, replicate, ranks, ConsoleProgress())
+    print_table(result.with_units(result.replicates).items())
+    print(result)
 
 
 @commands.command()

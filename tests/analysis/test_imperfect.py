@@ -9,7 +9,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter1d
 
+from octron_engine.analysis.comparison import compare_table
 from octron_engine.analysis.registry import analyse
 from octron_engine.api import Study
 from octron_engine.behaviour.detect import detect
@@ -17,6 +19,7 @@ from octron_engine.behaviour.settings import Measure, Recipe, Rule, Who
 from octron_engine.core.geometry import rectangle
 from octron_engine.models.protocol import Detection
 from octron_engine.plots.registry import draw
+from octron_engine.tables import sql
 from octron_engine.track.adopt import adopt
 from octron_engine.trajectories.loader import Trajectories
 from octron_engine.video.absent import absent_video
@@ -91,7 +94,7 @@ def test_unseen_time_is_not_zero_and_too_little_seen_is_null(project):
     assert measures(project)["mean speed"] == pytest.approx(30)
     assert measures(project, "coverage")["distance"] == pytest.approx(0.5)
     seen = {name: value for name, value in measures(project, individual="ghost").items() if value is not None}
-    assert seen == pytest.approx({"time tracked": 1 / 3, "time bridged": 0})
+    assert seen == pytest.approx({"time tracked": 1 / 3})
     bins = rows(project, "select start_s, coverage from time_bins where measure = 'distance' and individual = 'a'")
     assert np.array(bins) == pytest.approx(np.array([(0, 1), (10, 0.5), (40, 0.5), (50, 1)]))
 
@@ -239,9 +242,15 @@ def test_a_zigzag_keeps_its_length_and_a_startle_its_peak_and_onset(project, noi
     ] == ["immobile", "moving", "immobile"]
 
 
-def test_the_papers_smoothing_is_still_a_choice(project):
-    store(project, a=pose(rigid(10 * np.sin(4 * np.pi * T))))
+def test_the_papers_speed_and_one_gaussian_are_still_choices(project):
+    points = jitter(rigid(10 * np.sin(4 * np.pi * T)), 0.3, together=True)
+    store(project, a=pose(points))
     analyse(project, "movement", settings={"method": "paper"})
+    steps = np.hypot(*np.diff(points.mean(axis=1), axis=0).T)
+    assert measures(project)["distance"] == pytest.approx(steps.sum(), rel=1e-3)
+    speed = np.ravel(rows(project, "select speed_px_s from kinematics order by frame"))
+    assert speed[20:-20] == pytest.approx(gaussian_filter1d(15 * (steps[1:] + steps[:-1]), 2)[19:-19], rel=0.01)
+    analyse(project, "movement", settings={"method": "robust", "smoothing_s": 1 / 15})
     assert measures(project)["distance"] == pytest.approx(4800 * np.exp(-((4 * np.pi / 15) ** 2) / 2), rel=0.02)
 
 
@@ -313,3 +322,22 @@ def test_the_corners_of_a_real_arena_change_no_measure(data, tmp_path):
     found = measures(study.project, individual="individual_0", video="with")
     assert found == pytest.approx(measures(study.project, individual="individual_0", video="without"))
     assert found["distance"] == pytest.approx(4956, rel=0.03)
+
+
+def test_groups_that_differ_only_in_their_faults_differ_no_more_often_than_chance(project):
+    """Each of 60 walks is filmed well and badly. A study draws eight different walks for each group."""
+    rng = np.random.default_rng(0)
+    walks = [walk(rng) for _ in range(60)]
+    for name, faults in (("good", Faults(60)), ("bad", Faults(10, 0.15, 0.025, 0.05))):
+        poses = {f"{number:02d}": filmed(rng, path, faults) for number, path in enumerate(walks)}
+        update_setup(project, store(project, name, faults.fps, **poses), zones=[ZONE])
+    table = sql.query(
+        project, 'select video as "group", individual as video, * exclude (video), 60 as trial_s from measures'
+    ).to_pandas()
+    for measure in ("distance", "time immobile", "time in zone", "zone entries"):
+        good, bad = (
+            table[(table.measure == measure) & (table.group == name)].sort_values("video") for name in ("good", "bad")
+        )
+        draws = (rng.permutation(len(walks)) for _ in range(500))
+        tables = (pd.concat([good.iloc[order[:8]], bad.iloc[order[8:16]]]) for order in draws)
+        assert np.mean([(compare_table(study, measure).p or 1) < 0.05 for study in tables]) <= 0.08, measure

@@ -35,7 +35,7 @@ def test_a_format_1_project_from_another_system_opens_whole_and_can_be_worked_on
     assert not find_problems(project, deep=True)
     distances = Results(tmp_path).measures().query("measure == 'distance'").value
     assert distances.tolist() == pytest.approx([37.4, 17.19], rel=0.03)
-    analyse(project, "movement", settings={"method": "paper"})  # As it was then.
+    analyse(project, "movement", settings={"smoothing_s": 2 / 30})  # As it was then.
     for query, rows in json.loads((HERE / "answers.json").read_text()).items():
         assert Results(tmp_path).sql(query).to_dict("records") == rows
     assert annotated_videos(project)[0].frames() == [0, 6, 12, 18]
