@@ -14,6 +14,8 @@ NEVER_LIKELY = 0.1
 LEAP_STEPS, LEAP_LENGTHS = 5, 0.25  # A lone outlier leaps over this many of the steps around it, and of body lengths.
 STRAY_LENGTHS = 1.0  # A point this much further from the body than usual is on something else.
 FIXED = 0.1  # A landmark moves less than this share of what the body does.
+LEFT_BEHIND = 0.5  # Its distance from the body varies by over this share, and by over a body length ...
+OUTSIDE = 4  # ... or it lies over this many widths of the main group of keypoints away.
 BODY_SHARE = 0.5  # A keypoint helps to give the position if it is seen this often, against the one seen most.
 ROUNDS = 4  # Of placing the missing keypoints, and the centre, from each other.
 SAMPLED_FRAMES = 5000
@@ -69,11 +71,12 @@ def fixed_points(points: np.ndarray) -> np.ndarray:
     fixed = roams < FIXED * quantile(roams, 0.9)
     apart = _distances(points - quantile(points[:, ~fixed], 0.5, axis=1)[:, None])
     near, middle, far = (quantile(apart, share) for share in (0.05, 0.5, 0.95))
-    left_behind = fixed & (far - near > np.fmin(0.5 * body_length(points[:, ~fixed]), 0.25 * middle) + 4 * roams)
+    # Once the body is seen to walk away from one fixed point, none can be on it.
+    left_behind = fixed & (fixed & (far - near > np.fmax(body_length(points[:, ~fixed]), LEFT_BEHIND * middle))).any()
     # An animal that never moves leaves nothing behind, but landmarks still lie far outside its keypoints.
     offsets = _distances(usual - quantile(usual, 0.5))
     core = 2 * quantile(offsets, 0.5)
-    return np.asarray(left_behind | ((offsets > 4 * core) & (roams < FIXED * offsets) & (core > 0)))
+    return np.asarray(left_behind | ((offsets > OUTSIDE * core) & (roams < FIXED * offsets) & (core > 0)))
 
 
 def lone_outliers(place: np.ndarray, length: float | np.ndarray, joined: np.ndarray | bool = True) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import run_starts
@@ -18,12 +19,11 @@ def with_merges(rows: pd.DataFrame, stride: int, frames: range, patience: int) -
     """
     who, frame, area = rows.individual.cat.codes.to_numpy(), rows.frame.to_numpy(), rows.area.to_numpy(float)
     rows["shared"] = np.nan
-    same = np.append(who[1:] == who[:-1], False)
+    same = np.append(who[1:] == who[:-1], False)[: len(who)]
     after = np.where(same, np.roll(frame, -1), frames.stop)
     before = np.where(np.roll(same, 1), np.roll(frame, 1), frames.start - stride)
-    ends = [(at, range(frame[at] + stride, after[at], stride)) for at in np.flatnonzero(after - frame > stride)]
-    ends += [(at, range(frame[at] - stride, before[at], -stride)) for at in np.flatnonzero(frame - before > stride)]
-    if not ends or np.isnan(area).all() or who.max() == 0:
+    edges = np.flatnonzero((after - frame > stride) | (frame - before > stride))
+    if not len(edges) or np.isnan(area).all() or who.min() == who.max():
         return rows
     # Masks are surest to be of one animal in the frames that show most animals.
     company = pd.Series(np.bincount(frame - frames.start)[frame - frames.start])
@@ -33,7 +33,14 @@ def with_merges(rows: pd.DataFrame, stride: int, frames: range, patience: int) -
     hosts = {at: large[own] for at, own in pd.Series(large).groupby(frame[large]).indices.items()}
     place, extent = rows[["x", "y"]].to_numpy(), rows.extent.to_numpy()
     arena, found = rows.arena.cat.codes.to_numpy(), {}
-    for guest, gap in ends:
+    # Most gaps have no enlarged mask anywhere near, in space or time, and need not be followed.
+    reach = 2 * REACH * np.nanmax(extent[np.append(edges, large)], initial=1)
+    moments = np.column_stack([place, frame * reach / ((patience + 1) * stride)])
+    edges = edges[
+        np.isfinite(KDTree(moments[large]).query(moments[edges], p=np.inf, distance_upper_bound=1.01 * reach)[0])
+    ]
+    ends = [(at, range(frame[at] + stride, after[at], stride)) for at in edges]
+    for guest, gap in ends + [(at, range(frame[at] - stride, before[at], -stride)) for at in edges]:
         here, misses = guest, 0
         for number in gap:
             near = hosts.get(number, large[:0])

@@ -19,8 +19,10 @@ from octron_engine.behaviour.settings import Measure, Recipe, Rule, Who
 from octron_engine.core.geometry import rectangle
 from octron_engine.models.protocol import Detection
 from octron_engine.plots.registry import draw
+from octron_engine.settings import LinkSettings
 from octron_engine.tables import sql
 from octron_engine.track.adopt import adopt
+from octron_engine.track.link import link_video
 from octron_engine.trajectories.loader import Trajectories
 from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
@@ -341,3 +343,21 @@ def test_groups_that_differ_only_in_their_faults_differ_no_more_often_than_chanc
         draws = (rng.permutation(len(walks)) for _ in range(500))
         tables = (pd.concat([good.iloc[order[:8]], bad.iloc[order[8:16]]]) for order in draws)
         assert np.mean([(compare_table(study, measure).p or 1) < 0.05 for study in tables]) <= 0.08, measure
+
+
+def test_a_still_body_whose_head_turns_is_no_landmark(project):
+    points = rigid(0 * T)
+    head = 15 * np.exp(1j * np.outer(1.2 * np.sin(T), [1, 1, 1])) * np.array([1.6, 1 + 0.4j, 1 - 0.4j])
+    points[:, :3] = np.stack([head.real, head.imag], axis=-1)
+    assert Trajectories(project, store(project, a=pose(jitter(points, 0.2)))).landmarks == {}
+
+
+def test_a_moving_pair_in_one_mask_is_followed_through_the_real_tracker(project, video):
+    def masks(frame):
+        gap = 2 * max(20 - frame, frame - 39, 0)
+        pair = [block(3 * frame, 60 - gap, 60, 8), block(3 * frame, 68 + gap, 60, 8)]
+        return [Detection("fish", mask, 0.9) for mask in (pair if gap else [union(pair)])]
+
+    link_video(store_detections(project, video, [Label(name="fish")], masks), LinkSettings(animals=2, tracker="motion"))
+    query = "select count(*), count(*) filter (merged), avg(area) from kinematics group by individual"
+    assert rows(project, query) == [(60, 20, 480)] * 2
