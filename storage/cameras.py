@@ -1,12 +1,12 @@
 """Groups of views of one trial. Each belongs to the recording that holds its 3D result."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, FiniteFloat, JsonValue, PositiveInt, model_validator
 
 from storage import results
+from storage.clocks import group_path
 from storage.derived import Derivation, is_current
 from storage.files import Record
 from storage.project import Project
@@ -136,16 +136,12 @@ class Reconstruction(Record):
         return "\n".join([self.headline, *self.warnings, *self.notes])
 
 
-def _path(project: Project, recording: Video) -> Path:
-    return project.videos / f"{recording.id}.cameras.json"
-
-
 def save_group(project: Project, recording: Video, group: CameraGroup) -> None:
-    group.write(_path(project, recording))
+    group.write(group_path(project, recording))
 
 
 def read_group(project: Project, recording: Video) -> CameraGroup | None:
-    return CameraGroup.read(_path(project, recording)) if _path(project, recording).is_file() else None
+    return CameraGroup.read(group_path(project, recording)) if group_path(project, recording).is_file() else None
 
 
 def groups(project: Project) -> dict[Video, CameraGroup]:

@@ -53,6 +53,20 @@ def set_paths(project: Project, video: Video) -> list[Path]:
     return sorted(lake.partition(project, "events", video).glob("[!.]*.parquet"))
 
 
+def observed_note(first: int, last: int | None) -> dict[str, str]:
+    """The note of a set that says which frames its scorer looked at. With no `last`, they did so to the end."""
+    return {"observed": json.dumps([first, last])}
+
+
+def observed_spans(project: Project, video: Video, source: str) -> np.ndarray:
+    """The first and last frame that each of a source's sets covers. One that does not say covers the whole video."""
+    paths = (path for path in set_paths(project, video) if path.name.startswith(f"{source}-"))
+    spans = (json.loads(lake.note(path, "observed") or "[0, null]") for path in paths)
+    end = video.frame_count - 1
+    closed = [(first, end if last is None else min(last, end)) for first, last in spans]
+    return np.array([span for span in closed if span[0] <= span[1]], np.int64).reshape(-1, 2)
+
+
 def is_outdated(project: Project, video: Video, path: Path) -> bool:
     """Whether a set was computed, from tracks or a set-up that have changed since."""
     return "recipe" in (notes := lake.notes(path)) and not is_current(project, video, COMPUTED, notes=notes)

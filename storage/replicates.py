@@ -55,7 +55,7 @@ def replicate_of(project: Project, videos: Iterable[Video]) -> dict[Video, str]:
         animals = [("animal", name.as_py()) for name in present if name.as_py() in named]
         return animals + [("trial", trial) for trial in trials.get(video.name, ())]
 
-    names = {}
+    names: dict[Video, str] = {}
     for group in joined({video: keys(video) for video in dict.fromkeys([*videos, *other_views])}):
         parts = {part for video in group for part in trials.get(video.name, [video.name])}
         names |= dict.fromkeys(group, " + ".join(sorted(parts)))

@@ -1,17 +1,19 @@
 """What a person has said about a recording: its scale, places, trial window, stimuli and metadata."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from storage import bounds, schemas
+from storage.clocks import views_ahead
 from storage.errors import UserError
 from storage.files import Record, first_problem
 from storage.labels import Name
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, list_videos
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Seconds = Annotated[FiniteFloat, Field(ge=0)]
@@ -106,19 +108,67 @@ def _path(project: Project, video: Video) -> Path:
     return project.videos / f"{video.id}.setup.json"
 
 
+def _stored(project: Project, video: Video) -> Setup:
+    return Setup.read(_path(project, video)) if _path(project, video).is_file() else Setup()
+
+
+def _views(project: Project, recording: Video) -> list[tuple[Setup, float]]:
+    """The set-up of each view of a 3D recording, and how far ahead its clock is. Other recordings have none."""
+    ahead = {} if recording.location else views_ahead(project, recording)
+    videos = {video.name: video for video in list_videos(project)} if ahead else {}
+    return [(_stored(project, videos[name]), seconds) for name, seconds in ahead.items() if name in videos]
+
+
+def _shared_window(views: Sequence[tuple[Setup, float]], duration_s: float) -> dict[str, float | None]:
+    """The time that is within every view's trial. A view whose trial would leave none is passed over."""
+    start, stop = 0.0, math.inf
+    for view, ahead in views:
+        later = max(start, round(view.start_s - ahead, 9)) if view.start_s else start
+        sooner = min(stop, round(view.stop_s - ahead, 9)) if view.stop_s else stop
+        if later < min(sooner, duration_s):
+            start, stop = later, sooner
+    return {"start_s": start, "stop_s": None if math.isinf(stop) else stop}
+
+
+def _shared_stimuli(views: Sequence[tuple[Setup, float]], duration_s: float) -> tuple[Stimulus, ...]:
+    """The times of each stimulus are those of the first view that has it, so that none counts twice."""
+    found: list[tuple[float, str]] = []
+    for view, ahead in views:
+        known = {name for _, name in found}
+        found += [(round(own.time_s - ahead, 9), own.name) for own in view.stimuli if own.name not in known]
+    return tuple(Stimulus(name=name, time_s=time) for time, name in sorted(found) if 0 <= time < duration_s)
+
+
+def _shared_metadata(views: Sequence[tuple[Setup, float]], own: Mapping[str, str]) -> dict[str, str]:
+    """`own`, and each other column on which the views that have it agree. One such as `camera` is left out."""
+    spelling, values = {column.lower(): column for column in own}, dict[str, set[str]]()
+    for view, _ in views:
+        for column, text in view.metadata.items():
+            values.setdefault(spelling.setdefault(column.lower(), column), set()).add(text.strip())
+    return {column: min(texts) for column, texts in values.items() if len(texts) == 1} | dict(own)
+
+
 def read_setup(project: Project, video: Video) -> Setup:
-    setup = Setup.read(_path(project, video)) if _path(project, video).is_file() else Setup()
-    return setup.model_copy(update={"is_3d": bounds.is_3d(project, video)})
+    """A 3D recording has the trial window, stimuli and metadata of its views, where it has none of its own."""
+    setup, more = _stored(project, video), dict[str, object](is_3d=bounds.is_3d(project, video))
+    if views := _views(project, video):
+        more["metadata"] = _shared_metadata(views, setup.metadata)
+        more["stimuli"] = setup.stimuli or _shared_stimuli(views, video.duration_s)
+        if not (setup.start_s or setup.stop_s):
+            more |= _shared_window(views, video.duration_s)
+    return setup.model_copy(update=more)
 
 
 def _changed(project: Project, video: Video, **changes: Any) -> Setup:
-    """The set-up as it would be with these changes, checked."""
+    """What to store for the set-up to have these changes, checked."""
     if unknown := changes.keys() - Setup.model_fields.keys():
         raise UserError(f"A set-up has no {min(unknown)}. Choose from: {', '.join(Setup().model_dump())}.")
-    old = read_setup(project, video)
+    old, stored = read_setup(project, video), _stored(project, video)
     spelling = {column.lower(): column for column in old.metadata}
     given = {spelling.get(column.lower(), column): text for column, text in changes.get("metadata", {}).items()}
-    metadata = {column: text for column, text in (old.metadata | given).items() if text}
+    # Forms send back all that they show. What came from the views, and is unchanged, must go on following them.
+    given = {column: text for column, text in given.items() if text != old.metadata.get(column)}
+    metadata = {column: text for column, text in (stored.metadata | given).items() if text}
     try:
         setup = Setup(**dict(old) | changes | {"metadata": metadata})
     except ValidationError as error:
@@ -126,6 +176,9 @@ def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     times = [setup.start_s, *(stimulus.time_s for stimulus in setup.stimuli)]
     if changes.keys() & {"start_s", "stimuli"} and max(times) >= video.duration_s:
         raise UserError(f"{video.name} lasts {video.duration_s:.6g} s, so it has no time {max(times):g} s.")
+    for fields in (WINDOW, ("stimuli",)):
+        if all(getattr(setup, name) == getattr(old, name) for name in fields):
+            setup = setup.model_copy(update={name: getattr(stored, name) for name in fields})
     return setup
 
 

@@ -3,6 +3,8 @@
 What is stored is the table of examples, from which the same trees are grown again: no pickle is written or read.
 """
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -42,7 +44,11 @@ def classifier_path(project: Project, name: str) -> Path:
 def read_classifier(project: Project, name: str) -> Classifier:
     if (note := lake.note(classifier_path(project, name), "classifier")) is None:
         raise UserError("The classifier's file is missing. Train it again.")
-    return Classifier.model_validate_json(note)
+    stored = Classifier.model_validate_json(note)
+    if '"matched":' in note:
+        return stored
+    unmatched = {title: replace(counts, matched=math.nan) for title, counts in stored.held_out.items()}  # Release 0.2.
+    return stored.model_copy(update={"held_out": unmatched})
 
 
 @lru_cache(maxsize=2)

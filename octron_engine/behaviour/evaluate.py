@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from octron_engine.behaviour.classifier import read_classifier
 from octron_engine.behaviour.detect import current_bouts, recipes
+from octron_engine.behaviour.folds import learnt_frames
 from octron_engine.behaviour.scoring import Counts, score_bouts, score_table
 from octron_engine.behaviour.settings import Recipe
 from octron_engine.behaviour.truth import read_truths
-from octron_engine.core.intervals import flags_of
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -23,9 +22,9 @@ def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[st
     notes: list[str] = []
     for video, truth in truths.items():
         if name := sets[video].classifier:
-            trained = flags_of(np.array(read_classifier(project, name).frames.get(video.id, ())), video.frame_count)
+            trained = learnt_frames(project, video, read_classifier(project, name).frames)
             truths[video] = truth.only(~trained)
-            notes = ["Frames that the classifier learnt from are left out."] if trained.any() else notes
+            notes = ["Frames that the classifier learnt from, in any view, are left out."] if trained.any() else notes
     if not any(truth.judged.any() for truth in truths.values()):
         raise UserError("The classifier learnt from every labelled frame here. Its held-out scores come with training.")
     counts, more = score_bouts({video: current_bouts(project, video, sets[video]) for video in truths}, truths)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from octron_engine.behaviour.bouts import apply_rule
-from octron_engine.behaviour.features import REACH_S
+from octron_engine.behaviour.folds import Fold
 from octron_engine.behaviour.learning import DOUBTS, FeatureTable, best_rule, examples_of, grow_trees
 from octron_engine.behaviour.scoring import Counts, count
 from octron_engine.behaviour.settings import Rule
@@ -15,44 +15,26 @@ from octron_engine.behaviour.truth import Truth
 from octron_engine.core.intervals import flags_of, runs
 from octron_engine.core.progress import Progress
 
-FOLDS = 4
-
-
-def _folds(truths: Sequence[Truth]) -> tuple[list[list[np.ndarray]], str]:
-    """For each fold, the frames of each video that it tests on: whole videos if several show the behaviour."""
-    showing = [at for at, truth in enumerate(truths) if (truth.positive & truth.watched).any()]
-    if len(showing) > 1:
-        order, count = showing + [at for at in range(len(truths)) if at not in showing], min(FOLDS, len(showing))
-        return [
-            [np.full(len(truth.watched), order.index(at) % count == fold) for at, truth in enumerate(truths)]
-            for fold in range(count)
-        ], "videos"
-    blocks = [(np.cumsum(truth.watched) - 1).clip(0) * FOLDS // max(truth.watched.sum(), 1) for truth in truths]
-    return [[block == fold for block in blocks] for fold in range(FOLDS)], "time blocks"
-
 
 def _flagged(series: Sequence[np.ndarray], rule: Rule, tested: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [flags_of(apply_rule(own, rule), len(own)) & frames for own, frames in zip(series, tested, strict=True)]
 
 
 def held_out_scores(
-    tables: Sequence[FeatureTable], truths: Sequence[Truth], progress: Progress
-) -> tuple[dict[str, Counts], str]:
-    folds, split = _folds(truths)
+    tables: Sequence[FeatureTable], truths: Sequence[Truth], folds: Sequence[Fold], progress: Progress
+) -> dict[str, Counts]:
     fps, ruled, learnt = tables[0].fps, [], []
-    for number, tested in enumerate(folds):
+    for number, fold in enumerate(folds):
         progress(stage := f"Training and testing, round {number + 1} of {len(folds)}", number, len(folds) + 1)
-        guards = (round(REACH_S * own.fps) * np.array([-1, 1]) for own in tables)
-        usable = [~flags_of(runs(frames) + guard, len(frames)) for frames, guard in zip(tested, guards, strict=True)]
-        taught = [truth.only(frames) for truth, frames in zip(truths, usable, strict=True)]
-        model = grow_trees(examples_of(tables, truths, usable))
+        taught = [truth.only(frames) for truth, frames in zip(truths, fold.usable, strict=True)]
+        model = grow_trees(examples_of(tables, truths, fold.usable))
         progress(stage, number + 0.5, len(folds) + 1)
         doubts = [own.doubt(model) for own in tables]
-        learnt.append((doubts, best_rule(doubts, taught, DOUBTS, fps)[1], tested))
+        learnt.append((doubts, best_rule(doubts, taught, DOUBTS, fps)[1], fold.tested))
         rivals = list(zip(*(own.distances for own in tables), strict=True))
         tried = [best_rule(series, taught, likely_distances(series, taught), fps) for series in rivals]
         winner = int(np.argmax([f1 for f1, _ in tried]))
-        ruled.append((rivals[winner], tried[winner][1], tested))
+        ruled.append((rivals[winner], tried[winner][1], fold.tested))
 
     def pooled(results: Sequence[tuple[Any, Rule, Any]], **change: float) -> Counts:
         flags = [_flagged(series, rule.model_copy(update=change), tested) for series, rule, tested in results]
@@ -66,4 +48,4 @@ def held_out_scores(
         low, high = (low, (low + high) / 2) if enough else ((low + high) / 2, high)
     if (matched := pooled(learnt, max_distance=high)).true_positive >= scores["best rule"].true_positive:
         scores["classifier at the rule's recall"] = matched
-    return scores, f"Each of {len(folds)} groups of {split} was scored by a classifier and a rule chosen on the others."
+    return scores

@@ -21,7 +21,11 @@ def _ratio(part: float, whole: float) -> float:
 
 @dataclass(frozen=True)
 class Counts:
-    """Frames, events and seconds. Counts of several videos add up."""
+    """Frames, events and seconds. Counts of several videos add up.
+
+    `correct`, `wrong`, `duplicate`, `found` and `missed` go by any overlap, as in the paper. `matched` is how many
+    pairs of one bout and one event there are, and is NaN in counts that were stored without it.
+    """
 
     true_positive: int = 0
     false_positive: int = 0
@@ -35,6 +39,7 @@ class Counts:
     watched: int = 0
     to_watch_s: float = 0
     footage_s: float = 0
+    matched: float = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: value + getattr(other, name) for name, value in vars(self).items()})
@@ -51,8 +56,9 @@ class Counts:
             **{name: count if sum(frames) else math.nan for name, count in zip(FRAME_COUNTS, frames, strict=True)},
             **{"correct": self.correct, "wrong": self.wrong, "missed": self.missed if self.watched else math.nan},
             "duplicate": self.duplicate,
-            "event_precision": _ratio(self.correct, self.correct + self.wrong + self.duplicate),
-            "event_recall": _ratio(self.found, self.found + self.missed),
+            "matched": self.matched,
+            "event_precision": _ratio(self.matched, self.correct + self.wrong + self.duplicate),
+            "event_recall": _ratio(self.matched, self.found + self.missed),
             "to_watch_s": self.to_watch_s,
             "to_watch": _ratio(self.to_watch_s, self.footage_s),
         }
@@ -66,6 +72,28 @@ def score_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
     return table
 
 
+def _matched(first: np.ndarray, after: np.ndarray, lengths: np.ndarray, longest: np.ndarray) -> int:
+    """The most pairs that can be made, using no bout or event twice.
+
+    Each bout overlaps the events from its `first` up to its `after`. It may pair with one whose `longest` it is within.
+    """
+    touched = after - first
+    if touched.max(initial=1) == 1:  # The usual case, in which no bout has a choice.
+        return int(np.count_nonzero(np.bincount(first[lengths <= longest[first]])))
+    bout = np.repeat(np.arange(len(first)), touched)
+    event = np.arange(len(bout)) + (after - np.cumsum(touched))[bout]
+    fits = lengths[bout] <= longest[event]
+    bout, event = bout[fits], event[fits]
+    # One with three candidates wholly holds the middle one, which has no other, and so takes that.
+    sure_bouts, sure_events = np.bincount(bout) > 2, np.bincount(event) > 2
+    rest = ~(sure_bouts[bout] | sure_events[event])
+    bout, event = bout[rest], event[rest]
+    # The other candidate pairs form chains, of which every second link can be taken.
+    links = np.bincount(np.cumsum((bout[1:] != bout[:-1]) & (event[1:] != event[:-1])), minlength=1)
+    links[0] += len(bout) > 0
+    return int(np.count_nonzero(sure_bouts) + np.count_nonzero(sure_events) + ((links + 1) // 2).sum())
+
+
 def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
     """A bout is correct if it is the first to touch some labelled event, a duplicate if it is not, or else wrong.
 
@@ -74,8 +102,9 @@ def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
     tallies = truth.tallies
     tp, fp = (int(tallies[name].within(bouts).sum()) for name in ("positive", "negative"))
     known = tallies["reviewed" if reviews else "watched"]
-    events = truth.events if reviews else truth.events[known.within(truth.events) > 0]
-    judged = bouts[known.within(bouts) > 0]
+    kept, seconds = slice(None) if reviews else truth.watched_events, tallies["seconds"]
+    events, lengths, looked_at = truth.events[kept], seconds.within(bouts), known.within(bouts) > 0
+    judged = bouts[looked_at]
     first, after = np.searchsorted(events[:, 1], judged[:, 0]), np.searchsorted(events[:, 0], judged[:, 1], "right")
     hit = after > first
     new = after[hit] - np.maximum(first[hit], np.append(0, after[hit])[:-1])
@@ -85,8 +114,9 @@ def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
         *(correct, int((~hit).sum()), len(new) - correct),
         *((0, 0) if reviews else (found, len(events) - found)),
         tallies["watched"].total,
-        float(tallies["seconds"].within(bouts).sum()),
-        tallies["seconds"].total,
+        float(lengths.sum()),
+        seconds.total,
+        _matched(first[hit], after[hit], lengths[looked_at][hit], truth.longest_bouts[kept]),
     )
 
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from octron_engine.behaviour.classifier import Classifier, classifier_path
 from octron_engine.behaviour.detect import detect, recipes
-from octron_engine.behaviour.held_out import FOLDS, held_out_scores
+from octron_engine.behaviour.folds import FOLDS, folds_of
+from octron_engine.behaviour.held_out import held_out_scores
 from octron_engine.behaviour.learning import DOUBTS, FeatureTable, best_rule, examples_of, grow_trees
 from octron_engine.behaviour.settings import Measure, Recipe
 from octron_engine.behaviour.truth import Truth, watched_truths
@@ -57,7 +58,9 @@ def learn(
     tables = [FeatureTable.of(project, video, chosen) for video in labelled]
     if len({own.axes for own in tables}) > 1:
         raise UserError("Some of these videos are tracked in 2D and some in 3D. Choose those of one kind.")
-    held_out, how = held_out_scores(tables, truths, progress)
+    folds, split = folds_of(project, dict(zip(labelled, truths, strict=True)))
+    held_out = held_out_scores(tables, truths, folds, progress)
+    how = f"Each of {len(folds)} groups of {split} was scored by a classifier and a rule chosen on the others."
     progress("Learning from all the labels", FOLDS, FOLDS + 1)
     examples = examples_of(tables, truths, [truth.judged for truth in truths])
     model, notes = grow_trees(examples), [how, *(note for truth in truths for note in truth.notes)]

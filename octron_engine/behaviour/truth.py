@@ -11,7 +11,7 @@ from octron_engine.behaviour.distances import animals_of, frame_seconds
 from octron_engine.core.intervals import Tally, flags_of, merged, runs
 from octron_engine.trajectories.loader import in_trial
 from storage.errors import UserError
-from storage.events import events_table, read_events
+from storage.events import events_table, observed_spans, read_events
 from storage.marks import Mark, read_marks
 from storage.project import Project
 from storage.videos import Video, list_videos
@@ -19,6 +19,11 @@ from storage.videos import Video, list_videos
 BY_PEOPLE = ("labels", "boris")
 ENDS = ["start_frame", "stop_frame"]
 UNWATCHED = "Mark the stretches that were watched in full, on the Events page or with: octron-lab watched"
+# A bout finds an event only if it is at most this many times as long, as with the usual IoU of a half, plus a slack.
+LONGER = 2
+SLACK_S = 1.0  # People's ends are this inexact.
+POINT_SLACK_S = 5.0  # A point marks one moment of an act whose length nobody noted.
+MOST_SLACK = 0.1  # Of the trial, so that the slack does not cover a short clip.
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,18 @@ class Truth:
         """Labels that overlap, such as two people's of one bout, are one event."""
         spans = np.concatenate([self.states, self.points])
         return merged(spans[np.argsort(spans[:, 0])])
+
+    @cached_property
+    def watched_events(self) -> np.ndarray:
+        """Which of the events touch a watched frame."""
+        return self.tallies["watched"].within(self.events) > 0
+
+    @cached_property
+    def longest_bouts(self) -> np.ndarray:
+        """For each event, the seconds of the longest bout that can be said to have found it."""
+        seconds, points = self.tallies["seconds"], self.events[:, 0] == self.events[:, 1]
+        slack = np.minimum(np.where(points, POINT_SLACK_S, SLACK_S), MOST_SLACK * seconds.total)
+        return LONGER * seconds.within(self.events) + slack + 1e-9
 
     @cached_property
     def judged(self) -> np.ndarray:
@@ -101,14 +118,13 @@ def read_truth(project: Project, video: Video, behaviors: Sequence[str], pair: C
     own = events[events.behavior.isin(behaviors) & ~events.subject.isin(others) & ~events.partner.isin(others)]
     if others and own.partner.isna().any():
         notes.append(f"Labels in {video.name} that name no partner are taken to be of this pair.")
-    watched = inside.copy()
+    watched, observed = inside.copy(), flags_of(observed_spans(project, video, "boris"), video.frame_count)
     for behavior in behaviors:
         said = watched_frames(video, marks, behavior)
-        if said is None and len(boris) and _coded_in_boris(project, boris, behavior):
-            first, last = boris.start_frame.min(), boris.stop_frame.max()
-            said = flags_of(np.array([first, last]), video.frame_count)
+        if said is None and observed.any() and _coded_in_boris(project, boris, behavior):
+            said, spans = observed, ", ".join(f"{first} to {last}" for first, last in runs(observed))
             notes.append(
-                f"{video.name} is taken as watched from its first BORIS event to its last, frames {first} to {last}. "
+                f"{video.name} is taken as watched for as long as it was observed in BORIS, frames {spans}. "
                 "If more or less was watched, mark that on the Events page or with: octron-lab watched"
             )
         watched &= False if said is None else said

@@ -26,7 +26,7 @@ from octron_engine.video.absent import absent_video
 from octron_engine.video.index import build_index
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
-from storage.events import Event, read_events, save_events
+from storage.events import Event, observed_note, read_events, save_events
 from storage.files import file_name
 from storage.project import Project
 from storage.videos import Video, locate
@@ -145,6 +145,24 @@ def _rows(project: Project, video: Video, stretch: Stretch, events: list[ScoredE
     return rows
 
 
+def _observed(project: Project, video: Video, stretch: Stretch, last_event: float) -> tuple[int, int | None]:
+    """The first and last frame of the observation's interval, or else of the media that it played; None for the end."""
+    clock, begins = _clock(video, stretch.media), stretch.start or 0
+    start, stop = ((time - begins) * clock for time in stretch.observation.interval)
+    totals = (player.total - begins for player in stretch.observation.players if player.total)
+    played = max(min([stretch.media.length or math.inf, *totals]), last_event) * clock
+    if abs(played - video.duration_s) > SLACK_S:
+        stop = min(stop, played)
+    times = frame_times(project, video)
+
+    def frames_before(time: float) -> int:
+        """Counting on past the end, since a recording without its file may grow."""
+        beyond = max(round((time - video.duration_s) * video.fps), 0)
+        return int(np.searchsorted(times, time - ROUNDING_S)) + beyond
+
+    return frames_before(start), None if math.isinf(stop) else frames_before(stop) - 1
+
+
 def _clock(video: Video, media: Media) -> float:
     """True seconds to one of BORIS's, which go by the file's own rate."""
     if not media.fps or (video.location and not video.fps_override):
@@ -183,7 +201,8 @@ def import_boris(request: ImportRequest) -> ImportResult:
     done = []
     for stretch, target, events in planned:
         video = _recording(request, stretch, target, _end(events))
-        save_events(project, video, "boris", stretch.observation.id, _rows(project, video, stretch, events))
+        observed = observed_note(*_observed(project, video, stretch, _end(events)))
+        save_events(project, video, "boris", stretch.observation.id, _rows(project, video, stretch, events), **observed)
         message = f"{video.name}: {len(events)} events from {stretch.observation.id}."
         done.append(ImportResult(message, (video,), {"events": len(events)}))
     if (left := sum(len(own.events) for own in observations) - sum(len(events) for *_, events in planned)) > 0:

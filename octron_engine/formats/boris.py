@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -53,6 +54,7 @@ class Observation:
     players: list[Player]
     events: list[ScoredEvent] = field(default_factory=list)
     problem: str = ""
+    interval: tuple[float, float] = (0, math.inf)  # What it was limited to, by the player's time: without `offset`.
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -97,7 +99,8 @@ def _stored(name: str, observation: dict[str, Any], states: set[str]) -> Observa
         for number, paths in sorted((observation.get("file") or {}).items())
         if paths
     ]
-    found = Observation(name, float(observation.get("time offset", 0)), players)
+    start, stop = (float(time or 0) for time in observation.get("observation time interval") or (0, 0))
+    found = Observation(name, float(observation.get("time offset", 0)), players, interval=(start, stop or math.inf))
     if observation.get("type") == "IMAGES":
         return replace(found, problem="it was scored on pictures, not on a video")
     marks = [

@@ -27,7 +27,18 @@ from storage.videos import Video
 MOST_POINTS, BINS = 4000, 60
 Measures = Annotated[dict[str, Measure], Field(min_length=1, max_length=8)]
 Metric = Literal[
-    "f1", "accuracy", "precision", "recall", "specificity", "correct", "wrong", "missed", "duplicate", "to_watch"
+    "f1",
+    "accuracy",
+    "precision",
+    "recall",
+    "specificity",
+    "correct",
+    "wrong",
+    "missed",
+    "duplicate",
+    "to_watch",
+    "event_precision",
+    "event_recall",
 ]
 
 

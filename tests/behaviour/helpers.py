@@ -6,7 +6,7 @@ from octron_engine.behaviour.distances import presets
 from octron_engine.behaviour.settings import Measure, Who
 from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
-from storage.events import Event, save_events
+from storage.events import Event, observed_note, save_events
 from storage.keypoints import Pose
 from storage.marks import Mark, add_mark
 from tests.behaviour.encounters import CLEANER, CLIENT, FPS, TANK, encounters
@@ -20,9 +20,9 @@ STRATEGIES = presets(
 A_TO_B = Measure(subject=Who(individual="a"), partner=Who(individual="b"))
 
 
-def boris(project, video, behavior, bouts, **more):
+def boris(project, video, behavior, bouts, observed=None, **more):
     rows = [Event(behavior, first, last, **more) for first, last in bouts]
-    save_events(project, video, "boris", behavior, rows)
+    save_events(project, video, "boris", behavior, rows, **(observed_note(*observed) if observed else {}))
 
 
 def simulated_pair(project, frames, seed=0, name="pair"):

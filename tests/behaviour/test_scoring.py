@@ -1,4 +1,5 @@
 import io
+import json
 import math
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
 from typer.testing import CliRunner
 
 from octron_engine.behaviour.detect import detect, forget
@@ -18,11 +21,12 @@ from octron_engine.behaviour.sweep import compare_proportions, sweep
 from octron_engine.behaviour.truth import Truth
 from octron_engine.cli import app
 from octron_engine.core.intervals import runs
+from octron_engine.exchange.imports import import_path
 from octron_engine.plots.dashboards import pins_of
 from octron_engine.plots.registry import draw
 from octron_engine.video.absent import absent_video
 from storage.errors import UserError
-from storage.events import read_events
+from storage.events import observed_spans, read_events
 from storage.marks import Mark, add_mark
 from storage.project import Project
 from tests.behaviour.helpers import A_TO_B, boris, near_in
@@ -70,8 +74,78 @@ def test_counts_equal_those_made_one_by_one(frames):
     assert counts.to_watch_s == predicted.sum() / 2
 
 
+def watched_whole(states, points=(), frames=3000, fps=30):
+    everywhere, spans = np.ones(frames, bool), (np.array(own, int).reshape(-1, 2) for own in (states, points))
+    return Truth(*spans, everywhere, ~everywhere, everywhere / fps)
+
+
+@pytest.mark.parametrize(
+    ("bouts", "states", "points", "precision", "recall"),
+    [
+        ([(0, 2999)], [(100, 159), (900, 959), (2000, 2059)], [], 0, 0),
+        ([(0, 2999)], [(1000, 1999)], [], 0, 0),
+        ([(0, 2999)], [], [(500, 500)], 0, 0),
+        ([(0, 2999)], [(20, 2980)], [], 1, 1),
+        ([(100, 229)], [(100, 159), (170, 229)], [], 1, 0.5),
+        ([(100, 109), (120, 129)], [(100, 159)], [], 0.5, 1),
+        ([(100, 249), (900, 1050)], [(100, 159), (900, 959)], [], 0.5, 0.5),  # Twice 60 frames and 30 more is 150.
+        ([(450, 569)], [], [(500, 500)], 1, 1),
+    ],
+)
+def test_a_bout_finds_one_event_of_about_its_length(bouts, states, points, precision, recall):
+    found = count(np.array(bouts), watched_whole(states, points)).scores()
+    assert (found["event_precision"], found["event_recall"], found["missed"]) == (precision, recall, 0)
+
+
+def test_bouts_and_events_are_matched_as_scipy_matches_them():
+    rng = np.random.default_rng(0)
+    for _ in range(400):
+        bouts, events = (runs(np.cumsum(rng.random(120) < rng.uniform(0.03, 0.7)) % 2 == 1) for _ in range(2))
+        fits = [[a <= d and c <= b and b - a + 1 <= 2 * (d - c + 1) + 12 for c, d in events] for a, b in bouts]
+        graph = csr_array(np.array(fits, int).reshape(len(bouts), len(events)))
+        wanted = (maximum_bipartite_matching(graph) >= 0).sum()
+        assert count(bouts, watched_whole(events, frames=120)).matched == wanted
+
+
+def observation(path, files, events, **more):
+    """A BORIS project. `files` gives each one's length, and `events` the start and stop of each bout of cleaning."""
+    marks = [[time, "", "clean", "", ""] for event in events for time in event]
+    about = {"file": {"1": list(files)}, "media_info": {"length": files}, "events": marks} | more
+    codes = {"0": {"code": "clean", "type": "State event"}}
+    path.write_text(json.dumps({"behaviors_conf": codes, "observations": {"one": about}}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("length", "more", "precision"),
+    [
+        (100, {}, 2 / 10),
+        (100, None, 2 / 10),  # As release 0.2 stored it.
+        (60, {}, 2 / 6),
+        (100, {"observation time interval": [20, 70]}, 2 / 5),
+        (100, {"observation time interval": [20, 0], "time offset": 500}, 2 / 8),
+    ],
+)
+def test_a_boris_observation_counts_for_its_whole_length(project, tmp_path, length, more, precision):
+    video = near_in(project, 5000, *[(start, start + 49) for start in range(250, 5000, 500)])
+    detect(project, video, RECIPE)
+    if more is None:
+        boris(project, video, "clean", [(2250, 2299), (2750, 2799)])
+    else:
+        events = np.array([(45, 45.98), (55, 55.98)]) + more.get("time offset", 0)
+        import_path(project, observation(tmp_path / "a.boris", {"posed": length}, events.tolist(), **more))
+    assert scores(project, video, "precision", "event_precision", "recall") == [precision, precision, 1]
+
+
+def test_an_interval_runs_on_across_files_even_where_nothing_happened(project, tmp_path):
+    videos = [absent_video(project, name, 100, 10) for name in "abc"]
+    files, limit = dict.fromkeys("abc", 10), {"observation time interval": [4, 13]}
+    import_path(project, observation(tmp_path / "a.boris", files, [(5, 6)], **limit))
+    assert [observed_spans(project, video, "boris").tolist() for video in videos] == [[[40, 99]], [[0, 29]], []]
+
+
 def test_only_watched_frames_are_scored(project, video):
-    boris(project, video, "clean", [(12, 27), (60, 63)], subject="the cleaner")
+    boris(project, video, "clean", [(12, 27), (60, 63)], subject="the cleaner", observed=(12, 63))
     names = "precision", "recall", "specificity", "correct", "wrong", "missed", "duplicate"
     assert scores(project, video, *names) == [12 / 22, 12 / 20, 22 / 32, 1, 1, 1, 1]
     assert "frames 12 to 63" in score(project, {video: RECIPE})[1][1]

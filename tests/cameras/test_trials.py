@@ -18,7 +18,7 @@ from pages.widgets.player.fitted import fitted
 from storage.errors import UserError
 from storage.labels import Label
 from storage.masks import Mask
-from storage.setups import update_setup
+from storage.setups import read_setup, update_setup, update_setups
 from storage.tracked import tracked_videos
 from storage.videos import find_video
 from tests import helpers
@@ -73,6 +73,37 @@ def test_a_result_is_withdrawn_when_a_view_is_edited_until_it_is_made_again(proj
     assert points(project, "trial")[0] == ["Ada", "b"]
     with pytest.raises(UserError, match="another name"):
         reconstruct(project, camera_group(name="c0.mp4", views=[{"video": "c0.mp4"}, {"video": "c1.mp4"}]))
+
+
+def test_the_3d_recording_has_its_views_window_stimuli_and_metadata_unless_it_has_its_own(project):
+    rig = rigs.ring(2)
+    one, two = (
+        rigs.store(project, camera.name, rigs.film(camera, rigs.swim(TIMES - ahead, 1)), "a")
+        for camera, ahead in zip(rig, (0, 1), strict=True)
+    )
+    update_setup(project, two, start_s=3, stop_s=7, metadata={"Group": "drug", "camera": "side"})
+    views = [{"video": one.name, "offset_s": 0.5}, {"video": two.name, "offset_s": 1.5}]
+    group = camera_group(name="trial", views=views, calibration=rig, mm_per_unit=1000)
+    reconstruct(project, group)
+    trial = find_video(project, "trial")
+
+    def analysed():
+        query = "select min(time_s) as a, max(time_s) + 0.05 as b from kinematics where video = 'trial'"
+        return pytest.approx(list(sql.query(project, query).to_pylist()[0].values()))
+
+    assert analysed() == [2, 6] and read_setup(project, trial).metadata == {"Group": "drug", "camera": "side"}
+    update_setup(project, one, stop_s=5, metadata={"group": "drug", "camera": "top"})
+    update_setup(project, two, stimuli=[{"name": "tap", "time_s": 4}])
+    shown = read_setup(project, trial)
+    assert analysed() == [2, 5] and shown.metadata == {"group": "drug"} and shown.stimuli[0].time_s == 3
+    # A form saves what it shows, and making the 3D again saves its scale. Neither cuts it off from its views.
+    again = {name: getattr(shown, name) for name in ("start_s", "stop_s", "stimuli", "metadata")}
+    update_setups(project, {trial: again} | {v: {"metadata": {"group": "sham"}, "start_s": 2.5} for v in (one, two)})
+    reconstruct(project, group)
+    assert analysed() == [2.5, 5] and read_setup(project, trial).metadata == {"group": "sham"}
+    update_setup(project, trial, start_s=1, stop_s=2, metadata={"group": "own"})
+    update_setup(project, one, stop_s=4, metadata={"day": "2"})
+    assert analysed() == [1, 2] and read_setup(project, trial).metadata == {"group": "own", "day": "2"}
 
 
 def test_masks_count_as_one_keypoint(project):
