@@ -61,30 +61,37 @@ def _rhythm(
     trial: Trajectories, rows: pd.DataFrame, heading: np.ndarray, bend: np.ndarray, settings: PostureSettings
 ) -> tuple[np.ndarray, pd.DataFrame, list[MeasureRow]]:
     """Swing, amplitude and frequency as (3, rows); and each animal's spectrum and measures."""
-    rate, time, known = trial.rate, rows.time_s.to_numpy(), ~np.isnan(heading)
-    skipped = np.diff(rows.frame, prepend=0) != trial.stride
-    run = np.cumsum((np.diff(rows.stretch, prepend=-1) != 0) | ~known | skipped)
+    rate, time, known = trial.rate, rows.time_s.to_numpy(), np.flatnonzero(~np.isnan(heading))
+    seen = rows[["frame", "stretch", "individual"]].iloc[known]
+    steps = np.diff(seen.frame, prepend=0) / trial.stride
+    lost = steps - 1 > max(undulation.LONGEST_GAP_S * rate, undulation.LONGEST_GAP_FRAMES)
+    changed = (np.diff(seen.stretch, prepend=-1) != 0) | (np.diff(pd.factorize(seen.individual)[0], prepend=-1) != 0)
     swings: dict[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = {}
-    for at in split_by(np.where(known, run, -1)):
+    for at in (known[own] for own in split_by(np.cumsum(changed | lost))):
         if time[at[-1]] - time[at[0]] >= undulation.SHORTEST_S and len(at) >= 8:
             even = np.arange(time[at[0]], time[at[-1]] + 0.5 / rate, 1 / rate)
             steady = np.interp(even, time[at], np.unwrap(heading[at], period=360))
-            swinging = undulation.swing(steady, rate, settings.detrend_s)
-            swings.setdefault(rows.individual.iloc[at[0]], []).append((at, even, swinging))
+            swings.setdefault(rows.individual.iloc[at[0]], []).append((at, even, steady))
     series, spectra, measures = np.full((3, len(rows)), np.nan), list[tuple[str, float, float]](), list[MeasureRow]()
+    paper, lowest = settings.method == "paper", max(undulation.LOWEST_HZ, 1 / settings.detrend_s)
     for name, stretches in swings.items():
-        frequencies, power = undulation.spectrum([swinging for _, _, swinging in stretches], rate, settings.segment_s)
-        peak = undulation.peak_frequency(frequencies, power)
-        for at, even, swinging in stretches:
-            series[0, at] = np.interp(time[at], even, swinging)
-            if settings.method == "paper" or not np.isnan(peak):
-                rhythm = swinging if settings.method == "paper" else undulation.around(swinging, rate, peak)
-                series[1:, at] = [np.interp(time[at], even, values) for values in undulation.envelope(rhythm, rate)]
+        swinging = [undulation.swing(steady, rate, settings.detrend_s) for _, _, steady in stretches]
+        frequencies, power = undulation.spectrum(swinging, rate, settings.segment_s)
         spectra += zip([name] * len(power), frequencies, power, strict=True)
+        # Where frames are skipped, any rhythm could be the alias of a faster one that the video shows.
+        dense = [trial.stride == 1 and len(at) >= undulation.LEAST_SEEN * len(even) for at, even, _ in stretches]
+        peak = wave = np.nan
+        if sound := [own for own, enough in zip(stretches, dense, strict=True) if enough]:
+            peak = undulation.wave_frequency([steady for _, _, steady in sound], rate, settings.segment_s, lowest)
+            peak = undulation.fitted_frequency(frequencies, power, peak) if paper else peak
+            bends = [np.interp(even, time[at], np.unwrap(bend[at], period=360)) for at, even, _ in sound]
+            wave = undulation.wave_frequency(bends, rate, settings.segment_s)
+        for (at, even, steady), swing, enough in zip(stretches, swinging, dense, strict=True):
+            series[0, at] = np.interp(time[at], even, swing)
+            if enough and (paper or not np.isnan(peak)):
+                rhythm = swing if paper else undulation.around(steady, rate, peak)
+                series[1:, at] = [np.interp(time[at], even, values) for values in undulation.envelope(rhythm, rate)]
         amplitude = pd.Series(series[1, rows.individual == name]).dropna().median()
         measures += [(name, "undulation peak", None, peak, "Hz"), (name, "undulation amplitude", None, amplitude, "°")]
-        bends = [np.interp(even, time[at], bend[at]) for at, even, _ in stretches]
-        measures.append(
-            (name, "body wave peak", None, undulation.wave_frequency(bends, rate, settings.segment_s), "Hz")
-        )
+        measures.append((name, "body wave peak", None, wave, "Hz"))
     return series, pd.DataFrame(spectra, columns=["individual", "frequency_hz", "power"]), measures

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.analysis import movement
+from octron_engine.analysis.angles import DIALS
 from octron_engine.analysis.derivations import MOVEMENT, OWNERS
 from octron_engine.core.palette import in_order
 from octron_engine.core.progress import silent
@@ -96,11 +97,11 @@ def smoothed(selection: Selection, table: str, column: str, sigma_s: float) -> p
     known = np.flatnonzero(~np.isnan(values))
     frames, stretch = rows.frame.to_numpy()[known], rows.stretch.to_numpy()[known]
     unbroken = np.cumsum((np.diff(frames, prepend=0) != stride) | (np.diff(stretch, prepend=-1) != 0))
-    circular = column == "heading_deg"
-    steady = np.unwrap(values[known], period=360) if circular else values[known]
+    dial = DIALS.get(column)
+    steady = np.unwrap(values[known], period=dial.period) if dial else values[known]
     sigma = sigma_s * selection.video.fps / stride
     values[known] = local_line(rows.time_s.to_numpy()[known], steady[:, None], unbroken, sigma)[0][:, 0]
-    return rows.assign(value=values % 360 if circular else values)
+    return rows.assign(value=dial.wrapped(values) if dial else values)
 
 
 def aligned_to_stimuli(
@@ -110,9 +111,13 @@ def aligned_to_stimuli(
     onsets = [each.time_s for each in read_setup(selection.project, selection.video).stimuli if each.name == stimulus]
     if not onsets:
         raise UserError(f"{selection.video.name} has no stimulus called {stimulus}.")
-    return selection.query(
+    dial, mean = DIALS.get(column), f"avg({column}) as value"
+    if dial:
+        turn = f"{column}::double * 2 * pi() / {dial.period}"
+        mean = f"avg(cos({turn})) as value, avg(sin({turn})) as sine"
+    rows = selection.query(
         f"""
-        select individual, round((time_s - onset) / $width) * $width as offset_s, avg({column}) as value,
+        select individual, round((time_s - onset) / $width) * $width as offset_s, {mean},
             count(distinct onset) as repeats
         from {table} join (select unnest($onsets) as onset) on time_s between onset - $before and onset + $after
         group by all order by all
@@ -123,3 +128,4 @@ def aligned_to_stimuli(
         after=after_s,
         width=max(1 / selection.video.fps, (before_s + after_s) / MOST_BINS),
     )
+    return rows.assign(value=dial.direction(rows.value, rows.sine)).drop(columns="sine") if dial else rows

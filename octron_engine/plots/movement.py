@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pydantic import Field
 
+from octron_engine.analysis.angles import means
 from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
 from octron_engine.core.palette import colour, in_order
 from octron_engine.plots.charts import Chart
@@ -110,7 +111,7 @@ def around_stimuli(
     )
     for name, own in rows.groupby("individual"):
         figure.add_scatter(x=own.offset_s, y=own.value, name=text(name), line={"color": colours[name], "width": 1})
-    mean = rows.groupby("offset_s").value.mean()
+    mean = means(column, rows.value, rows.offset_s)
     figure.add_scatter(x=mean.index, y=mean, name="Mean of animals", line={"color": "#111", "width": 3})
     return Chart(
         figure.add_vline(0, line_dash="dot", line_width=1),

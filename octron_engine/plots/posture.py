@@ -68,6 +68,8 @@ def spectra(project: Project, video: Video, individuals: Sequence[str] = ()) -> 
         if not np.isnan(peak):
             figure.add_vline(peak, line={"color": colours[name], "dash": "dot", "width": 1})
     note = "" if len(rows) else "No animal has two seconds of unbroken posture."
+    if len(rows) and selection.stride > 1:
+        note = "Frames were skipped, so any peak could be the alias of a faster rhythm. Track every frame to find one."
     return Chart(figure.update_yaxes(type="log", dtick=1), rows, note)
 
 
