@@ -9,6 +9,7 @@ from octron_engine.formats.long_table import read_reference
 from octron_engine.track.evaluate import COMPARED, evaluate_tracks
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from octron_engine.track.match import suggest_matches
+from octron_engine.video.file_pixels import from_file
 from pages.widgets import figures, jobs, layout, session
 from pages.widgets.browse import import_table, on_disk
 from pages.widgets.text import plain
@@ -97,7 +98,7 @@ def trackers() -> None:
         truth = None
         if upload:
             with on_disk(upload) as path:
-                truth = read_reference(path, bodypart)
+                truth = read_reference(path, bodypart, from_file(project, video))
         with jobs.inline() as progress:
             st.dataframe(evaluate_tracks(project, video, truth, radius, COMPARED, progress).round(3), hide_index=True)
         if not upload:

@@ -62,9 +62,11 @@ def evaluate(
     """Score tracks against a reference: HOTA, IDF1, MOTA and identity switches."""
     from octron_engine.formats.long_table import read_reference
     from octron_engine.track.evaluate import COMPARED, evaluate_tracks
+    from octron_engine.video.file_pixels import from_file
 
-    opened, reference = Project.open(project), read_reference(truth, bodypart) if truth else None
-    table = evaluate_tracks(opened, find_video(opened, video), reference, radius, COMPARED * compare, ConsoleProgress())
+    found = find_video(opened := Project.open(project), video)
+    reference = read_reference(truth, bodypart, from_file(opened, found)) if truth else None
+    table = evaluate_tracks(opened, found, reference, radius, COMPARED * compare, ConsoleProgress())
     print_table((name, values.tolist()) for name, values in table.round(4).items())
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from octron_engine.annotate.keypoints import in_picture, skeleton
 from octron_engine.core.objects import declarations
+from octron_engine.core.stretch import Stretch
 from octron_engine.exchange.import_request import ImportRequest, ImportResult
 from octron_engine.formats import deeplabcut, long_table
 from octron_engine.formats.poses import KeypointLabels
+from octron_engine.video.file_pixels import from_file
 from storage.annotations import Annotations, Keypoint, Placement, annotated_videos, project_keypoints
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey
@@ -29,6 +31,8 @@ def import_keypoint_labels(request: ImportRequest) -> ImportResult:
     else:
         individuals = long_table.read_labels(path)
         found = {video or _only_video(project, path): individuals}
+    if not long_table.is_square(path):
+        found = {target: _squared(own, from_file(project, target)) for target, own in found.items()}
     everyone = [(name, own) for individuals in found.values() for name, own in individuals.items()]
     if not any(place for _, own in everyone for points in own.frames.values() for place in points.values()):
         raise UserError(f"{path.name} has no keypoints with a position.")
@@ -71,6 +75,12 @@ def import_keypoint_labels(request: ImportRequest) -> ImportResult:
     message = f"Imported {count} keypoints in {frames} frames of {', '.join(v.name for v in found)}. Labels: {kinds}."
     result = ImportResult(message, tuple(found), {"points": count, "frames": frames})
     return result.noting(f"{outside} outside the picture are marked hidden." if outside else "")
+
+
+def _squared(individuals: dict[str, KeypointLabels], stretch: Stretch) -> dict[str, KeypointLabels]:
+    for points in (points for own in individuals.values() for points in own.frames.values() if stretch):
+        points.update({part: tuple(stretch.points(at).tolist()) for part, at in points.items() if at})
+    return individuals
 
 
 def _labels(project: Project, everyone: list[tuple[str, KeypointLabels]]) -> dict[str, str]:

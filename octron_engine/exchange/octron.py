@@ -1,7 +1,7 @@
 """OCTRON's annotations, models and predictions, in and out. A folder that is imported is only ever read."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from octron_engine import __version__
 from octron_engine.core.outcome import attempt, summarised
+from octron_engine.core.stretch import Stretch
 from octron_engine.exchange.export_request import ExportRequest, seen
 from octron_engine.exchange.import_request import ImportRequest, ImportResult, combined
 from octron_engine.exchange.labels import store_masks
@@ -24,6 +25,7 @@ from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import detection_rows
 from octron_engine.track.adopt import adopt
 from octron_engine.trajectories.loader import body_masks
+from octron_engine.video.file_pixels import from_file
 from storage import results, schemas
 from storage.annotations import Annotations, Entry, project_labels
 from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
@@ -31,6 +33,7 @@ from storage.errors import UserError
 from storage.files import file_name, new_id, now
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
+from storage.project import Project
 from storage.videos import Video, content_hash, find_video, list_videos, locate
 
 log = logging.getLogger(__name__)
@@ -68,7 +71,7 @@ def import_annotations(request: ImportRequest) -> ImportResult:
     for path, (label, suffix) in octron.stored_objects(request.path).items():
         request.progress(f"Reading {path.parent.name}")
         split = False if suffix and request.split is None else request.split  # A suffix names one animal.
-        frames, name = _instances(path, video, split), f"{label} {suffix}".strip()
+        frames, name = _instances(request.project, path, video, split), f"{label} {suffix}".strip()
         most = max(map(len, frames.values()), default=0)
         for frame, own in frames.items():
             for at in range(most):
@@ -94,11 +97,17 @@ def _annotated_video(request: ImportRequest) -> Video:
     raise UserError(f"Its video{which} was not found. Add it, and import again.")
 
 
-def _instances(path: Path, video: Video, split: bool | None) -> dict[int, list[Mask]]:
+def _square(pixels: np.ndarray, video: Video) -> Mask | None:
+    """The mask of a whole frame of flags, in the video's square pixels."""
+    stretch = Stretch((pixels.shape[1], pixels.shape[0]), (video.width, video.height))
+    return stretch.mask(mask) if (mask := Mask.trimmed(pixels)) else None
+
+
+def _instances(project: Project, path: Path, video: Video, split: bool | None) -> dict[int, list[Mask]]:
     """A frame of zeros may be a reset as well as an absence, so it stays unknown."""
     whole = {
-        frame: [mask for value in np.unique(pixels[pixels > 0]) if (mask := Mask.trimmed(pixels == value))]
-        for frame, pixels in octron.stored_frames(path, video)
+        frame: [mask for value in np.unique(pixels[pixels > 0]) if (mask := _square(pixels == value, video))]
+        for frame, pixels in octron.stored_frames(path, video, from_file(project, video).source)
         if pixels.max() > 0
     }
     apart = {frame: [piece for mask in masks for piece in _pieces(mask)] for frame, masks in whole.items()}
@@ -127,7 +136,8 @@ def import_tracks(request: ImportRequest) -> ImportResult:
     rows = file.rows.assign(detection=frames * MAX_PER_FRAME + rank)
     video, tracks = _predicted_video(request, file), rows.track.unique()
     masks = any(octron.mask_array(path, track).is_dir() for track in tracks)
-    detections = (_measured(request, video, rows) if masks else _as_stated(rows)).sort_by("detection")
+    stretch = Stretch(file.size, (video.width, video.height))
+    detections = (_measured(request, video, rows) if masks else _as_stated(rows, stretch)).sort_by("detection")
 
     known = project_labels(project)
     run = SegmentationRun(
@@ -159,7 +169,7 @@ def _predicted_video(request: ImportRequest, file: octron.PredictionFolder) -> V
     if not request.video and (beside := _video_beside(request, file.video)):
         request = replace(request, video=beside.name)
     video = recording_for(request, file.video, int(file.rows.frame.max()) + 1, file.size, file.fps, file.frame_count)
-    if (video.width, video.height) != file.size:
+    if file.size not in ((video.width, video.height), from_file(request.project, video).source):
         raise UserError(f"{source} is of a {width}×{height} video, but {video.name} is {video.width}×{video.height}.")
     return video
 
@@ -175,20 +185,20 @@ def _video_beside(request: ImportRequest, name: str) -> Video | None:
         return request.add_video(path)
 
 
-def _as_stated(rows: pd.DataFrame) -> pa.Table:
-    columns = rows.reindex(columns=schemas.DETECTIONS.names).assign(mask=None)
+def _as_stated(rows: pd.DataFrame, stretch: Stretch) -> pa.Table:
+    columns = stretch.measures(rows.reindex(columns=schemas.DETECTIONS.names)).assign(mask=None)
     table = pa.Table.from_pandas(columns, schemas.DETECTIONS, preserve_index=False, safe=False)
     return table.replace_schema_metadata()
 
 
 def _measured(request: ImportRequest, video: Video, rows: pd.DataFrame) -> pa.Table:
-    tables, tracks = list[pa.Table](), rows.groupby("track")
+    tables, tracks, own_size = list[pa.Table](), rows.groupby("track"), from_file(request.project, video).source
     for track, own in tracks:
         request.progress(f"Reading {request.path.name}", len(tables), tracks.ngroups)
         array, wanted = octron.mask_array(request.path, track), {row.frame: row for row in own.itertuples()}
         measured = []
-        for frame, pixels in octron.stored_frames(array, video):
-            if (row := wanted.get(frame)) and (mask := Mask.trimmed(pixels > 0)):
+        for frame, pixels in octron.stored_frames(array, video, own_size):
+            if (row := wanted.get(frame)) and (mask := _square(pixels > 0, video)):
                 (found,) = detection_rows(frame, [Detection(row.label, mask, row.confidence)])
                 measured.append(found | {"detection": row.detection})
         tables.append(pa.Table.from_pylist(measured, schemas.DETECTIONS))
@@ -199,9 +209,20 @@ def export_predictions(request: ExportRequest, root: Path) -> None:
     for video, name in zip(request.videos, octron.folder_names(request.videos), strict=True):
         segmentation = (trajectories := seen(request.project, video)).segmentation
         rows = trajectories.tracks.astype({"individual": str, "label": str, "detection": "int64"})
+        back = from_file(request.project, video).back
+        masks = partial(_file_masks, segmentation, back)
         octron.write_predictions(
-            root / name, video, segmentation.run, rows, partial(body_masks, segmentation), request.progress
+            root / name, _as_file(video, back), segmentation.run, back.measures(rows), masks, request.progress
         )
+
+
+def _as_file(video: Video, back: Stretch) -> Video:
+    """The video at the size that OCTRON reads it in."""
+    return video.model_copy(update={"width": back.target[0], "height": back.target[1]})
+
+
+def _file_masks(segmentation: Segmentation, back: Stretch, rows: pd.DataFrame) -> Iterator[Mask]:
+    return map(back.mask, body_masks(segmentation, rows))
 
 
 def export_annotations(request: ExportRequest, root: Path) -> None:
@@ -210,10 +231,12 @@ def export_annotations(request: ExportRequest, root: Path) -> None:
         raise UserError("No video has masks to export.")
     for own in annotated:
         known = [entry for entry in own.entries() if entry.state in ("mask", "absent")]
-        objects = {item: _masks(own, known, key) for key, item in own.objects.items()}
+        back = from_file(request.project, own.video).back
+        objects = {item: _masks(own, known, key, back) for key, item in own.objects.items()}
         file = locate(request.project, own.video).resolve()
-        octron.write_annotations(root, own.video, file, objects, request.progress)
+        octron.write_annotations(root, _as_file(own.video, back), file, objects, request.progress)
 
 
-def _masks(annotations: Annotations, entries: list[Entry], key: ObjectKey) -> octron.Masks:
-    return ((entry.frame, annotations.mask(entry)) for entry in entries if entry.key == key)
+def _masks(annotations: Annotations, entries: list[Entry], key: ObjectKey, back: Stretch) -> octron.Masks:
+    masks = ((entry.frame, annotations.mask(entry)) for entry in entries if entry.key == key)
+    return ((frame, mask and back.mask(mask)) for frame, mask in masks)

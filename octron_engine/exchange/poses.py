@@ -15,6 +15,7 @@ from octron_engine.formats.poses import MOST_POINTS, PoseFile
 from octron_engine.track.adopt import store_poses
 from octron_engine.trajectories.loader import Trajectories
 from octron_engine.video.absent import absent_video
+from octron_engine.video.file_pixels import SQUARE, from_file
 from octron_engine.video.reader import frame_times
 from storage import results
 from storage.errors import UserError
@@ -70,6 +71,9 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
     if video.location and any(pose.is_3d for pose in poses.values()):
         # Its x and y are not that picture's.
         video = recording_for(replace(request, video=f"{video.name} 3D", fps=video.fps), None, frames, (width, height))
+    if not file.square:
+        stretch = from_file(request.project, video)
+        poses = {who: stretch.pose(pose) for who, pose in poses.items()}
     earlier = results.current_run(request.project, video)
     request.progress(f"Storing {request.path.name}")
     store_poses(
@@ -77,7 +81,7 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
         video,
         poses,
         f"imported ({file.tool})",
-        {"file": request.path.name, "min_confidence": request.min_confidence},
+        {"file": request.path.name, "min_confidence": request.min_confidence, SQUARE: file.square},
     )
     count, keypoints = len(poses), len({name for pose in poses.values() for name in pose.names})
     message = f"{video.name}: {count} individual{'s' * (count > 1)} and {keypoints} keypoints in {frames} frames."
@@ -117,22 +121,29 @@ def poses_of(project: Project, video: Video) -> dict[str, Pose]:
     return {name: pose if len(pose.names) > 1 else replace(pose, names=("centroid",)) for name, pose in parts.items()}
 
 
+def _file_poses(project: Project, video: Video) -> dict[str, Pose]:
+    """In the pixels of the video's file, for a tool that lays them over it."""
+    stretch = from_file(project, video).back
+    return {name: stretch.pose(pose) for name, pose in poses_of(project, video).items()}
+
+
 def export_mot(request: ExportRequest, video: Video, path: Path) -> None:
-    mot.write_boxes(path, _animals(seen(request.project, video)).astype({"individual": str}))
+    rows = from_file(request.project, video).back.measures(_animals(seen(request.project, video)))
+    mot.write_boxes(path, rows.astype({"individual": str}))
 
 
 def export_deeplabcut(request: ExportRequest, video: Video, path: Path) -> None:
-    deeplabcut.write_predictions(path, poses_of(request.project, video))
+    deeplabcut.write_predictions(path, _file_poses(request.project, video))
 
 
 def export_sleap(request: ExportRequest, video: Video, path: Path) -> None:
     source = video.location.absolute if video.location else video.name
-    sleap.write_slp(path, poses_of(request.project, video), source, request.progress)
+    sleap.write_slp(path, _file_poses(request.project, video), source, request.progress)
 
 
 def export_nwb(request: ExportRequest, video: Video, path: Path) -> None:
     sleap.write_nwb(
-        path, poses_of(request.project, video), video.name, frame_times(request.project, video), request.progress
+        path, _file_poses(request.project, video), video.name, frame_times(request.project, video), request.progress
     )
 
 

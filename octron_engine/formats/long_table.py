@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from octron_engine.core.stretch import Stretch
 from octron_engine.formats.poses import KeypointLabels, PoseFile, Values, frame_numbers, labelled
 from octron_engine.formats.table import TableHeader, find_header, read_columns, read_table
 from storage.errors import UserError
@@ -15,6 +16,13 @@ _AXES = ("x", "y", "z", "confidence")
 
 def header(path: Path) -> TableHeader | None:
     return find_header(path, {"frame", "individual", "x", "y"}.issubset)
+
+
+def is_square(path: str | Path) -> bool:
+    """Whether it has the columns of this project's own `keypoints` or `tracks`, whose pixels are always square."""
+    head = header(Path(path))
+    names = {_ALSO.get(name, name) for name in head.names} if head else set()
+    return {"video", "time_s", "label", "filled"} <= names
 
 
 def read_long_table(path: Path) -> PoseFile:
@@ -45,7 +53,9 @@ def read_long_table(path: Path) -> PoseFile:
         values = np.full((rows.frame.max() + 1, len(keypoints), 4), np.nan)
         values[own.frame, keypoints.get_indexer(own.bodypart)] = own.reindex(columns=list(_AXES)).to_numpy()
         individuals[str(who)] = list(keypoints), values
-    return PoseFile("table", labelled(individuals, path.name), videos[0] if len(videos) else None)
+    return PoseFile(
+        "table", labelled(individuals, path.name), videos[0] if len(videos) else None, square=is_square(path)
+    )
 
 
 def read_labels(path: Path) -> dict[str, KeypointLabels]:
@@ -65,8 +75,11 @@ def read_labels(path: Path) -> dict[str, KeypointLabels]:
     return individuals
 
 
-def read_reference(path: str | Path, bodypart: str | None = None) -> pd.DataFrame:
-    """The table as true positions to score tracks by: frame, individual, x and y of one body part, where it has any."""
+def read_reference(path: str | Path, bodypart: str | None = None, stretch: Stretch | None = None) -> pd.DataFrame:
+    """The table as true positions to score tracks by: frame, individual, x and y of one body part, where it has any.
+
+    `stretch` leads from the pixels of the video's file to square ones.
+    """
     rows = read_table(Path(path), ("frame", "individual", "x", "y"))
     parts = list(dict.fromkeys(row.cells.get("bodypart", "") for row in rows))
     if bodypart not in parts and (bodypart or len(parts) > 1):
@@ -79,4 +92,7 @@ def read_reference(path: str | Path, bodypart: str | None = None) -> pd.DataFram
             found[key] = row.number("x"), row.number("y")
     if not found:
         raise UserError(f"{Path(path).name} holds no positions.")
-    return pd.DataFrame([(*key, *place) for key, place in found.items()], columns=["frame", "individual", "x", "y"])
+    table = pd.DataFrame([(*key, *place) for key, place in found.items()], columns=["frame", "individual", "x", "y"])
+    if stretch and not is_square(path):
+        table[["x", "y"]] = stretch.points(table[["x", "y"]])
+    return table

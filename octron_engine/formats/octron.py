@@ -160,10 +160,13 @@ def read_predictions(path: Path) -> PredictionFolder:
     return PredictionFolder(rows, video, (width, height), frames, fps, stride)
 
 
-def stored_frames(path: Path, video: Video) -> Iterator[tuple[int, np.ndarray]]:
-    """Each frame that a mask array has a chunk for, as (height, width). An old chunk of many frames is read once."""
+def stored_frames(path: Path, video: Video, own_size: tuple[int, int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each frame that a mask array has a chunk for, as (height, width). An old chunk of many frames is read once.
+
+    Frames have the video's size, or the width and height of its file's own pixels.
+    """
     array = open_array(path)
-    if array.ndim != 3 or array.shape[1:] != (video.height, video.width):
+    if array.ndim != 3 or array.shape[:0:-1] not in (own_size, (video.width, video.height)):
         raise UserError(f"{path} has the shape {array.shape}, but the video is {video.width}×{video.height}.")
     length = array.chunks[0]
     for chunk in sorted(int(entry.name) for entry in path.glob("c/*") if entry.name.isdecimal()):

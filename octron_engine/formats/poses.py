@@ -18,12 +18,16 @@ Place = tuple[float, float] | None  # x and y in pixels, or None for a keypoint 
 
 @dataclass(frozen=True)
 class PoseFile:
-    """`video` is the name of the video that the file says it is about, if it says."""
+    """`video` is the name of the video that the file says it is about, if it says.
+
+    Points are in that video's own pixels, unless they are known to be in `square` ones.
+    """
 
     tool: str
     poses: dict[str, Pose]
     video: str | None = None
     note: str = ""
+    square: bool = False
 
 
 @dataclass

@@ -10,12 +10,14 @@ from pydantic import ValidationError
 
 from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
+from octron_engine.core.stretch import Stretch
 from octron_engine.multiview import calibrated, orthogonal
 from octron_engine.multiview.matching import arranged
 from octron_engine.multiview.solution import Solution, median
 from octron_engine.multiview.views import Sightings, gather
 from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
+from octron_engine.video.file_pixels import from_file
 from octron_engine.video.reader import frame_times
 from storage import cameras
 from storage.bounds import reach
@@ -48,13 +50,13 @@ def named_camera(calibration: Sequence[Camera], video: str) -> Camera | None:
     return found[0] if len(found) == 1 else None
 
 
-def _cameras(group: CameraGroup, videos: Sequence[Video]) -> list[Camera]:
+def _cameras(project: Project, group: CameraGroup, videos: Sequence[Video]) -> list[Camera]:
     by_name, found = {camera.name: camera for camera in group.calibration}, list[Camera]()
     for view, video in zip(group.views, videos, strict=True):
         camera = by_name.get(view.camera) if view.camera else named_camera(group.calibration, video.name)
         if camera is None or camera in found:
             raise UserError(f"Say which camera filmed {video.name}, one for each view: {', '.join(by_name)}.")
-        if video.location and (video.width, video.height) != camera.size:
+        if video.location and camera.size not in ((video.width, video.height), from_file(project, video).source):
             raise UserError(
                 f"{video.name} is {video.width} × {video.height}, but camera {camera.name} was calibrated at "
                 f"{camera.size[0]} × {camera.size[1]}."
@@ -116,12 +118,17 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
     known = next((video for video in list_videos(project) if video.name == group.name), None)
     if known and not cameras.read_group(project, known):
         raise UserError(f"The project already has a recording called {group.name}. Give the trial another name.")
-    rig, first = _cameras(group, videos) if group.calibration else [], videos[0]
+    rig, first = _cameras(project, group, videos) if group.calibration else [], videos[0]
     made_from = stamp(project, first, cameras.derivation(group, list_videos(project)))
     progress("Reading the views")
     seen, keypoints, notes, unshared = gather(project, group, videos)
     if rig:
-        solution = calibrated.solve(rig, [view.xy for view in seen], first.fps, group.max_error_px, progress)
+        # A camera may have been calibrated in its file's own pixels, where those are not square.
+        xy = [
+            Stretch((video.width, video.height), camera.size).points(view.xy) if video.location else view.xy
+            for video, camera, view in zip(videos, rig, seen, strict=True)
+        ]
+        solution = calibrated.solve(rig, xy, first.fps, group.max_error_px, progress)
     else:
         scales = [read_setup(project, video).mm_per_px for video in videos]
         solution = orthogonal.solve(group, [view.xy for view in seen], first.fps, reach(project, first).width, scales)

@@ -1,5 +1,6 @@
 """Use case: add videos to a project."""
 
+import json
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 
 from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
+from octron_engine.video.file_pixels import square_imported
 from octron_engine.video.index import build_index, check_rate
 from octron_engine.video.pictures import TIFF, is_stack
 from octron_engine.video.reader import frame_times
@@ -115,8 +117,11 @@ def add_video(
             first_id=known.id if known and known.id != digest[:16] else None,
         )
         with results.changing(project, video):
-            lake.write(lake.part(project, "frames", video), index.table(video.name))
+            own_size = json.dumps(index.own_size or (index.width, index.height))
+            lake.write(lake.part(project, "frames", video), index.table(video.name), own_size=own_size)
             save_video(project, video)
+            if known and not known.location:
+                square_imported(project, video, known)
     return video
 
 

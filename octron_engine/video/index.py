@@ -15,7 +15,7 @@ from octron_engine.core.progress import Progress, silent
 from octron_engine.video import pictures
 from octron_engine.video.container import NO_RATE, decoded, has_timestamps, open_video, stamped_packets
 from octron_engine.video.decoder import Decoder
-from octron_engine.video.pixels import SAMPLED, Levels, deep_pixels, is_deep, levels_of, upright_size
+from octron_engine.video.pixels import SAMPLED, Levels, deep_pixels, is_deep, levels_of, own_size, upright_size
 from octron_engine.video.reader import evenly_spaced
 from storage import schemas
 from storage.errors import UserError
@@ -37,6 +37,7 @@ class FrameIndex:
     codec: str
     levels: Levels | None = None
     interlaced: bool = False
+    own_size: tuple[int, int] | None = None  # Before the pixels are made square.
 
     def table(self, name: str) -> pa.Table:
         count = len(self.times)
@@ -136,6 +137,7 @@ def _index_video(path: Path, fps: float | None, progress: Progress) -> FrameInde
         times, rate = _even_times(path, len(stamps), fps or (None if stated_fps == NO_RATE else float(stated_fps)))
     log.info("%s: %d frames, timed by %s", path.name, len(stamps), "their stamps" if timed else "the frame rate")
     index = FrameIndex(times, stamps, [*map(seeks.get, stamps)], width, height, float(rate), codec, None, interlaced)
+    index = replace(index, own_size=own_size(first))
     if not deep:
         return index
     with closing(Decoder(path, index.table(""))) as decoder:

@@ -54,6 +54,11 @@ def _turn(frame: VideoFrame) -> tuple[bool, int, int]:
     return transposed, -1 if down < 0 else 1, -1 if right < 0 else 1
 
 
+def own_size(frame: VideoFrame) -> tuple[int, int]:
+    """Upright, but in the file's own pixels, as OpenCV reads it."""
+    return (frame.height, frame.width) if _turn(frame)[0] else (frame.width, frame.height)
+
+
 def upright_size(frame: VideoFrame, stream: VideoStream) -> tuple[int, int]:
     size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
     return size[::-1] if _turn(frame)[0] else size
