@@ -1,8 +1,9 @@
 """Scores by frame and by event. They answer different questions, and can differ widely."""
 
 import math
+import operator
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ class Counts:
     matched: float = 0
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+        return Counts(*map(operator.add, _values(self), _values(other)))
 
     def scores(self) -> dict[str, float]:
         """NaN for whatever the labels cannot tell."""
@@ -62,6 +63,9 @@ class Counts:
             "to_watch_s": self.to_watch_s,
             "to_watch": _ratio(self.to_watch_s, self.footage_s),
         }
+
+
+_values = operator.attrgetter(*(field.name for field in fields(Counts)))
 
 
 def score_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
@@ -107,16 +111,18 @@ def count(bouts: np.ndarray, truth: Truth, reviews: bool = False) -> Counts:
     judged = bouts[looked_at]
     first, after = np.searchsorted(events[:, 1], judged[:, 0]), np.searchsorted(events[:, 0], judged[:, 1], "right")
     hit = after > first
-    new = after[hit] - np.maximum(first[hit], np.append(0, after[hit])[:-1])
+    first, after = first[hit], after[hit]
+    new = after - first
+    new[1:] = after[1:] - np.maximum(first[1:], after[:-1])
     correct, found = int(np.count_nonzero(new)), int(new.sum())
     return Counts(
         *(tp, fp, tallies["positive"].total - tp, tallies["negative"].total - fp),
-        *(correct, int((~hit).sum()), len(new) - correct),
+        *(correct, len(hit) - len(new), len(new) - correct),
         *((0, 0) if reviews else (found, len(events) - found)),
         tallies["watched"].total,
         float(lengths.sum()),
         seconds.total,
-        _matched(first[hit], after[hit], lengths[looked_at][hit], truth.longest_bouts[kept]),
+        _matched(first, after, lengths[looked_at][hit], truth.longest_bouts[kept]),
     )
 
 

@@ -15,6 +15,7 @@ from octron_engine.exchange.imports import import_path
 from octron_engine.formats import deeplabcut, octron, sleap
 from octron_engine.formats.long_table import read_reference
 from octron_engine.models.protocol import Detection
+from octron_engine.multiview.reconstruct import camera_group, reconstruct
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
 from octron_engine.track.review.proofread import Proofreader
@@ -24,6 +25,8 @@ from storage.annotations import Annotations
 from storage.labels import Label
 from storage.masks import Mask
 from storage.project import Project
+from storage.videos import find_video
+from tests.cameras import rigs
 from tests.helpers import add_video, block, store_detections, tracks
 from tests.video.test_odd_files import write
 
@@ -100,6 +103,24 @@ def test_masks_go_to_octron_and_boxes_to_mot_in_the_files_pixels(project, tmp_pa
         import_path(other, source)
         back = tracks(other, add_video(other, file.rename(tmp_path / "wide.mp4")))
         assert back[["x", "x0", "x1", "area"]].iloc[0].tolist() == pytest.approx([47.5, 40, 55, 160])
+
+
+def test_a_camera_may_be_calibrated_in_the_files_pixels(project, tmp_path, file):
+    small = {"size": (192, 96), "matrix": ((100, 0, 96), (0, 133, 48), (0, 0, 1)), "distortions": (0, 0, 0, 0)}
+    rig, truth = (
+        [camera.model_copy(update=small) for camera in rigs.ring(2)],
+        rigs.swim(np.arange(120) / 25, 1)[:, 0, 0],
+    )
+    for camera, path in zip(rig, (file, wide(tmp_path / "other.mov")), strict=True):
+        lens = (
+            np.array(own, float) for own in (camera.rotation, camera.translation, camera.matrix, camera.distortions)
+        )
+        x, y = cv2.projectPoints(np.ascontiguousarray(truth), *lens)[0][:, 0].T
+        pd.DataFrame({"frame": range(120), "individual": "a", "x": x, "y": y}).to_csv(tmp_path / "a.csv", index=False)
+        import_path(project, tmp_path / "a.csv", add_video(project, path).name)
+    views = [{"video": name, "camera": own.name} for name, own in zip(("wide.mp4", "other.mov"), rig, strict=True)]
+    reconstruct(project, camera_group(name="trial", views=views, calibration=rig))
+    assert tracks(project, find_video(project, "trial"))[["x", "y", "z"]].to_numpy() == pytest.approx(truth, abs=1e-5)
 
 
 def test_a_stretched_ellipse_has_the_measures_of_its_stretched_mask():
