@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from storage import cameras, results
-from storage.individuals import read_individuals
+from storage.names import names_of
 from storage.project import Project
 from storage.videos import Video, list_videos
 
@@ -46,7 +46,7 @@ def replicate_of(project: Project, videos: Iterable[Video]) -> dict[Video, str]:
     The views of one trial and its 3D recording are one replicate, and so are videos that share a named animal. An
     animal that is named in any view is in the whole trial, even if that view is not among `videos`.
     """
-    videos, trials, named = list(videos), trials_of(project), read_individuals(project).keys()
+    videos, trials, named = list(videos), trials_of(project), names_of(project).lasting
     wanted = {trial for video in videos for trial in trials.get(video.name, ())}
     other_views = [video for video in list_videos(project) if wanted & trials.get(video.name, set())]
 

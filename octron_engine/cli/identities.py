@@ -61,9 +61,10 @@ def evaluate(
     """Score tracks against a reference: HOTA, IDF1, MOTA and identity switches."""
     from octron_engine.formats.long_table import read_reference
     from octron_engine.track.evaluate import COMPARED, evaluate_tracks
+    from octron_engine.video.file_pixels import from_file
 
     opened, (chosen,) = open_tracked(project, [video])
-    reference = read_reference(truth, bodypart) if truth else None
+    reference = read_reference(truth, bodypart, from_file(opened, chosen)) if truth else None
     table = evaluate_tracks(opened, chosen, reference, radius, COMPARED * compare, ConsoleProgress())
     print_table(table.round(4).items())
 

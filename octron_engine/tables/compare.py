@@ -10,7 +10,7 @@ from octron_engine.analysis.comparison import ENTRIES, Bins, Comparison, compare
 from octron_engine.analysis.derivations import MOVEMENT
 from octron_engine.analysis.measures import LATENCY
 from octron_engine.core.progress import Progress, silent
-from octron_engine.tables.measured import Measure, bring_up_to_date, measures_of
+from octron_engine.tables.measured import NamedMeasure, bring_up_to_date, measures_of
 from storage import cameras, derived, lake, results
 from storage.errors import UserError
 from storage.individuals import read_individuals
@@ -84,7 +84,7 @@ def compare(
 
 
 def ready(
-    project: Project, measure: Measure, by: str, progress: Progress = silent, slow: bool = True
+    project: Project, measure: NamedMeasure, by: str, progress: Progress = silent, slow: bool = True
 ) -> tuple[list[Video], dict[str, str]]:
     """The recordings that may have a group, with the measure's analysis up to date, and why each other is left out."""
     groups, tracked, left_out = _factor(project, by), tracked_videos(project), {}
@@ -132,13 +132,15 @@ def _about(project: Project, video: Video, unit: str) -> dict[str, object]:
     return about
 
 
-def _bins(project: Project, videos: Sequence[Video], measure: Measure) -> Bins:
+def _bins(project: Project, videos: Sequence[Video], measure: NamedMeasure) -> Bins:
     rows, width = measure.rows(project, videos, "time_bins"), derived.settings_of(project, MOVEMENT).bin_s
     start = rows.video.map({video.name: read_setup(project, video).start_s for video in videos})
     return Bins(rows.assign(bin=((rows.start_s - start) / width).round()), width)
 
 
-def _with_watching(project: Project, videos: Sequence[Video], latency: Measure, rows: pd.DataFrame) -> pd.DataFrame:
+def _with_watching(
+    project: Project, videos: Sequence[Video], latency: NamedMeasure, rows: pd.DataFrame
+) -> pd.DataFrame:
     """The rows with each animal's `entries`, and the times in its trial between which it was seen."""
     entries = replace(latency, title=ENTRIES).rows(project, videos).rename(columns={"value": "entries"})
     spans = []

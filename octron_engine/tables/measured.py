@@ -21,7 +21,7 @@ TABLES = {name: t for name, each in ANALYSES.items() for t in each.derivation.ta
 
 
 @dataclass(frozen=True)
-class Measure:
+class NamedMeasure:
     """`detail` is its zone or class, if it has one."""
 
     analysis: str
@@ -37,7 +37,7 @@ class Measure:
         return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
 
-def measures_of(project: Project, progress: Progress = silent) -> dict[str, Measure]:
+def measures_of(project: Project, progress: Progress = silent) -> dict[str, NamedMeasure]:
     """By name, the measures of movement and of each analysis that has been run, even if it is now out of date."""
     found, videos = {}, tracked_videos(project)
     bring_up_to_date(project, "movement", videos, progress)
@@ -46,7 +46,7 @@ def measures_of(project: Project, progress: Progress = silent) -> dict[str, Meas
             for title, detail in dict.fromkeys(
                 zip(*lake.read(path, ["measure", "detail"]).to_pydict().values(), strict=True)
             ):
-                found[f"{title}: {detail}" if detail else title] = Measure(analysis, title, detail)
+                found[f"{title}: {detail}" if detail else title] = NamedMeasure(analysis, title, detail)
     return found
 
 

@@ -33,7 +33,7 @@ COLUMNS += ["interpolated", "detection"]
 
 
 @dataclass(frozen=True)
-class Clock:
+class Timeline:
     """`times` has every frame's, and `frames` are the tracked ones in the trial.
 
     For each tracked frame of the video, `seconds` is how long it stands for and `paused` whether the recording stops
@@ -125,14 +125,14 @@ class Trajectories:
         return wanted or next(iter(self.bodies))
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> Timeline:
         times = frame_times(self.project, self.video)
         spans = np.diff(times[:: self.stride], append=self.video.duration_s)
         paused = spans > max(PAUSE_S, 2.5 * (usual := float(np.median(spans))))
         inside = np.flatnonzero(_within(times[:: self.stride], self.start_s, self.stop_s)) * self.stride
         frames = range(inside[0], inside[-1] + 1, self.stride) if len(inside) else range(0)
         seconds = np.minimum(np.where(paused, usual, spans), self.stop_s - times[:: self.stride])
-        return Clock(times, frames, seconds, paused, usual)
+        return Timeline(times, frames, seconds, paused, usual)
 
     @cached_property
     def rows(self) -> pd.DataFrame:

@@ -24,7 +24,7 @@ DECODERS = ("h264", "hevc", "mpeg4", "mpeg2video", "mjpeg", "vp8", "vp9", "av1",
 State = Literal["ok", "note", "problem"]
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     state: State
     topic: str
     text: str
@@ -88,10 +88,10 @@ def _extras() -> tuple[State, str]:
     return "note", "not installed: clusters (pip install distributed)"
 
 
-def examine(folder: Path) -> Iterator[Finding]:
+def examine(folder: Path) -> Iterator[Diagnosis]:
     """`folder` is where projects will be kept. Nothing is downloaded."""
     versions = f"octron-lab {__version__}, Python {platform.python_version()}, {platform.platform()}"
-    yield Finding("ok", "Version", versions)
+    yield Diagnosis("ok", "Version", versions)
     checks: dict[str, Callable[[], tuple[State, str]]] = {
         **{"Libraries": _libraries, "Device": _device, "Weights": _weights, "Codecs": _codecs, "Extras": _extras},
         "Memory": lambda: _room(psutil.virtual_memory().total, LEAST_MEMORY_GB, "in all"),
@@ -102,7 +102,7 @@ def examine(folder: Path) -> Iterator[Finding]:
             state, text = check()
         except (ImportError, OSError, RuntimeError, ValueError, UserError) as error:
             state, text = "problem", str(error).splitlines()[0]
-        yield Finding(state, topic, text)
+        yield Diagnosis(state, topic, text)
 
 
 def fetch_weights(
