@@ -18,7 +18,7 @@ from storage.project import Project
 from storage.tracked import CLEANED
 from storage.videos import Video, list_videos
 
-COMPUTED = Derivation("events", version=2, upstream=(CLEANED.without("min_coverage"),), setup=("gaps",))
+COMPUTED = Derivation("events", version=2, upstream=(CLEANED.without("min_coverage"),))
 
 
 class Event(NamedTuple):

@@ -179,6 +179,8 @@ def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     for fields in (WINDOW, ("stimuli",)):
         if all(getattr(setup, name) == getattr(old, name) for name in fields):
             setup = setup.model_copy(update={name: getattr(stored, name) for name in fields})
+        elif fields is WINDOW and not (setup.start_s or setup.stop_s) and _views(project, video):
+            setup = setup.model_copy(update={"stop_s": video.duration_s})  # No window would mean that of the views.
     return setup
 
 

@@ -68,6 +68,6 @@ class Cleaning(Record):
     )
 
 
-CLEANED = Derivation("movement", version=1, sources=(positions,), setup=WINDOW, settings=Cleaning)
+CLEANED = Derivation("movement", version=1, sources=(positions,), setup=(*WINDOW, "gaps"), settings=Cleaning)
 REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))
 FILLED = Derivation("filling", 1, {"filled_keypoints": schemas.KEYPOINTS}, (positions,), setup=("gaps",))

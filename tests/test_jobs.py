@@ -3,9 +3,10 @@ import time
 
 import psutil
 
-from octron_engine.analysis.registry import last_settings
+from octron_engine.analysis.derivations import MOVEMENT
 from octron_engine.jobs.store import Worker, list_jobs, start_job
 from octron_engine.video.writer import write_video
+from storage.derived import settings_of
 from storage.models import list_models
 from storage.tracked import tracked_videos
 from storage.videos import list_videos
@@ -59,7 +60,7 @@ def test_jobs_take_their_arguments_as_pages_give_them(project, pair_file, tmp_pa
     assert "pair.mp4" in said("add", paths=[str(pair_file)], fps=None, copy=False)
     (video,), out = list_videos(project), tmp_path / "tracks.csv"
     track_masks(project, video, lambda n: block(3 * n, 20))
-    settings = last_settings(project, video, "movement")
+    settings = settings_of(project, MOVEMENT)
     assert "Analysed movement" in said("analyse", name="movement", videos=[video.name], settings=settings)
     assert (
         said("export", format="csv", out=str(out), videos=[video.name], settings={"table": "tracks"}) == f"Wrote {out}"

@@ -116,7 +116,7 @@ ACTIONS = {
     "scale": (scale, {"movement", "posture", "shape"}),
     "filling": (
         lambda p, n: update_setup(p, find_video(p, "posed"), gaps={"method": "time", "longest_s": n / 10}),
-        {"filling"},
+        MOVING | {"filling"},
     ),
     "flip": (lambda p, n: flip(p, one(p), "A"), HEADED),
     "smoothing": (setting("movement", smoothing_s=lambda n: n / 10), MOVING),

@@ -57,7 +57,7 @@ def test_every_analysis_of_release_0_2_is_shown_as_it_was_stored_and_still_follo
         return {path: path.read_bytes() for path in kept}
 
     # The 3D recording has come to follow its top view's trial window, which leaves out the first 4 of its 40 frames.
-    update_setup(project, find_video(project, "trial"), stop_s=2)
+    update_setup(project, find_video(project, "trial"), start_s=0)
 
     def check():
         for query, rows in answers.items():
