@@ -7,7 +7,7 @@ from storage.annotations import Annotations
 from storage.labels import ObjectKey
 from storage.project import Project
 from storage.videos import list_videos
-from tests.browser.helpers import Player, fill, visit
+from tests.browser.helpers import Player, fill, settled, visit
 from tests.helpers import tracks
 
 FIRST = ObjectKey("squid", "squid1")
@@ -67,6 +67,7 @@ def test_from_a_folder_of_videos_to_trajectories_with_mouse_and_keyboard(serve, 
     player.at(stored().frames()[-1])
     player.shows_masks(2)
 
+    settled(page)  # The page runs again when a job ends, which would undo a change of page.
     visit(page, "Train")
     page.get_by_text("Advanced").click()
     fill(page, "Epochs", 6)
