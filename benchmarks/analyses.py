@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from octron_engine.analysis.registry import analyse
+from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.plots.registry import draw
 from octron_engine.settings import LinkSettings
 from octron_engine.track.link import link_video
@@ -72,6 +72,7 @@ def main() -> None:
         project = Project.create(Path(scratch))
         segmentation, truth = simulated(project, Recording(Scene(parts=False)))
         link_video(segmentation, LinkSettings(animals=3, tracker="motion"))
+        ANALYSES["posture"].measure.load()  # Its libraries take a second to import, which is no part of the rate.
         print(f"posture      {len(truth) / seconds(lambda: analyse(project, 'posture')):7.0f} masks/s")
         for name in ("shape", "pattern"):
             print(f"{name:12} {seconds(lambda name=name: analyse(project, name)):7.1f} s")

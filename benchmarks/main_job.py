@@ -1,6 +1,6 @@
 """From one box an animal to tracks on the public recordings, through the commands, with default settings.
 
-OCTRON_LAB_DATA=... python -m benchmarks.main_job [zebrafish flies mice worm] [--keep FOLDER]
+OCTRON_LAB_DATA=... python -m benchmarks.main_job [zebrafish flies mice worm open-field] [--keep FOLDER]
 """
 
 import argparse
@@ -22,6 +22,7 @@ SAMPLES = {
     "flies": ("flies.mp4", "flies.mp4", 2, ("thorax", 35)),
     "mice": ("mice.mp4", "mice.mp4", 2, None),
     "worm": ("worm.mp4", "worm.mp4", 1, None),
+    "open-field": ("mouse.mp4", "mouse.mp4", 1, None),
 }
 
 

@@ -11,7 +11,7 @@ from octron_engine.core.palette import in_order
 from octron_engine.trajectories.keypoints import Cleaned, cleaned, least_likelihood, steady_centre, without_scenery
 from octron_engine.trajectories.merges import with_merges
 from octron_engine.trajectories.poses import read_poses
-from octron_engine.trajectories.stretches import AXES, bridged, joins, without_slips
+from octron_engine.trajectories.stretches import AXES, bridged, by_animal, joins, taken, without_slips
 from octron_engine.video.reader import frame_times
 from storage import results
 from storage.derived import settings_of
@@ -146,8 +146,7 @@ class Trajectories:
         and no area. Rows of one `stretch` have no gap or change of identity between them.
         """
         tables = [self._animals(body) for body in self.bodies.values()] or [self._animals(None)]
-        rows = pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables[0]
-        rows = rows.take(np.lexsort((rows.frame, rows.individual.cat.codes))).reset_index(drop=True)
+        rows = by_animal(pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables.pop())
         if not self.filled:
             return rows
         clock, longest, masks = self.clock, self.cleaning.longest_gap_s, self.segmentation.run.masks
@@ -176,7 +175,7 @@ class Trajectories:
             for axis in range(len(axes) if drawn.any() and known.any() else 0):  # Gaps that a person filled.
                 place[at[drawn], axis] = np.interp(time[drawn], time[known], place[at[known], axis])
         rows[axes], rows["length"] = place, length
-        return rows[~np.isnan(place[:, 0])].reset_index(drop=True)
+        return taken(rows, np.flatnonzero(~np.isnan(place[:, 0])))
 
     @cached_property
     def cleaned(self) -> dict[str, Cleaned]:
@@ -195,7 +194,8 @@ class Trajectories:
 
     def _animals(self, body: Body | None) -> pd.DataFrame:
         tracks, names = self.tracks, [label.name for label in body.labels] if body else [None]
-        rows = tracks[tracks.label == names[0]].drop(columns="label").reset_index(drop=True)
+        rows = taken(tracks, np.flatnonzero(tracks.label == names[0]))
+        del rows["label"]
         rows["heading"], places = np.nan, {names[0]: rows[["x", "y"]].to_numpy(copy=True)}
         for number, name in enumerate(names[1:], 1):
             part = rows[["individual", "frame"]].merge(tracks[tracks.label == name], "left", ["individual", "frame"])

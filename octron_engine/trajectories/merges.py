@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import run_starts
+from octron_engine.trajectories.stretches import by_animal
 
 ADDED = 0.25  # A mask holds another animal if it is larger than usual by this share of that animal's usual area.
 REACH = 0.5  # Of the two extents together: centres this near belong to bodies that can touch.
@@ -55,8 +56,7 @@ def with_merges(rows: pd.DataFrame, stride: int, frames: range, patience: int) -
     guests, shared = np.transpose(list(found.values()))
     rows.loc[shared, "shared"] = rows.detection.to_numpy(float)[shared]
     added = rows.take(shared).assign(**{name: rows[name].take(guests).array for name in ("individual", "kind")})
-    rows = pd.concat([rows, added], ignore_index=True)
-    rows = rows.take(np.lexsort((rows.frame, rows.individual.cat.codes))).reset_index(drop=True)
+    rows = by_animal(pd.concat([rows, added], ignore_index=True))
     rows.loc[rows.shared.notna(), ["area", "extent", "heading"]] = np.nan
     rows[["x", "y"]] = _own_places(rows, (patience + 1) * stride)
     return rows

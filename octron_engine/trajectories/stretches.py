@@ -16,8 +16,20 @@ REST_S, REST_LENGTHS = 0.5, 0.15  # It rests if it stays within so many body len
 AXES = ["x", "y", "z"]
 
 
+def taken(rows: pd.DataFrame, at: np.ndarray) -> pd.DataFrame:
+    """The rows at these places, numbered from 0. They are copied once, where `reset_index` would copy them again."""
+    rows = rows.take(at)
+    rows.index = pd.RangeIndex(len(at))
+    return rows
+
+
+def by_animal(rows: pd.DataFrame) -> pd.DataFrame:
+    """In order of individual and then frame."""
+    return taken(rows, np.lexsort((rows.frame, rows.individual.cat.codes)))
+
+
 def _places(rows: pd.DataFrame) -> np.ndarray:
-    return rows.filter(AXES).to_numpy()
+    return np.column_stack([rows[axis] for axis in AXES if axis in rows])
 
 
 def _leaps(rows: pd.DataFrame, joined: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +55,7 @@ def without_slips(rows: pd.DataFrame, step_s: float) -> pd.DataFrame:
         soon = time[following] - time[leap] <= FLICKER_S and joined[leap:following].all()
         if soon and not wrong[leap] and math.dist(place[following + 1], place[leap]) < length[leap]:
             wrong[leap + 1 : following + 1] = True
-    return rows[~wrong].reset_index(drop=True) if wrong.any() else rows
+    return taken(rows, np.flatnonzero(~wrong)) if wrong.any() else rows
 
 
 def joins(rows: pd.DataFrame, stride: int, paused: np.ndarray, step_s: float, longest_gap_s: float) -> np.ndarray:
@@ -82,7 +94,7 @@ def with_gaps_filled(
         return rows, np.zeros(len(rows), bool)
     source = np.repeat(np.arange(len(rows)), counts)
     ahead = np.arange(len(source)) - (np.cumsum(counts) - counts)[source]
-    rows = rows.take(source).reset_index(drop=True)
+    rows = taken(rows, source)
     rows["frame"] += ahead * stride
     rows["time_s"] = times[rows.frame.to_numpy()]
     return rows, ahead > 0
