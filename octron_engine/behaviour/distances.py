@@ -104,7 +104,7 @@ class Animals(Trajectories):
         tracked, frames = self.clock.times[:: self.stride], self.clock.frames
         if pose := self.cleaned.get(self._checked(who).individual):
             columns = [pose.names.index(name) for name in dict.fromkeys(who.keypoints or pose.names)]
-            points = np.full((len(tracked), len(columns), self.axes), np.nan)
+            points = np.full((len(tracked), len(columns), self.axes), np.nan, order="F")
             unsure = is_unsure(pose.confidence[:, columns, None], min_confidence)
             points[frames.start // self.stride :][: len(frames)] = np.where(unsure, np.nan, pose.points[:, columns])
         else:

@@ -47,7 +47,7 @@ def quantile(values: np.ndarray, share: float, axis: int = 0) -> np.ndarray:
 
 
 def _distances(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt(np.square(vectors).sum(axis=-1)))
+    return np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))
 
 
 def body_length(points: np.ndarray) -> float:
@@ -87,9 +87,9 @@ def lone_outliers(place: np.ndarray, length: float | np.ndarray, joined: np.ndar
     steps, lone = np.where(joined, norms(np.diff(place, axis=0)), 0), np.zeros(len(place), bool)
     leap = np.minimum(steps[1:], steps[:-1])
     lone[1:-1] = leap > 2 * norms(place[2:] - place[:-2])
+    lone[1:-1] &= ~(leap <= LEAP_LENGTHS * np.broadcast_to(length, len(place))[1:-1])
     if lone.any():
         lone[1:-1] &= leap > LEAP_STEPS * median_filter(steps, 9, mode="mirror")[1:]
-        lone[1:-1] &= ~(leap <= LEAP_LENGTHS * np.broadcast_to(length, len(place))[1:-1])
     return lone
 
 

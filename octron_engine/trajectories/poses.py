@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from octron_engine.trajectories.gaps import filled_points
@@ -35,17 +34,21 @@ def read_poses(project: Project, video: Video, filled: bool = True) -> dict[str,
     if not len(table):
         return {}
     who, label, keypoint = (table[name].chunk(0) for name in ("individual", "label", "keypoint"))
-    values = np.stack([table[name].to_numpy() for name in ("x", "y", "z", "confidence")], axis=1)
-    frames, codes, poses = table["frame"].to_numpy(), who.indices.to_numpy(), {}
-    order = np.argsort(codes, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-        labels = pc.unique(label.take(rows).indices).to_numpy()
-        own = [name for name in segmentation.run.keypoints if name in label.dictionary.take(labels).to_pylist()]
-        names = tuple(dict.fromkeys(name for each in own for name in segmentation.run.keypoints[each]))
-        column = np.array([names.index(n) if n in names else -1 for n in keypoint.dictionary.to_pylist()])
-        dense = np.full((video.frame_count, len(names), 4), np.nan)
-        dense[frames[rows], column[keypoint.indices.to_numpy()[rows]]] = values[rows]
-        poses[who[int(rows[0])].as_py()] = Pose(own[0], names, dense[..., :3], dense[..., 3])
+    codes, labels, known = who.indices.to_numpy(), label.dictionary.to_pylist(), segmentation.run.keypoints
+    has = np.zeros((len(who.dictionary), len(labels)), bool)
+    has[codes, label.indices.to_numpy()] = True
+    # Each keypoint of each individual has a track of its own in one array, which is filled in a single pass.
+    track, skeletons, count = np.zeros((len(has), len(keypoint.dictionary)), np.int64), {}, 0
+    for code in np.flatnonzero(has.any(axis=1)):
+        own = [name for name in known if name in labels and has[code, labels.index(name)]]
+        names = tuple(dict.fromkeys(name for each in own for name in known[each]))
+        track[code] = [count + (names.index(n) if n in names else 0) for n in keypoint.dictionary.to_pylist()]
+        skeletons[who.dictionary[code].as_py()] = own[0], names, slice(count, count := count + len(names))
+    dense = np.full((4, count, video.frame_count), np.nan)
+    at = track[codes, keypoint.indices.to_numpy()] * video.frame_count + table["frame"].to_numpy()
+    for values, name in zip(dense, ("x", "y", "z", "confidence"), strict=True):
+        values.put(at, table[name].to_numpy())
+    poses = {who: Pose(kind, names, dense[:3, own].T, dense[3, own].T) for who, (kind, names, own) in skeletons.items()}
     return dict(sorted(poses.items()))
 
 
