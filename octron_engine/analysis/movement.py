@@ -46,10 +46,14 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     if settings.immobile_mm_s:
         slow = np.full(len(rows), settings.immobile_mm_s / trial.setup.scale if trial.setup.unit == "mm" else np.nan)
     noise, too_sparse = np.zeros(len(rows)), np.zeros(len(rows), bool)
-    starts = run_starts(who)
+    starts, for_immobility = run_starts(who), dict[int, np.ndarray]()
     for own in (animals := list(map(slice, starts, [*starts[1:], None]))):
         path = time[own], place[own], stretch[own]
         noise[own] = sigma = smoothing.noise_of(*path, seen[own], length[own.start])
+        if sigma_s is None and settings.immobile_mm_s:
+            # Rest is then what is slower than the threshold, so it does not matter whether the body has a length.
+            scale = slow[own.start] / smoothing.REST_SPEED
+            for_immobility[own.start] = smoothing.denoised(*path, sigma, scale, trial.rate)
         if sigma_s is None:
             place[own] = smoothing.denoised(*path, sigma, length[own.start], trial.rate)
         too_sparse[own] = trial.stride > 1 and (
@@ -62,7 +66,7 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     turning = (velocity[:, 0] * acceleration[:, 1] - velocity[:, 1] * acceleration[:, 0]) * length
     still = np.zeros(len(rows), bool)
     for own in animals:
-        still[own] = _still(trial, own, place[own], slow[own.start])
+        still[own] = _still(trial, own, for_immobility.get(own.start, place[own]), slow[own.start])
     still &= over_runs(np.add, duration, run_starts(still, stretch)) >= settings.immobile_s - 1e-9
     arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
     travel = {"step": kinematics.steps(place, stretch), "speed": speed, "acceleration": norms(acceleration)}

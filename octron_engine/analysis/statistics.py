@@ -57,9 +57,14 @@ def unfit_design(replicates: pd.DataFrame) -> Finding | None:
     return None
 
 
+def three_figures(value: float) -> str:
+    """Three significant figures, with no exponent: 1040 or 0.0123."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
 def difference_text(groups: Sequence[str], difference: float, interval: Interval | None) -> str:
-    within = "95% CI {:.3g} to {:.3g}".format(*interval) if interval else "too few replicates for a 95% CI"
-    return f"{groups[1]} − {groups[0]} = {difference:.3g} ({within})"
+    within = f"95% CI {' to '.join(map(three_figures, interval))}" if interval else "too few replicates for a 95% CI"
+    return f"{groups[1]} − {groups[0]} = {three_figures(difference)} ({within})"
 
 
 def judge(replicates: pd.DataFrame, ranks: bool = False) -> Finding:

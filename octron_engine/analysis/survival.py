@@ -13,6 +13,7 @@ from octron_engine.analysis.statistics import (
     is_paired,
     judge,
     mean_difference,
+    three_figures,
     unfit_design,
 )
 
@@ -105,4 +106,5 @@ def judge_latency(animals: pd.DataFrame, replicates: pd.DataFrame, limit: float,
 
 def _mean_text(values: np.ndarray) -> str:
     mean, reach = values.mean(), stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    return f"{mean:.3g}" + f" (95% CI {max(mean - reach, 0):.3g} to {mean + reach:.3g})" * bool(np.ptp(values))
+    middle, low, high = map(three_figures, (mean, max(mean - reach, 0), mean + reach))
+    return middle + f" (95% CI {low} to {high})" * bool(np.ptp(values))

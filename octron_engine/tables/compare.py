@@ -185,5 +185,5 @@ def _tanks(project: Project, rows: pd.DataFrame, names: Names) -> tuple[pd.Serie
     if shared := [f"{name} is in {count}" for name, count in repeated.items() if name in names.lasting]:
         notes.append(f"Videos that share a named animal count as one replicate: {', '.join(shared)}.")
     if others := [name for name in repeated.index if name not in names.lasting | names.roles]:
-        notes.append(f"Names such as {others[0]} are taken to be another animal in each video.")
+        notes.append(f"Names such as “{others[0]}” are taken to be another animal in each video.")
     return tanks.map(replicates), notes

@@ -35,18 +35,23 @@ def _room(stretch: np.ndarray) -> np.ndarray:
 
 def noise_of(time: np.ndarray, place: np.ndarray, stretch: np.ndarray, seen: np.ndarray, length: float) -> float:
     """The standard deviation, along one axis, of the error in one animal's places. Only `seen` rows count."""
-    time, place, room = (
-        time[seen],
-        place[seen],
-        _room(np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen]),
-    )
+    room = _room(np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen])
+    time, place = time[seen], place[seen]
     bends = norms(place - _between(time, place, np.minimum(room, 1)))[room > 0]
-    usual = np.sqrt(
-        1.5 * 2 * gammaincinv(place.shape[1] / 2, QUIET)
-    )  # That quantile for σ = 1: bends are χ-distributed.
+    usual = np.sqrt(1.5 * 2 * gammaincinv(place.shape[1] / 2, QUIET))  # For σ = 1, when bends are χ-distributed.
     noise = np.quantile(bends, QUIET) / usual if len(bends) else 0.0
-    rounded = np.sqrt(1 / 12) if np.array_equal(np.diff(place, axis=0), np.round(np.diff(place, axis=0))) else 0
-    return float(np.fmin(max(noise, rounded), MOST_NOISE * length))
+    return float(np.fmin(max(noise, _rounding(place) / np.sqrt(12)), MOST_NOISE * length))
+
+
+def _rounding(place: np.ndarray) -> float:
+    """The step, of at most 1, to which places are rounded; 0 if they are not.
+
+    Rounding leaves many bends at exactly 0, which hides the noise: a box's centre flickers by half a pixel.
+    """
+    moves = np.abs(np.diff(place, axis=0))
+    step = float(np.min(moves, where=moves > 1e-4, initial=1))
+    multiples = moves[moves < 100 * step] / step  # In longer moves the step's own error would add up.
+    return step if np.abs(multiples - np.round(multiples)).max(initial=0) < 0.1 else 0.0
 
 
 def denoised(

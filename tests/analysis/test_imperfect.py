@@ -177,6 +177,26 @@ def test_one_keypoint_has_no_made_up_length_but_takes_a_threshold_in_mm(project)
     assert measures(project)["time immobile"] == pytest.approx(60)
 
 
+@pytest.mark.parametrize("step", [1, 0.5, 0.1])
+def test_a_still_point_whose_place_is_rounded_travels_nowhere(project, step):
+    store(project, a=pose(step * np.round(jitter(np.full((1800, 1, 2), 700.0), 0.3 * step) / step)))
+    assert measures(project)["distance"] < 1
+
+
+def test_a_threshold_in_mm_gives_one_immobility_whether_or_not_the_body_has_a_length(project):
+    """It rests for 30 s, and then sways by 1.5 mm at about 4 mm/s."""
+    body = jitter(rigid(np.where(T < 30, 0, 1.5 * np.sin(4 * T))), 0.05, together=True)
+    video = absent_video(project, "masks", 1800, 30, (200, 200))
+    centre = body.mean(axis=1, keepdims=True)
+    wide = 20 + np.round(10 * (centre[:, 0, 0] - centre[0, 0, 0])).astype(int)  # Each column moves it by 0.1 px.
+    with_masks(project, video, lambda n: {"a": union([block(60, 50, 80, 10), block(50 + wide[n], 61, 10, 9)])})
+    update_setup(project, video, mm_per_px=1)
+    update_setup(project, store(project, a=pose(centre)), mm_per_px=1)
+    analyse(project, "movement", settings={"immobile_mm_s": 1})
+    for name in ("masks", "a.mp4"):
+        assert measures(project, video=name)["time immobile"] == pytest.approx(30, abs=1)
+
+
 @pytest.mark.parametrize("fault", ["unlikely", "missing", "missing for long", "sure but alone", "sure for a second"])
 def test_a_faulty_tail_does_not_move_a_still_animal(project, fault):
     points, confidence = rigid(0 * T + 200), np.ones((1800, 5))
