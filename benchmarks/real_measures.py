@@ -27,7 +27,8 @@ def distances(data: Path, project: Path) -> dict[str, float]:
     print(run("open-field", data, project), flush=True)
     study = Study(project)
     study.import_(data / "truth.csv", "reference", fps=study.videos().fps[0])
-    return dict(study.measures().query("measure == 'distance'").set_index("video").value.round())
+    found = study.measures().query("measure == 'distance'")
+    return dict(zip(found.video, found.value.round().tolist(), strict=True))
 
 
 def main() -> None:

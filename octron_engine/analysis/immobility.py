@@ -6,7 +6,8 @@ from scipy.ndimage import gaussian_filter1d
 from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.trajectories.keypoints import quantile
 from octron_engine.trajectories.kinematics import speeds, steps
-from octron_engine.trajectories.smoothing import moving, noise_of
+from octron_engine.trajectories.noise import noise_of
+from octron_engine.trajectories.smoothing import moving
 
 LEAVE_S = 1.0  # Immobility ends when the animal gets as far as the threshold speed would take it in this time ...
 STIR_S = 0.25  # ... or when most of its keypoints do in this time.
@@ -30,11 +31,10 @@ def stirring(time: np.ndarray, points: np.ndarray, rest: np.ndarray, threshold: 
     That is turning, sniffing or grooming, as against freezing. `rest` numbers the stays, which are smoothed apart.
     """
     seen = ~np.isnan(points[..., 0])
-    noise = np.median(
-        [noise_of(time, own, rest, known, np.nan) for own, known in zip(points.swapaxes(0, 1), seen.T, strict=True)]
-    )
+    tracks = zip(points.swapaxes(0, 1), seen.T, strict=True)
+    noise = np.median([noise_of(time, own, rest, known, np.inf, rate).long_run for own, known in tracks])
     whole = seen[:, usual := seen.mean(axis=0) > 0.5].all(axis=1) & usual.any()
-    shared = noise_of(time, points[:, usual].sum(axis=1) / max(usual.sum(), 1), rest, whole, np.nan)
+    shared = noise_of(time, points[:, usual].sum(axis=1) / max(usual.sum(), 1), rest, whole, np.inf, rate).long_run
     noise = max(CLEARANCE * noise, SHARED_CLEARANCE * shared)
     # Gaussian smoothing over t seconds leaves white noise with a speed of σ / √(4 √π t³ rate).
     seconds = min(np.cbrt((noise / threshold) ** 2 / (4 * np.sqrt(np.pi) * rate)), LONGEST_SMOOTHING_S)

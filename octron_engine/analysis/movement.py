@@ -16,6 +16,7 @@ from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories import kinematics, smoothing
 from octron_engine.trajectories.loader import Trajectories, check_body_point
+from octron_engine.trajectories.noise import noise_of
 from octron_engine.trajectories.stretches import AXES, with_gaps_filled
 from storage.derived import Columns, Tables
 from storage.project import Project
@@ -49,13 +50,14 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     starts, for_immobility = run_starts(who), dict[int, np.ndarray]()
     for own in (animals := list(map(slice, starts, [*starts[1:], None]))):
         path = time[own], place[own], stretch[own]
-        noise[own] = sigma = smoothing.noise_of(*path, seen[own], length[own.start])
+        jitter = noise_of(*path, seen[own], length[own.start], trial.rate)
+        noise[own] = jitter.sigma
         if sigma_s is None and settings.immobile_mm_s:
             # Rest is then what is slower than the threshold, so it does not matter whether the body has a length.
             scale = slow[own.start] / smoothing.REST_SPEED
-            for_immobility[own.start] = smoothing.denoised(*path, sigma, scale, trial.rate)
+            for_immobility[own.start] = smoothing.denoised(*path, jitter, scale, trial.rate)
         if sigma_s is None:
-            place[own] = smoothing.denoised(*path, sigma, length[own.start], trial.rate)
+            place[own] = smoothing.denoised(*path, jitter, length[own.start], trial.rate)
         too_sparse[own] = trial.stride > 1 and (
             trial.rate < settings.min_rate or _loss(place[own], stretch[own]) > MOST_LOSS
         )

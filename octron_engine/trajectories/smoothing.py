@@ -2,14 +2,12 @@
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
-from scipy.special import gammaincinv
 
 from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.trajectories.kinematics import speeds
+from octron_engine.trajectories.noise import Noise, between, room_in
 
-QUIET = 0.25  # Noise is read from this quantile of the bends in a path, so three in four of them may be real.
-MOST_NOISE = 0.05  # Of a body length. Larger swings from frame to frame are movement.
 COARSEST_S, FEWEST_SCALES = 0.3, 3  # Detail is judged at scales of 1, 2, 4, ... frames, up to about this long.
 SIGNIFICANT = 3.0  # Detail is kept where it has over this many times the power that noise would give it.
 REST_SPEED, REST_NOISES = 0.1, 3.0  # Slower than so many body lengths a second, or times what noise leaves, is rest.
@@ -19,65 +17,32 @@ EDGE_NOISES = 2.2  # Nine in ten places of a still animal lie within this many �
 STILL_NOISES, STILL_LENGTHS = 4.0, 0.03  # At rest, what stays within so many σ, or body lengths, is not travel.
 
 
-def _between(time: np.ndarray, place: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Where each row would be on the straight line between the rows `reach` before and after it."""
-    before, after = (np.arange(len(time)) + side * reach for side in (-1, 1))
-    start, first = time[before], place.take(before, axis=0)
-    share = (time - start) / np.maximum(time[after] - start, 1e-12)
-    return np.asarray(first + (place.take(after, axis=0) - first) * share[:, None])
-
-
-def _room(stretch: np.ndarray) -> np.ndarray:
-    """How many rows lie between each and the nearer end of its stretch."""
-    at, starts = np.arange(len(stretch)), run_starts(stretch)
-    return np.asarray(np.minimum(at - over_runs(np.minimum, at, starts), over_runs(np.maximum, at, starts) - at))
-
-
-def noise_of(time: np.ndarray, place: np.ndarray, stretch: np.ndarray, seen: np.ndarray, length: float) -> float:
-    """The standard deviation, along one axis, of the error in one animal's places. Only `seen` rows count."""
-    room = _room(np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen])
-    time, place = time[seen], place[seen]
-    bends = norms(place - _between(time, place, np.minimum(room, 1)))[room > 0]
-    usual = np.sqrt(1.5 * 2 * gammaincinv(place.shape[1] / 2, QUIET))  # For σ = 1, when bends are χ-distributed.
-    noise = np.quantile(bends, QUIET) / usual if len(bends) else 0.0
-    return float(np.fmin(max(noise, _rounding(place) / np.sqrt(12)), MOST_NOISE * length))
-
-
-def _rounding(place: np.ndarray) -> float:
-    """The step, of at most 1, to which places are rounded; 0 if they are not.
-
-    Rounding leaves many bends at exactly 0, which hides the noise: a box's centre flickers by half a pixel.
-    """
-    moves = np.abs(np.diff(place, axis=0))
-    step = float(np.min(moves, where=moves > 1e-4, initial=1))
-    multiples = moves[moves < 100 * step] / step  # In longer moves the step's own error would add up.
-    return step if np.abs(multiples - np.round(multiples)).max(initial=0) < 0.1 else 0.0
-
-
 def denoised(
-    time: np.ndarray, place: np.ndarray, stretch: np.ndarray, noise: float, length: float, rate: float
+    time: np.ndarray, place: np.ndarray, stretch: np.ndarray, noise: Noise, length: float, rate: float
 ) -> np.ndarray:
     """One animal's path without its jitter, from `rate` rows a second.
 
     The path is split into details of doubling scale, and each is kept only where it stands out from the noise. So a
     sharp turn or a startle stays sharp, and a path with no noise stays as it is.
     """
-    raw, room, kept, kernel = place, _room(stretch), np.zeros_like(place), np.ones(1)
+    raw, room, kept, kernel = place, room_in(stretch), np.zeros_like(place), np.ones(1)
     for scale in (2**level for level in range(max(FEWEST_SCALES, int(COARSEST_S * rate).bit_length()))):
-        coarser = (place + _between(time, place, np.minimum(room, scale))) / 2
+        coarser = (place + between(time, place, np.minimum(room, scale))) / 2
         wider = (np.pad(kernel, (0, 2 * scale)) + 2 * np.pad(kernel, scale) + np.pad(kernel, (2 * scale, 0))) / 4
-        detail, expected = place - coarser, place.shape[1] * noise**2 * np.square(np.pad(kernel, scale) - wider).sum()
+        detail, expected = place - coarser, place.shape[1] * noise.power(np.pad(kernel, scale) - wider)
         power = uniform_filter1d(np.einsum("ij,ij->i", detail, detail), 4 * scale + 1)
         kept += detail * np.maximum(1 - (SIGNIFICANT * expected / np.maximum(power, 1e-18)) ** 2, 0)[:, None]
         place, kernel = coarser, wider
     place = place + kept
-    left = noise * rate * np.sqrt(place.shape[1] * np.square(np.diff(kernel)).sum())  # The speed of noise alone.
-    reach = float(np.fmax(STILL_NOISES * noise, STILL_LENGTHS * length))
+    left = rate * np.sqrt(place.shape[1] * noise.power(np.diff(kernel)))  # The speed of noise alone.
+    reach = float(np.fmax(STILL_NOISES * noise.sigma, STILL_LENGTHS * length))
     fast = speeds(time, place, stretch) > np.fmax(REST_NOISES * left, REST_SPEED * length)
     resting = ~moving(time, place, stretch, fast, 2 * reach)  # From one side of a resting place to the other.
     place[resting] = _settled(time[resting], place[resting], (stretch + np.cumsum(~resting))[resting], reach)
     for side in (-1, 1):
-        _lengthen_rests(raw, place, resting, stretch, side * np.arange(1, kernel.size // 2 + 1), EDGE_NOISES * noise)
+        _lengthen_rests(
+            raw, place, resting, stretch, side * np.arange(1, kernel.size // 2 + 1), EDGE_NOISES * noise.sigma
+        )
     return place
 
 
@@ -113,7 +78,7 @@ def _settled(time: np.ndarray, place: np.ndarray, rest: np.ndarray, reach: float
         return place
     starts = run_starts(rest)
     steady = np.column_stack([median_filter(axis, STEADY_ROWS, mode="mirror") for axis in place.T])
-    place = np.where(_room(rest)[:, None] >= STEADY_ROWS // 2, steady, place)
+    place = np.where(room_in(rest)[:, None] >= STEADY_ROWS // 2, steady, place)
     middle = over_runs(np.add, place, starts) / over_runs(np.add, np.ones((len(place), 1)), starts)
     still = over_runs(np.maximum, norms(place - middle), starts) <= reach
     settled, rows = np.where(still[:, None], middle, place), np.flatnonzero(~still)

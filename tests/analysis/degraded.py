@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from octron_engine.core.geometry import rectangle
 from octron_engine.track.adopt import store_poses
@@ -13,6 +14,11 @@ BODY = np.array([0.48, 0.1 + 0.14j, 0.1 - 0.14j, -0.2, -0.48])  # In body length
 NAMES = ("nose", "left", "right", "hips", "tail")
 ZONE = {"name": "left", "outline": rectangle(-5000, -5000, 0, 5000)}
 FINE = 600  # The truth has this many samples a second.
+LINGERING = {
+    "median filter": lambda noise: median_filter(noise, (5, 1, 1)),
+    "running mean": lambda noise: uniform_filter1d(noise, 3, axis=0),
+    "repeated frames": lambda noise: noise[np.arange(len(noise)) // 3],
+}
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from storage.masks import union
 from storage.project import Project
 from storage.setups import update_setup
 from tests.analysis.conftest import rows
-from tests.analysis.degraded import FINE, ZONE, Faults, Walk, filmed, pose, rigid, store, walk
+from tests.analysis.degraded import FINE, LINGERING, ZONE, Faults, Walk, filmed, pose, rigid, store, walk
 from tests.helpers import add_video, block, store_detections
 
 T = np.arange(1800) / 30
@@ -175,6 +175,23 @@ def test_one_keypoint_has_no_made_up_length_but_takes_a_threshold_in_mm(project)
     update_setup(project, video, mm_per_px=0.5)
     analyse(project, "movement", settings={"immobile_mm_s": 2})
     assert measures(project)["time immobile"] == pytest.approx(60)
+
+
+@pytest.mark.parametrize("kind", LINGERING)
+@pytest.mark.parametrize("together", [False, True])
+def test_jitter_that_lingers_from_frame_to_frame_is_no_movement(project, kind, together):
+    """It walks at 60 px/s in the middle 20 s."""
+    noise = LINGERING[kind](np.random.default_rng(0).normal(0, 1.2, (1800, 1 if together else 5, 2)))
+    store(project, a=pose(rigid(60 * np.clip(T - 20, 0, 20)) + noise))
+    store(project, "point", a=pose(300 + noise[:, :1]))
+    assert (measures(project)["distance"], measures(project)["time immobile"]) == pytest.approx((1200, 40), rel=0.05)
+    assert measures(project, video="point")["distance"] < 6
+
+
+def test_a_point_that_hops_about_a_well_between_slow_frames_is_not_taken_for_noise(project):
+    hops = np.random.default_rng(0).uniform(0, 100, (600, 1, 2))
+    store(project, fps=1, a=pose(hops))
+    assert measures(project)["distance"] == pytest.approx(np.hypot(*np.diff(hops[:, 0], axis=0).T).sum(), rel=0.05)
 
 
 @pytest.mark.parametrize("step", [1, 0.5, 0.1])
@@ -333,6 +350,17 @@ def test_immobility_agrees_with_peoples_freezing_labels(data, tmp_path):
     frozen = pd.read_csv(data / "behaviour/freezing_labels.csv").query("freezing > 0").frame
     found = study.sql("select frame from kinematics where immobile").frame
     assert 2 * frozen.isin(found).sum() / (len(frozen) + len(found)) >= 0.85
+
+
+def test_a_median_filtered_file_has_nearly_the_measures_of_the_raw_one(data, tmp_path):
+    study, raw = Study(tmp_path / "study"), data / "behaviour/freezing.csv"
+    table = pd.read_csv(raw, header=[0, 1, 2], index_col=0)
+    table.rolling(5, center=True, min_periods=1).median().to_csv(tmp_path / "filtered.csv")
+    study.import_(raw, "raw", fps=30)
+    study.import_(tmp_path / "filtered.csv", "filtered", fps=30)
+    wanted, found = (measures(study.project, individual="individual_0", video=name) for name in ("raw", "filtered"))
+    assert found["distance"] == pytest.approx(wanted["distance"], rel=0.05)
+    assert found["time immobile"] == pytest.approx(wanted["time immobile"], rel=0.12)
 
 
 def test_the_corners_of_a_real_arena_change_no_measure(data, tmp_path):
