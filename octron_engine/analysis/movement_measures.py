@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from octron_engine.analysis.measures import LATENCY, with_animals
-from octron_engine.core.intervals import run_starts
+from octron_engine.core.intervals import run_ends, run_starts
 from octron_engine.trajectories.loader import Trajectories
 from storage.derived import Columns, Tables
 
@@ -19,13 +19,13 @@ def _measures(trial: Trajectories, rows: pd.DataFrame, bin_s: float) -> pd.DataF
     """A row for each animal, bin and measure. Means are weighted by time; every value is of the time that has one."""
     unit, scale, time = trial.setup.unit, trial.setup.scale, rows.time_s.to_numpy()
     who, duration = rows.individual.cat.codes.to_numpy(), rows.duration_s.to_numpy()
-    time_bin = ((time - trial.start_s) / bin_s + 1e-9).astype(np.int64)
+    frames = trial.clock.frames
+    begins = trial.clock.times[frames.start : frames.stop : frames.step]
+    time_bin, of_frame = (((own - trial.start_s) / bin_s + 1e-9).astype(np.int64) for own in (time, begins))
     first = run_starts(who, time_bin)
     start_s = trial.start_s + time_bin[first] * bin_s
     # The time of the frames that begin in a bin, which is not quite the bin's own length.
-    frames = np.array(trial.clock.frames, int)
-    of_frame = ((trial.clock.times[frames] - trial.start_s) / bin_s + 1e-9).astype(np.int64)
-    lasts = np.bincount(of_frame, np.diff(trial.clock.times[frames], append=trial.stop_s))[time_bin[first]]
+    lasts = np.bincount(of_frame, np.diff(begins, append=trial.stop_s))[time_bin[first]]
     found = []
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def bout_columns(rows: pd.DataFrame) -> Columns:
     """The runs of immobile and of moving rows. Time in which the state is not known belongs to neither."""
     state = rows.immobile.fillna(-1).to_numpy()
     first = run_starts(state, rows.stretch.to_numpy())
-    last = np.append(first[1:], len(rows))[: len(first)] - 1
+    last = run_ends(first, len(rows))
     start, stop = rows.take(first[state[first] >= 0]), rows.take(last[state[first] >= 0])
     return {
         **{"individual": start.individual, "state": np.where(start.immobile == 1, "immobile", "moving")},

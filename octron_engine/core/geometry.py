@@ -53,5 +53,5 @@ def fit_affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def norms(vectors: np.ndarray) -> np.ndarray:
-    """The length of each of (n, d) vectors."""
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
+    """The length of each of (..., d) vectors."""
+    return np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))

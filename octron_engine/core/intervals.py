@@ -53,6 +53,11 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.append(True, changed)[: len(keys[0])])
 
 
+def run_ends(starts: np.ndarray, count: int) -> np.ndarray:
+    """The position of the last row of each run, from the `run_starts` of so many rows."""
+    return starts + np.diff(starts, append=count) - 1
+
+
 def over_runs(combine: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """For each row, what `combine` (such as `np.add`) makes of the values of its whole run."""
     return np.repeat(combine.reduceat(values, starts), np.diff(starts, append=len(values)), axis=0)

@@ -59,7 +59,8 @@ def compare(
         raise nothing_to_compare(left_out)
     rows = chosen.rows(project, videos)
     lacking = f"it has no {measure}, or no animal in its trial window"
-    left_out |= {video.name: lacking for video in videos if video.name not in set(rows.video)}
+    measured = set(rows.video)
+    left_out |= {video.name: lacking for video in videos if video.name not in measured}
     if chosen.title == LATENCY:
         rows = _with_watching(project, videos, chosen, rows)
     rows = rows.assign(group=_values(rows, groups))
@@ -88,8 +89,9 @@ def ready(
 ) -> tuple[list[Video], dict[str, str]]:
     """The recordings that may have a group, with the measure's analysis up to date, and why each other is left out."""
     groups, tracked, left_out = _factor(project, by), tracked_videos(project), {}
+    names = {video.name for video in tracked}
     for video in list_videos(project):
-        if video not in tracked:
+        if video.name not in names:
             changed = cameras.is_withheld(project, video)
             left_out[video.name] = "its views have changed, so its 3D must be made again" if changed else "not tracked"
         elif not (groups["individual"] or video.name in groups["video"]):

@@ -46,10 +46,6 @@ def quantile(values: np.ndarray, share: float, axis: int = 0) -> np.ndarray:
     return np.asarray((low + high) / 2)
 
 
-def _distances(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))
-
-
 def body_length(points: np.ndarray) -> float:
     """The usual diagonal of the box around an animal's keypoints, in the frames that show most. NaN for one point."""
     points = _sample(points)
@@ -67,14 +63,14 @@ def fixed_points(points: np.ndarray) -> np.ndarray:
     """
     points = _sample(points)
     usual = quantile(points, 0.5)
-    roams = quantile(_distances(points - usual), 0.9)
+    roams = quantile(norms(points - usual), 0.9)
     fixed = roams < FIXED * quantile(roams, 0.9)
-    apart = _distances(points - quantile(points[:, ~fixed], 0.5, axis=1)[:, None])
+    apart = norms(points - quantile(points[:, ~fixed], 0.5, axis=1)[:, None])
     near, middle, far = (quantile(apart, share) for share in (0.05, 0.5, 0.95))
     # Once the body is seen to walk away from one fixed point, none can be on it.
     left_behind = fixed & (fixed & (far - near > np.fmax(body_length(points[:, ~fixed]), LEFT_BEHIND * middle))).any()
     # An animal that never moves leaves nothing behind, but landmarks still lie far outside its keypoints.
-    offsets = _distances(usual - quantile(usual, 0.5))
+    offsets = norms(usual - quantile(usual, 0.5))
     core = 2 * quantile(offsets, 0.5)
     return np.asarray(left_behind | ((offsets > OUTSIDE * core) & (roams < FIXED * offsets) & (core > 0)))
 
@@ -117,7 +113,7 @@ def cleaned(pose: Pose, frames: np.ndarray | slice, least: float) -> Cleaned:
     for track in points.swapaxes(0, 1):
         seen = np.flatnonzero(~np.isnan(track[:, 0]))
         track[seen[lone_outliers(track[seen], length)]] = np.nan
-    apart = _distances(points - quantile(points, 0.5, axis=1)[:, None])
+    apart = norms(points - quantile(points, 0.5, axis=1)[:, None])
     enough = (~np.isnan(apart)).sum(axis=1, keepdims=True) > 2
     points[enough & (apart > quantile(apart[:: len(apart) // SAMPLED_FRAMES + 1], 0.5) + STRAY_LENGTHS * length)] = (
         np.nan
@@ -130,7 +126,7 @@ def without_scenery(poses: Mapping[str, Cleaned]) -> dict[str, Cleaned]:
     """Make landmarks of an individual that is only fixed points beside moving animals, as DeepLabCut's `single` is."""
     samples = {name: _sample(pose.points) for name, pose in poses.items()}
     usual = {name: quantile(points, 0.5) for name, points in samples.items()}
-    roams = {name: np.fmax.reduce(quantile(_distances(samples[name] - usual[name]), 0.9), initial=0) for name in poses}
+    roams = {name: np.fmax.reduce(quantile(norms(samples[name] - usual[name]), 0.9), initial=0) for name in poses}
     found = dict(poses)
     for name, pose in poses.items():
         others = [other for other in poses if poses[other].names != pose.names and roams[name] < FIXED * roams[other]]

@@ -43,7 +43,8 @@ def read_poses(project: Project, video: Video, filled: bool = True) -> dict[str,
         own = [name for name in known if name in labels and has[code, labels.index(name)]]
         names = tuple(dict.fromkeys(name for each in own for name in known[each]))
         track[code] = [count + (names.index(n) if n in names else 0) for n in keypoint.dictionary.to_pylist()]
-        skeletons[who.dictionary[code].as_py()] = own[0], names, slice(count, count := count + len(names))
+        skeletons[who.dictionary[code].as_py()] = own[0], names, slice(count, count + len(names))
+        count += len(names)
     dense = np.full((4, count, video.frame_count), np.nan)
     at = track[codes, keypoint.indices.to_numpy()] * video.frame_count + table["frame"].to_numpy()
     for values, name in zip(dense, ("x", "y", "z", "confidence"), strict=True):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from octron_engine.core.geometry import norms
-from octron_engine.core.intervals import over_runs, run_starts
+from octron_engine.core.intervals import over_runs, run_ends, run_starts
 from octron_engine.trajectories.kinematics import speeds
 from octron_engine.trajectories.noise import Noise, between, room_in
 
@@ -64,7 +64,7 @@ def _lengthen_rests(
 def moving(time: np.ndarray, place: np.ndarray, stretch: np.ndarray, fast: np.ndarray, reach: float) -> np.ndarray:
     """Those of the runs of `fast` rows in which the animal gets further than `reach`. A brief halt ends no run."""
     first = run_starts(fast, stretch)
-    last, edges = np.append(first[1:], len(fast)) - 1, np.diff(stretch[first], prepend=-1, append=-1) != 0
+    last, edges = run_ends(first, len(fast)), np.diff(stretch[first], prepend=-1, append=-1) != 0
     halts = ~edges[:-1] & ~edges[1:] & (time[last] - time[first] < HALT_S)
     starts = run_starts(fast := fast | np.repeat(halts, last - first + 1), stretch)
     earlier = np.where(np.diff(stretch, prepend=-1)[:, None] == 0, np.roll(place, 1, axis=0), place)
