@@ -64,14 +64,30 @@ def noise_of(
     time: np.ndarray, place: np.ndarray, stretch: np.ndarray, seen: np.ndarray, length: float, rate: float
 ) -> Noise:
     """The error in the `seen` places of a body of this `length`, which may be NaN, from `rate` rows a second."""
-    room = room_in(np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen])
-    time, place = time[seen], place[seen]
+    unbroken = np.cumsum(np.diff(stretch, prepend=0) != 0)[seen] + np.cumsum(~seen)[seen]
+    time, place, stretch = time[seen], place[seen], stretch[seen]
+    step, most = _rounding(place), MOST_PIXELS if np.isnan(length) else MOST_NOISE * length
+    white = max(_white(time, place, unbroken), float(step / np.sqrt(12)))
+    found = (0.0, 0.0), _lingering(place, stretch, white, rate), _held(time, place, stretch, step)
+    plausible = (Noise(min(white, float(most)), sigma, memory) for sigma, memory in found if sigma <= most)
+    return max(plausible, key=lambda noise: (noise.long_run, noise.sigma))
+
+
+def _held(time: np.ndarray, place: np.ndarray, stretch: np.ndarray, step: float) -> tuple[float, float]:
+    """σ and memory if most places are repeated, and not by rounding to this `step`. Each is then one observation."""
+    fresh = run_starts(*place.T)
+    if len(fresh) < WINDOW_ROWS or (repeats := float(np.median(np.diff(fresh)))) < 2:
+        return 0.0, 0.0
+    sigma = _white(time[fresh], place[fresh], stretch[fresh])
+    return (sigma, (repeats - 1) / (repeats + 1)) if sigma > 2 * step else (0.0, 0.0)
+
+
+def _white(time: np.ndarray, place: np.ndarray, stretch: np.ndarray) -> float:
+    """σ from the smallest bends, if each row's error is new."""
+    room = room_in(stretch)
     bends = norms(place - between(time, place, np.minimum(room, 1)))[room > 0]
     usual = np.sqrt(1.5 * 2 * gammaincinv(place.shape[1] / 2, QUIET))  # For σ = 1, when bends are χ-distributed.
-    white = max(np.quantile(bends, QUIET) / usual if len(bends) else 0.0, _rounding(place) / np.sqrt(12))
-    lingering, memory = _lingering(place, stretch[seen], white, rate)
-    most = MOST_PIXELS if np.isnan(length) else MOST_NOISE * length
-    return Noise(float(min(white, most)), 0.0 if lingering > most else lingering, memory)
+    return float(np.quantile(bends, QUIET) / usual) if len(bends) else 0.0
 
 
 def _lingering(place: np.ndarray, stretch: np.ndarray, white: float, rate: float) -> tuple[float, float]:

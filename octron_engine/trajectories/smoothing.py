@@ -37,13 +37,20 @@ def denoised(
     left = rate * np.sqrt(place.shape[1] * noise.power(np.diff(kernel)))  # The speed of noise alone.
     reach = float(np.fmax(STILL_NOISES * noise.sigma, STILL_LENGTHS * length))
     fast = speeds(time, place, stretch) > np.fmax(REST_NOISES * left, REST_SPEED * length)
-    resting = ~moving(time, place, stretch, fast, 2 * reach)  # From one side of a resting place to the other.
+    # From one side of a resting place to the other, and for more than one row: errors are now and then very large.
+    resting = ~moving(time, _steady(place, room, 3), stretch, fast, 2 * reach)
     place[resting] = _settled(time[resting], place[resting], (stretch + np.cumsum(~resting))[resting], reach)
     for side in (-1, 1):
         _lengthen_rests(
             raw, place, resting, stretch, side * np.arange(1, kernel.size // 2 + 1), EDGE_NOISES * noise.sigma
         )
     return place
+
+
+def _steady(place: np.ndarray, room: np.ndarray, rows: int) -> np.ndarray:
+    """The running median of so many rows, wherever there is `room` for them."""
+    median = np.column_stack([median_filter(axis, rows, mode="mirror") for axis in place.T])
+    return np.where(room[:, None] >= rows // 2, median, place)
 
 
 def _lengthen_rests(
@@ -77,8 +84,7 @@ def _settled(time: np.ndarray, place: np.ndarray, rest: np.ndarray, reach: float
     if not len(place) or not reach:
         return place
     starts = run_starts(rest)
-    steady = np.column_stack([median_filter(axis, STEADY_ROWS, mode="mirror") for axis in place.T])
-    place = np.where(room_in(rest)[:, None] >= STEADY_ROWS // 2, steady, place)
+    place = _steady(place, room_in(rest), STEADY_ROWS)
     middle = over_runs(np.add, place, starts) / over_runs(np.add, np.ones((len(place), 1)), starts)
     still = over_runs(np.maximum, norms(place - middle), starts) <= reach
     settled, rows = np.where(still[:, None], middle, place), np.flatnonzero(~still)

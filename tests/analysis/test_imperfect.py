@@ -188,6 +188,17 @@ def test_jitter_that_lingers_from_frame_to_frame_is_no_movement(project, kind, t
     assert measures(project, video="point")["distance"] < 6
 
 
+@pytest.mark.parametrize("fault", ["held for half a second", "now and then large"])
+def test_jitter_that_is_held_or_has_heavy_tails_is_no_movement(project, fault):
+    rng = np.random.default_rng(0)
+    held = rng.normal(0, 1, (1800, 1, 2))[np.arange(1800) // 15]
+    noise = held if "held" in fault else rng.standard_t(3, (1800, 1, 2)) / np.sqrt(3)
+    store(project, a=pose(rigid(0 * T) + noise))
+    store(project, "point", a=pose(300 + noise))
+    assert measures(project)["time immobile"] == pytest.approx(60, rel=0.05)
+    assert measures(project)["distance"] < 6 and measures(project, video="point")["distance"] < 6
+
+
 def test_a_point_that_hops_about_a_well_between_slow_frames_is_not_taken_for_noise(project):
     hops = np.random.default_rng(0).uniform(0, 100, (600, 1, 2))
     store(project, fps=1, a=pose(hops))
