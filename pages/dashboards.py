@@ -10,6 +10,7 @@ from octron_engine.exchange.report import report_html
 from octron_engine.plots.dashboards import dashboard_names, pins_of
 from pages.widgets import figures, layout, session
 from pages.widgets.access import share_token
+from pages.widgets.choices import kept
 from storage.dashboards import read_saved
 
 
@@ -22,7 +23,7 @@ def bundle() -> bytes:
 header, project = layout.begin("Dashboards")
 session.need_tracks(project)
 with header:
-    name = st.selectbox("Dashboard", dashboard_names(project), label_visibility="collapsed")
+    name = st.selectbox("Dashboard", dashboard_names(project), label_visibility="collapsed", **kept("dashboard"))
     st.download_button(
         "Report (HTML)", lambda: report_html(project, name)[0], "report.html", on_click="ignore", type="primary"
     )

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
-from pages.widgets import jobs, session, warm_up
+from pages.widgets import choices, jobs, session, warm_up
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.errors import UserError
@@ -50,6 +50,7 @@ def switch(label: str, options: Iterable[Option], default: Option | None = None,
 
 def run(page: StreamlitPage) -> None:
     st.html(_STYLE)
+    choices.resume()
     with explained():
         if (project := session.current_project()) and not share_token():
             if st.query_params.get("project") != str(project.root):

@@ -1,0 +1,67 @@
+"""What a user has chosen or typed, kept when they leave the page or reload it. Each tab has its own."""
+
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any
+
+import streamlit as st
+
+KEPT_TABS = 200
+ALL = "All "  # The space tells it from an animal or a video called All.
+
+_tabs: OrderedDict[str, dict[str, Any]] = OrderedDict()
+_lock = threading.Lock()
+
+
+def resume() -> None:
+    """Name this tab in the address. A tab that arrives with a name, by reload or as a duplicate, starts as that one."""
+    state = st.session_state
+    with _lock:
+        if "tab" not in state:
+            state.tab, state.kept = secrets.token_urlsafe(9), dict(_tabs.get(st.query_params.get("tab", ""), {}))
+        _tabs[state.tab] = state.kept
+        _tabs.move_to_end(state.tab)
+        if len(_tabs) > KEPT_TABS:
+            _tabs.popitem(last=False)
+    if st.query_params.get("tab") != state.tab:
+        st.query_params["tab"] = state.tab
+
+
+def key_of(*name: object) -> str:
+    """Where `st.session_state` has a kept value. Setting it there, before its widget is drawn, changes the widget."""
+    key, state = "/".join(map(str, name)), st.session_state
+    memory = state.setdefault("kept", {})
+    if key in state:
+        memory[key] = state[key]
+    elif key in memory:
+        state[key] = memory[key]
+    return key
+
+
+def kept(*name: object) -> dict[str, Any]:
+    """Keywords that make any widget keep its value: `st.slider("Outlines", 2, 100, **kept("outlines"))`.
+
+    Widgets of one name share a value, on any page. Put in the name whatever the value depends on, such as the video.
+    """
+    return {"key": key_of(*name), "persist_state": "session"}
+
+
+def optional(label: str, options: Iterable[Any], *name: object, **more: Any) -> Any:
+    """One of the options or, at first, None. A choice that has gone stays chosen, for its user to refuse it."""
+    listed, chosen = list(options), st.session_state.get(key_of(*name))
+    listed += [chosen] * (chosen is not None and chosen not in listed)
+    return st.selectbox(label, listed, None, disabled=not listed, **kept(*name), **more)
+
+
+def several(label: str, options: Iterable[str], *name: object, **more: Any) -> list[str] | None:
+    """Some of the options, or None while "All" is chosen, as it is at first. Emptied, or all gone, it gives []."""
+    key, state = key_of(*name), st.session_state
+
+    def all_or_some() -> None:
+        state[key] = [ALL] if state[key][-1:] == [ALL] else [own for own in state[key] if own != ALL]
+
+    style: dict[str, Any] = {"on_change": all_or_some, "placeholder": "None", "select_all": False}
+    chosen = st.multiselect(label, [ALL, *options], [ALL], **kept(*name), **style, **more)
+    return None if chosen == [ALL] else chosen
