@@ -1,7 +1,7 @@
 """A segmentation: every mask that a model found in a video, stored in parts so that a killed run resumes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,10 @@ MASK_COLUMNS = ["mask", "x0", "y0", "x1", "y1"]
 
 
 class SegmentationRun(Record):
-    """`keypoints` names those of each label that has some. Without `masks`, a detection is keypoints or a box."""
+    """`keypoints` names those of each label that has some. Without `masks`, a detection is keypoints or a box.
+
+    `revision` counts the times that frames were added which had been taken for damaged.
+    """
 
     id: Id
     created: datetime
@@ -37,6 +40,7 @@ class SegmentationRun(Record):
     keypoints: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
     masks: bool = True
     part_frames: Annotated[int, Field(ge=1)] = PART_FRAMES
+    revision: int = 0
 
     @property
     def columns(self) -> pa.Schema:
@@ -93,9 +97,17 @@ class Segmentation:
     def write_part(self, part: int, table: pa.Table, damaged: list[int]) -> None:
         lake.write(self.part_path(part), table, damaged=",".join(map(str, damaged)))
 
+    def damaged_in(self, part: int) -> list[int]:
+        return [int(frame) for frame in (lake.note(self.part_path(part), "damaged") or "").split(",") if frame]
+
     def damaged_frames(self) -> list[int]:
-        notes = (lake.note(self.part_path(part), "damaged") for part in range(self.part_count))
-        return [int(frame) for note in notes if note for frame in note.split(",")]
+        return [frame for part in range(self.part_count) for frame in self.damaged_in(part)]
+
+    def revised(self) -> "Segmentation":
+        """Call this before adding frames to a stored part. It puts whatever was made from the masks out of date."""
+        revised = replace(self, run=self.run.model_copy(update={"revision": self.run.revision + 1}))
+        revised.save()
+        return revised
 
     def parts(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         return (lake.read(self.part_path(part), columns) for part in range(self.part_count))

@@ -64,7 +64,8 @@ def holds(
     if name == "review":
         return notes.get("tracks") == results.tracks_version(project, video)
     if name == "regions":
-        return notes.get("segmentation") == lake.note(lake.part(project, "tracks", video), "segmentation")
+        found = results.current_segmentation(project, video)
+        return found is not None and notes.get("segmentation") == found.run.id and not found.run.revision
     if name == "3D":  # Its inputs are listed just as they were then.
         return notes["inputs"] == _digest(pooled(project))
     if name != "posture" and lake.note(lake.part(project, "postures", video), "stamp"):

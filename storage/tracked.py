@@ -52,7 +52,9 @@ def positions(project: Project, video: Video) -> JsonValue:
 
 def detections(project: Project, video: Video) -> JsonValue:
     """The source of whatever reads the masks and not whose they are."""
-    return run.segmentation if (run := results.current_run(project, video)) else None
+    if (found := results.current_segmentation(project, video)) is None:
+        return None
+    return [found.run.id, found.run.revision] if found.run.revision else found.run.id
 
 
 class Cleaning(Record):

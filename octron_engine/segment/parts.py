@@ -8,15 +8,17 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from functools import lru_cache
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import cv2
 import psutil
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from octron_engine import __version__
 from octron_engine.core.devices import free_bytes, is_cpu
@@ -49,7 +51,7 @@ def segment_video(
 ) -> Segmentation:
     """Store every mask of a video, doing only the parts that an earlier run with these settings has not."""
     with choice.project.lock(f"segment-{video.id}-{choice.run_id}", busy=f"{video.name} is already being segmented."):
-        segmentation = started(choice, video, progress)
+        segmentation = _recovered(choice, started(choice, video, progress), progress)
         missing = segmentation.missing_parts()
         done = len(segmentation.frames) - sum(len(segmentation.part_frames(part)) for part in missing)
         log.info("%s: %d frames of run %s are already stored", video.name, done, choice.run_id)
@@ -66,8 +68,26 @@ def segment_video(
     return segmentation
 
 
-def _segment(choice: ModelChoice, segmentation: Segmentation, part: int, progress: Progress) -> Iterator[int]:
-    """Yields 1 for each frame."""
+def _recovered(choice: ModelChoice, segmentation: Segmentation, progress: Progress) -> Segmentation:
+    """Segment the frames that are stored as damaged, and yet can be decoded."""
+    video, parts = segmentation.video, list[int]()
+    if damaged := {
+        part: frames for part in range(segmentation.part_count) if (frames := segmentation.damaged_in(part))
+    }:
+        progress(f"Trying the damaged frames of {video.name} again")
+        with suppress(UserError), VideoReader(choice.project, video) as reader:  # Linking may not need the video.
+            parts = [part for part, frames in damaged.items() if any(reader.decode(n) is not None for n in frames)]
+    for part in parts:
+        segmentation = segmentation.revised()
+        for done in accumulate(_segment(choice, segmentation, part, progress, only=damaged[part])):
+            progress(f"Segmenting {video.name}", done, len(segmentation.part_frames(part)))
+    return segmentation
+
+
+def _segment(
+    choice: ModelChoice, segmentation: Segmentation, part: int, progress: Progress, only: Sequence[int] = ()
+) -> Iterator[int]:
+    """Yields 1 for each frame. With `only`, the other frames keep their stored masks, which edits may refer to."""
     rows, frames = [], segmentation.part_frames(part)
     unread = set(frames)
     with closing(segment_frames(choice, segmentation.video, frames, len(segmentation.frames), progress)) as stream:
@@ -75,7 +95,12 @@ def _segment(choice: ModelChoice, segmentation: Segmentation, part: int, progres
             rows += detection_rows(frame, found)
             unread.remove(frame)
             yield 1
-    segmentation.write_part(part, pa.Table.from_pylist(rows, segmentation.run.columns), sorted(unread))
+    table = pa.Table.from_pylist(rows, segmentation.run.columns)
+    if only:
+        stored = segmentation.between(frames[0], frames[-1]).cast(table.schema)
+        table = pa.concat_tables([stored, table.filter(pc.field("frame").isin(only))]).sort_by("detection")
+        unread &= set(only)
+    segmentation.write_part(part, table, sorted(unread))
 
 
 @lru_cache(maxsize=1)

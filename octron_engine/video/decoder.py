@@ -59,8 +59,9 @@ class Decoder:
             if self._current[0] <= target:
                 return
             keyframe, back = keyframe - back, back * 2
-        self._container.close()
-        self._open()
+        old = self._container
+        self._open()  # First, so that a file which is out of reach leaves this usable.
+        old.close()
 
     def read(self, number: int) -> VideoFrame | None:
         """The frame as stored; None if it is damaged."""
