@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from storage.errors import UserError
-from storage.files import first_problem
+from storage.wording import first_problem, worded
 
 SamSize = Literal["tiny", "small", "base-plus", "large"]
 Task = Literal["segment", "pose"]
@@ -27,7 +27,7 @@ class Settings(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise UserError(f"Setting {first_problem(error)}.") from error
+            raise UserError(f"{worded('Setting ', '')}{first_problem(error, type(self))}.") from error
 
     @classmethod
     def of(cls, **flat: object) -> Self:
@@ -94,7 +94,7 @@ class SegmentSettings(Settings):
 class LinkSettings(Settings):
     tracker: str = "auto"
     animals: Annotated[int, Field(ge=1, le=1000)] | dict[str, Annotated[int, Field(ge=1, le=1000)]] | None = Field(
-        None, description="How many animals there are, or how many of each kind"
+        None, title="Number of animals", description="How many animals there are, or how many of each kind"
     )
     options: dict[str, bool | int | float | str] = Field({}, description="Settings of the chosen tracker")
     appearance: bool = Field(True, description="BoxMOT's appearance trackers use what is learnt from the recording")

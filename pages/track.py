@@ -58,7 +58,7 @@ with left:
     counts = st.container()
     tracker = st.selectbox("Tracker", list(TRACKERS), list(TRACKERS).index(DEFAULT), lambda name: TRACKERS[name].title)
     with st.expander("Advanced"):
-        names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain"]
+        names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain", "workers"]
         segment = SegmentSettings(model=model, **{name: field(SegmentSettings, name) for name in names})
         names = ["appearance", "osnet"] if TRACKERS[tracker].takes_embeddings else []
         appearance = {name: field(LinkSettings, name) for name in names}

@@ -18,6 +18,12 @@ QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 Triple = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Word = Annotated[str, Field(min_length=1, max_length=255)]
+Crop = tuple[
+    Annotated[FiniteFloat, Field(title="Left")],
+    Annotated[FiniteFloat, Field(title="Top")],
+    Annotated[FiniteFloat, Field(title="Right")],
+    Annotated[FiniteFloat, Field(title="Bottom")],
+]
 Scale = Literal["auto", "setup", "crops", "axis"]
 
 
@@ -48,28 +54,28 @@ class View(Record):
     """`offset_s` is when this video shows a moment that all the views share. `keypoints` renames its own."""
 
     video: str
-    offset_s: FiniteFloat = 0
-    crop: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+    offset_s: FiniteFloat = Field(0, title="Offset (s)")
+    crop: Crop | None = None
     camera: str | None = None
     keypoints: dict[Word, Word] = {}  # noqa: RUF012
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.crop and not (self.crop[0] < self.crop[2] and self.crop[1] < self.crop[3]):
-            raise ValueError("a crop is left, top, right, bottom")
+            raise ValueError("a crop is left, top, right, bottom, with left less than right and top less than bottom")
         return self
 
 
 class CameraGroup(Record):
     """Without a calibration, the views are a top and a front one, in that order."""
 
-    name: Word
-    views: Annotated[tuple[View, ...], Field(min_length=2, max_length=MOST_VIEWS)]
+    name: Word = Field(title="Name of the trial")
+    views: Annotated[tuple[View, ...], Field(min_length=2, max_length=MOST_VIEWS, title="View")]
     calibration: tuple[Camera, ...] = ()
     scale: Scale = "auto"
-    mm_per_unit: Positive | None = None
-    min_confidence: Annotated[float, Field(ge=0, le=1)] = 0
-    max_error_px: Positive | None = None
+    mm_per_unit: Positive | None = Field(None, title="Millimetres in a unit")
+    min_confidence: Annotated[float, Field(ge=0, le=1, title="Least confidence")] = 0
+    max_error_px: Positive | None = Field(None, title="Most median error (px)")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -16,6 +16,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints, ValidationError
 
 from storage.errors import ADVICE, UserError
+from storage.wording import first_problem
 
 # Ids become file names, so a record from someone else's project must not be able to hold a path.
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z][0-9a-z-]{0,63}$")]
@@ -106,12 +107,3 @@ class Record(BaseModel):
     def write(self, path: Path) -> None:
         with atomic(path) as temporary:
             temporary.write_text(self.model_dump_json(indent=1), encoding="utf-8")
-
-
-def first_problem(error: ValidationError) -> str:
-    """A validation failure as one line: the field, what was expected and what came."""
-    problem = error.errors()[0]
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return message
-    return f"{'.'.join(map(str, problem['loc']))}: {message}, got {str(problem['input'])[:60]}"

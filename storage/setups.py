@@ -10,10 +10,11 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 from storage import bounds, schemas
 from storage.clocks import views_ahead
 from storage.errors import UserError
-from storage.files import Record, first_problem
+from storage.files import Record
 from storage.labels import Name
 from storage.project import Project
 from storage.videos import Video, list_videos
+from storage.wording import first_problem
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Seconds = Annotated[FiniteFloat, Field(ge=0)]
@@ -35,7 +36,7 @@ class Zone(Record):
 
 class Stimulus(Record):
     name: Name
-    time_s: Seconds
+    time_s: Seconds = Field(title="Time (s)")
 
 
 class Head(Record):
@@ -51,25 +52,25 @@ class Gaps(Record):
     """How missing keypoints are filled in."""
 
     method: Literal["time", "knn"]
-    longest_s: Positive = 0.5
+    longest_s: Positive = Field(0.5, title="Longest gap (s)")
     neighbours: Annotated[int, Field(ge=1, le=100)] = 5
 
 
 class Setup(Record):
     """Places are in pixels. `heads` has the individuals whose head and tail a person has exchanged."""
 
-    mm_per_px: Positive | None = None
+    mm_per_px: Positive | None = Field(None, title="Scale")
     mm_per_unit: Positive | None = None  # Of 3D coordinates, to which a picture's scale does not apply.
     is_3d: bool = Field(False, exclude=True)  # Read from the tracks, so that no unit can be given without knowing it.
     boundary: Circle | None = None
     landmarks: tuple[Point, ...] = ()
-    zones: Annotated[tuple[Zone, ...], Field(max_length=MOST_ZONES)] = ()
-    start_s: Seconds = 0.0
-    stop_s: Seconds | None = None
-    stimuli: tuple[Stimulus, ...] = ()
+    zones: Annotated[tuple[Zone, ...], Field(max_length=MOST_ZONES, title="Zone")] = ()
+    start_s: Seconds = Field(0.0, title="Trial starts (s)")
+    stop_s: Seconds | None = Field(None, title="Trial stops (s)")
+    stimuli: tuple[Stimulus, ...] = Field((), title="Stimulus")
     gaps: Gaps | None = None
     heads: dict[Name, Head] = {}  # noqa: RUF012
-    metadata: dict[Name, str] = {}  # noqa: RUF012
+    metadata: dict[Name, str] = Field({}, title="Column")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -172,7 +173,7 @@ def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     try:
         setup = Setup(**dict(old) | changes | {"metadata": metadata})
     except ValidationError as error:
-        raise UserError(f"The set-up of {video.name} was not changed: {first_problem(error)}.") from error
+        raise UserError(f"The set-up of {video.name} was not changed: {first_problem(error, Setup)}.") from error
     times = [setup.start_s, *(stimulus.time_s for stimulus in setup.stimuli)]
     if changes.keys() & {"start_s", "stimuli"} and max(times) >= video.duration_s:
         raise UserError(f"{video.name} lasts {video.duration_s:.6g} s, so it has no time {max(times):g} s.")

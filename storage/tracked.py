@@ -14,6 +14,7 @@ from storage.files import Record
 from storage.project import Project
 from storage.setups import WINDOW
 from storage.videos import Video, find_video, list_videos
+from storage.wording import worded
 
 
 def tracked_videos(project: Project) -> list[Video]:
@@ -29,7 +30,7 @@ def result_of(project: Project, video: Video) -> Segmentation:
     if is_withheld(project, video):
         raise UserError(
             f"The views of {video.name} have changed since its 3D was made. "
-            "Make it again under Cameras, or with octron-lab reconstruct."
+            f"Make it again under Cameras{worded(', or with octron-lab reconstruct', '')}."
         )
     if (segmentation := results.current_segmentation(project, video)) is None:
         raise UserError(f"{video.name} has not been tracked yet.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from octron_engine.behaviour.truth import UNWATCHED, Truth
+from octron_engine.behaviour.truth import Truth, unwatched
 from storage.errors import UserError
 from storage.videos import Video
 
@@ -130,12 +130,12 @@ def score_bouts(bouts: Mapping[Video, np.ndarray], truths: Mapping[Video, Truth]
     """The counts over all the videos, and what a reader needs to know about the frames behind them."""
     reviews = not any(truth.watched.any() for truth in truths.values())
     if reviews and not any(truth.reviewed.any() for truth in truths.values()):
-        raise UserError(f"Labels alone do not say where the behaviour was absent. {UNWATCHED}")
+        raise UserError(f"Labels alone do not say where the behaviour was absent. {unwatched()}")
     counts = sum((count(bouts[video], truth, reviews) for video, truth in truths.items()), Counts())
     notes = [note for truth in truths.values() for note in truth.notes]
     if reviews:
         unknown = "Only bouts that were reviewed are scored, so recall and the scores by frame are unknown."
-        return counts, [f"{unknown} {UNWATCHED}"]
+        return counts, [f"{unknown} {unwatched()}"]
     if any(len(truth.points) for truth in truths.values()):
         notes.append("Point events have no length, so they count by event and not by frame.")
     return counts, [f"{counts.watched:,} of {sum(v.frame_count for v in truths):,} frames are scored.", *notes]

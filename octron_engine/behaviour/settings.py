@@ -30,7 +30,7 @@ class Measure(Settings):
     subject: Who
     partner: Who
     partner_point: PartnerPoint = "nearest"
-    min_confidence: Fraction = 0
+    min_confidence: Fraction = Field(0, title="Least confidence")
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -38,15 +38,15 @@ class Measure(Settings):
 
 
 class Rule(Settings):
-    max_distance: Distance
-    min_frames: Count
-    margin: Margin = 0
+    max_distance: Distance = Field(title="Nearer than")
+    min_frames: Count = Field(title="For at least (frames)")
+    margin: Margin = Field(0, title="Merge within (frames)")
 
 
 class Recipe(Settings):
     """How a set of events is computed: by a `rule`, or by the stored classifier of that id."""
 
-    behavior: Name = BEHAVIOR
+    behavior: Name = Field(BEHAVIOR, title="Call them")
     measure: Measure
     rule: Rule | None = None
     classifier: Annotated[str, Field(pattern=r"^[0-9a-f]+$")] | None = None
@@ -63,5 +63,5 @@ class Grid(Settings):
     """What a sweep tries. Without `distances`, the paper's for its strategies, and otherwise some to suit the data."""
 
     distances: Annotated[tuple[Distance, ...], Field(max_length=50)] = ()
-    min_frames: Annotated[tuple[Count, ...], Field(min_length=1, max_length=12)] = MIN_FRAMES
+    min_frames: Annotated[tuple[Count, ...], Field(min_length=1, max_length=12, title="Least frames")] = MIN_FRAMES
     margins: Annotated[tuple[Margin, ...], Field(min_length=1, max_length=12)] = MARGINS

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,21 @@ from storage.events import events_table, observed_spans, read_events
 from storage.marks import Mark, read_marks
 from storage.project import Project
 from storage.videos import Video, list_videos
+from storage.wording import worded
 
 BY_PEOPLE = ("labels", "boris")
 ENDS = ["start_frame", "stop_frame"]
-UNWATCHED = "Mark the stretches that were watched in full, on the Events page or with: octron-lab watched"
+_where_to_mark = partial(worded, "on the Events page or with: octron-lab watched", "on the Events page.")
 # A bout finds an event only if it is at most this many times as long, as with the usual IoU of a half, plus a slack.
 LONGER = 2
 SLACK_S = 1.0  # People's ends are this inexact.
 POINT_SLACK_S = 5.0  # A point marks one moment of an act whose length nobody noted.
+
+
+def unwatched() -> str:
+    return f"Mark the stretches that were watched in full, {_where_to_mark()}"
+
+
 MOST_SLACK = 0.1  # Of the trial, so that the slack does not cover a short clip.
 
 
@@ -125,7 +132,7 @@ def read_truth(project: Project, video: Video, behaviors: Sequence[str], pair: C
             said, spans = observed, ", ".join(f"{first} to {last}" for first, last in runs(observed))
             notes.append(
                 f"{video.name} is taken as watched for as long as it was observed in BORIS, frames {spans}. "
-                "If more or less was watched, mark that on the Events page or with: octron-lab watched"
+                f"If more or less was watched, mark that {_where_to_mark()}"
             )
         watched &= False if said is None else said
     reviewed = reviewed_frames(video, marks, behaviors, pair) & inside
@@ -174,7 +181,7 @@ def watched_truths(
     """As `read_truths`, for work that needs to know what was missed."""
     truths = read_truths(project, videos, behaviors, pair)
     if not any(Tally(truth.watched).within(truth.events).any() for truth in truths.values()):
-        raise UserError(f"No labelled event lies in a stretch that is known to have been watched. {UNWATCHED}")
+        raise UserError(f"No labelled event lies in a stretch that is known to have been watched. {unwatched()}")
     return truths
 
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError, validate_call
 
 from storage.errors import UserError
-from storage.files import first_problem
 from storage.project import Project
 from storage.videos import find_video
+from storage.wording import first_problem
 
 Entry = TypeVar("Entry")
 
@@ -43,7 +43,7 @@ class Lazy:
         try:
             return validate_call(config={"arbitrary_types_allowed": True})(self.load())(project, **values, **given)
         except ValidationError as error:
-            raise UserError(f"{self.target.partition(':')[2]} cannot take that ({first_problem(error)}).") from error
+            raise UserError(f"That cannot be used: {first_problem(error)}.") from error
 
 
 class Registry(dict[str, Entry]):

@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 
 from octron_engine.behaviour.detect import ensure_events
 from octron_engine.exchange.export_request import ExportRequest
-from octron_engine.exchange.import_request import SAME_RATE, ImportRequest, ImportResult, matching_video, same_file
+from octron_engine.exchange.import_request import (
+    SAME_RATE,
+    ImportRequest,
+    ImportResult,
+    matching_video,
+    rate_option,
+    same_file,
+    video_option,
+)
 from octron_engine.formats import boris
 from octron_engine.formats.boris import Media, Observation, Player, ScoredEvent
 from octron_engine.video import pictures
@@ -23,6 +31,7 @@ from storage.events import Event, observed_note, read_events, save_events
 from storage.files import file_name
 from storage.project import Project
 from storage.videos import Video, locate
+from storage.wording import option
 
 ROUNDING_S = 0.0005  # BORIS keeps milliseconds.
 SLACK_S = 1.0  # Players differ this much on where a file ends.
@@ -116,8 +125,8 @@ def _chosen(request: ImportRequest, observations: list[Observation]) -> list[tup
         return pairs
     listing = _listing([stretch for stretch, _ in pairs] or found) or "; ".join(own.id for own in observations)
     raise UserError(
-        f"Say which video (--video) or observation (--observation) of {request.path.name} to import. "
-        f"It has: {listing or 'no events'}."
+        f"Say which video ({video_option()}) or observation ({option('--observation', 'BORIS observation')}) "
+        f"of {request.path.name} to import. It has: {listing or 'no events'}."
     )
 
 
@@ -170,7 +179,10 @@ def _end(events: list[ScoredEvent]) -> float:
 def _check(request: ImportRequest, stretch: Stretch, target: Target, end: float) -> None:
     if isinstance(target, str):
         if not (request.fps or stretch.media.fps):
-            raise UserError(f"The project has no video {target}. Name the video (--video), or give its rate (--fps).")
+            raise UserError(
+                f"The project has no video {target}. "
+                f"Name the video ({video_option()}), or give its rate ({rate_option()})."
+            )
     elif target.location and end * _clock(target, stretch.media) > target.duration_s + SLACK_S:
         raise UserError(f"{stretch.observation.id} has an event at {end:g} s, after the end of {target.name}.")
 

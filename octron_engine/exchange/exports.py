@@ -14,6 +14,7 @@ from storage.files import atomic
 from storage.project import Project
 from storage.tracked import tracked_videos
 from storage.videos import Video, list_videos, unused_name
+from storage.wording import option
 
 
 def check_target(path: Path, *suffixes: str) -> None:
@@ -44,7 +45,8 @@ def export(
         _into_folder(request, kind, out)
         return out
     if kind.per_video and len(request.videos) > 1:
-        raise UserError(f"A {name} file holds one video. Name one (--video), or give a folder to write to.")
+        which = option("--video", "Videos")
+        raise UserError(f"A {name} file holds one video. Name one ({which}), or give a folder to write to.")
     check_target(out, kind.suffix)
     with atomic(out) as temporary:
         if kind.per_video:
@@ -72,7 +74,8 @@ def _chosen(
     if not (videos := list(dict.fromkeys(named or exportable(project, kind)))):
         raise UserError("No video has been tracked yet." if kind.needs_tracks else "The project has no videos yet.")
     if kind.whole_project and len(videos) < len(list_videos(project)):
-        raise UserError("A bundle holds every video's results, so it cannot be limited to some (--video).")
+        which = option("--video", "Videos")
+        raise UserError(f"A bundle holds every video's results, so it cannot be limited to some ({which}).")
     if solid := [video for video in videos if kind.flat and is_3d(project, video)]:
         names = ", ".join(video.name for video in solid)
         problem = f"This format cannot hold the 3D coordinates of {names}. Use csv, netcdf or deeplabcut for those."

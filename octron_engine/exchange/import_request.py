@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Literal
 
@@ -12,10 +13,14 @@ from storage.errors import UserError
 from storage.files import file_name
 from storage.project import Project
 from storage.videos import Video, list_videos
+from storage.wording import option
 
 SAME_RATE = 2e-3  # Frame rates this near, relatively, are one: 29.97 is often written as 30.
 Purpose = Literal["results", "annotations"]
 Counted = Literal["individuals", "frames", "keypoints", "points", "detections", "masks", "events", "models"]
+
+video_option = partial(option, "--video", "Its video")
+rate_option = partial(option, "--fps", "Frames/s, without a video")
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ def matching_video(project: Project, path: str) -> Video | None:
         tail = "/" + "/".join(path.replace("\\", "/").split("/")[-2:])
         closer = [v for v in found if v.location and v.location.absolute.replace("\\", "/").endswith(tail)]
         if len(closer) != 1:
-            raise UserError(f"{path} could be {' or '.join(video.name for video in found)}. Say which (--video).")
+            raise UserError(
+                f"{path} could be {' or '.join(video.name for video in found)}. Say which ({video_option()})."
+            )
         return closer[0]
     return found[0] if found else None

@@ -7,7 +7,7 @@ import numpy as np
 from octron_engine.annotate.keypoints import in_picture, skeleton
 from octron_engine.core.objects import declarations
 from octron_engine.core.resizing import Resizing
-from octron_engine.exchange.import_request import ImportRequest, ImportResult
+from octron_engine.exchange.import_request import ImportRequest, ImportResult, video_option
 from octron_engine.formats import deeplabcut, long_table
 from octron_engine.formats.poses import KeypointLabels
 from octron_engine.video.file_pixels import from_file
@@ -100,7 +100,7 @@ def _labels(project: Project, everyone: list[tuple[str, KeypointLabels]]) -> dic
 def _only_video(project: Project, path: Path) -> Video:
     videos = list_videos(project)
     if len(videos) != 1:
-        raise UserError(f"Say which video {path.name} labels (--video)." if videos else "Add the video first.")
+        raise UserError(f"Say which video {path.name} labels ({video_option()})." if videos else "Add the video first.")
     return videos[0]
 
 
@@ -130,7 +130,9 @@ def _videos(project: Project, path: Path, folders: set[str], video: Video | None
         if len(matches) == 1:
             videos[folder] = matches[0]
         elif not video:
-            raise UserError(f"{path.name} labels the video {folder}. Add it, or say which video that is (--video).")
+            raise UserError(
+                f"{path.name} labels the video {folder}. Add it, or say which video that is ({video_option()})."
+            )
     if video and not videos:
         raise UserError(f"{path.name} labels several videos, and none is named like {video.name}.")
     return videos

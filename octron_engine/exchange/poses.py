@@ -10,7 +10,14 @@ import pandas as pd
 from pydantic import JsonValue
 
 from octron_engine.exchange.export_request import ExportRequest, seen
-from octron_engine.exchange.import_request import SAME_RATE, ImportRequest, ImportResult, matching_video
+from octron_engine.exchange.import_request import (
+    SAME_RATE,
+    ImportRequest,
+    ImportResult,
+    matching_video,
+    rate_option,
+    video_option,
+)
 from octron_engine.formats import anipose, deeplabcut, long_table, mot, sleap
 from octron_engine.formats.poses import MOST_POINTS, PoseFile
 from octron_engine.track.adopt import store_poses
@@ -48,7 +55,7 @@ def recording_for(
         if not (fps := request.fps or (video and video.fps) or stated_fps):
             raise UserError(
                 f"{source} does not state a frame rate, and the project has no video {name}. "
-                "Name the video (--video), or give the rate (--fps)."
+                f"Name the video ({video_option()}), or give the rate ({rate_option()})."
             )
         log.info("%s has no video file at hand: it goes to the recording %s, at %g frames/s", source, name, fps)
         return absent_video(project, video.name if video else name, max(frames, stated_frames), fps, size)

@@ -10,7 +10,7 @@ from octron_engine.formats.poses import LONE, PoseFile, by_frame, labelled
 from octron_engine.formats.table import TableHeader, find_header, read_columns
 from storage.cameras import Camera
 from storage.errors import UserError
-from storage.files import first_problem
+from storage.wording import first_problem
 
 MOST_BYTES = 1_000_000  # Of a calibration.
 

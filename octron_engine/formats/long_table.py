@@ -9,6 +9,7 @@ from octron_engine.core.resizing import Resizing
 from octron_engine.formats.poses import KeypointLabels, PoseFile, Values, frame_numbers, labelled
 from octron_engine.formats.table import TableHeader, find_header, read_columns, read_table
 from storage.errors import UserError
+from storage.wording import option
 
 _ALSO = {"keypoint": "bodypart", "body_part": "bodypart", "likelihood": "confidence", "interpolated": "filled"}
 _AXES = ("x", "y", "z", "confidence")
@@ -83,7 +84,8 @@ def read_reference(path: str | Path, bodypart: str | None = None, stretch: Resiz
     rows = read_table(Path(path), ("frame", "individual", "x", "y"))
     parts = list(dict.fromkeys(row.cells.get("bodypart", "") for row in rows))
     if bodypart not in parts and (bodypart or len(parts) > 1):
-        raise UserError(f"Choose one of the body parts in {Path(path).name} (--bodypart): {', '.join(parts[:20])}.")
+        which = option("--bodypart", "Body part")
+        raise UserError(f"Choose one of the body parts in {Path(path).name} ({which}): {', '.join(parts[:20])}.")
     found: dict[tuple[int, str], tuple[float, float]] = {}
     for row in rows:
         if row.has("x", "y") and bodypart in (None, row.cells.get("bodypart")):

@@ -23,6 +23,7 @@ from octron_engine.formats.poses import LONE, PoseFile, Values, frame_numbers, l
 from storage.errors import UserError
 from storage.files import file_name
 from storage.keypoints import Pose
+from storage.wording import option
 
 _MATLAB = ("track", "xy", "node", "frame")
 _INSTANCE = ["instance_id", "instance_type", "frame_id", "skeleton", "track", "from_predicted", "point_id_start"]
@@ -85,7 +86,8 @@ def _project(file: h5py.File, name: str, video: str | None) -> PoseFile:
     if len(used := sorted(set(rows.video))) > 1:
         used = [at for at in used if video and Path(videos[at]).stem == Path(video).stem]
     if len(used) != 1:
-        raise UserError(f"{name} needs the name of one of its videos (--video): {', '.join(videos[:20]) or 'none'}.")
+        which = option("--video", "Its video")
+        raise UserError(f"{name} needs the name of one of its videos ({which}): {', '.join(videos[:20]) or 'none'}.")
     rows, note = rows[rows.video == used[0]].sort_values("instance_type", kind="stable"), ""
     rows = rows[~rows.instance_id.isin(rows.from_predicted[rows.instance_type == slp.InstanceType.USER])]
     if (rows.track < 0).all() and rows.duplicated(["frame_idx", "instance_type"]).any():

@@ -22,7 +22,8 @@ import pyarrow.csv as arrow_csv
 from pydantic import ValidationError
 
 from storage.errors import UserError
-from storage.files import Record, first_problem
+from storage.files import Record
+from storage.wording import first_problem
 
 if TYPE_CHECKING:
     import pandas as pd

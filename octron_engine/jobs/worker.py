@@ -12,6 +12,7 @@ from octron_engine.jobs.store import Job, Status, list_jobs, load_job
 from octron_engine.jobs.tasks import TASKS
 from storage.errors import UserError
 from storage.project import Project
+from storage.wording import for_the_screen
 
 REPORT_EVERY_S = 0.25
 
@@ -72,4 +73,5 @@ if __name__ == "__main__":
     start_logging()
     opened = Project.open(sys.argv[1])
     own = load_job(opened, sys.argv[2])
-    own.report(run(opened, own))
+    with for_the_screen():
+        own.report(run(opened, own))

@@ -23,19 +23,19 @@ from storage.bounds import reach
 from storage.cameras import Camera, CameraGroup, Correspondence, Reconstruction, ViewError
 from storage.derived import stamp
 from storage.errors import UserError
-from storage.files import first_problem
 from storage.keypoints import Pose
 from storage.project import Project
 from storage.setups import read_setup, update_setup
 from storage.tracked import tracked_videos
 from storage.videos import Video, find_video, list_videos
+from storage.wording import first_problem
 
 
 def camera_group(**values: Any) -> CameraGroup:
     try:
         return CameraGroup(**values)
     except ValidationError as error:
-        raise UserError(f"These views cannot be grouped: {first_problem(error)}.") from error
+        raise UserError(f"These views cannot be grouped: {first_problem(error, CameraGroup)}.") from error
 
 
 def named_camera(calibration: Sequence[Camera], video: str) -> Camera | None:

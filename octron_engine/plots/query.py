@@ -9,6 +9,7 @@ from octron_engine.plots.charts import Chart, styled, text
 from octron_engine.tables import sql as views
 from storage.errors import UserError
 from storage.project import Project
+from storage.wording import worded
 
 Kind = Literal["table", "scatter", "line", "bar", "box", "histogram"]
 MODES = {"scatter": "markers", "line": "lines"}
@@ -21,7 +22,8 @@ def query(
     notes: list[str] = []
     result = views.query(project, sql, max_rows=MOST_ROWS + 1, warn=notes.append)
     if len(result) > MOST_ROWS:
-        notes.append(f"Only the first {MOST_ROWS:,} rows are here; the sql command with --format csv gives all.")
+        whole = worded("the sql command with --format csv", "“Download CSV” on the SQL page")
+        notes.append(f"Only the first {MOST_ROWS:,} rows are here; {whole} gives all.")
     kept = result.slice(0, MOST_ROWS).rename_columns(views.distinct_names(result.column_names))
     rows = kept.to_pandas(integer_object_nulls=True)
     if kind == "table":

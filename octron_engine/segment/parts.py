@@ -31,6 +31,7 @@ from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
+from storage.wording import worded
 
 log = logging.getLogger(__name__)
 PARTS_A_GPU_WORKER = 8  # Fewer would not repay starting it.
@@ -163,7 +164,8 @@ def _shared(
         while busy:
             yield collected(0.5)
     except BrokenExecutor as error:
-        raise UserError("A worker process died, perhaps for lack of memory. Track again with --workers 1.") from error
+        alone = worded("--workers 1", "1 in “Workers”, under Advanced")
+        raise UserError(f"A worker process died, perhaps for lack of memory. Track again with {alone}.") from error
     finally:
         cv2.setNumThreads(all_threads)
         pool.shutdown(kill_workers=True)

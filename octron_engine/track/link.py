@@ -25,6 +25,7 @@ from storage.errors import UserError
 from storage.files import new_id, now
 from storage.individuals import update_individuals
 from storage.labels import Label
+from storage.wording import option
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
     kinds = animal_kinds(labels)
     if isinstance(animals, int):
         if len(kinds) > 1:
-            example = " ".join(f"--animals {kind}=N" for kind in kinds)
+            example = " ".join(option(f"--animals {kind}=N", f"Number of animals ({kind})") for kind in kinds)
             raise UserError(f"The model knows several kinds of animal, so give a count for each: {example}.")
         return dict.fromkeys(kinds, animals)
     if unknown := (animals or {}).keys() - kinds:

@@ -19,6 +19,7 @@ from octron_engine.video.pixels import SAMPLED, Levels, deep_pixels, is_deep, le
 from octron_engine.video.reader import evenly_spaced
 from storage import schemas
 from storage.errors import UserError
+from storage.wording import worded
 
 log = logging.getLogger(__name__)
 MAX_SIDE = 16_384
@@ -64,7 +65,8 @@ def _check_size(path: Path, width: int, height: int) -> None:
 
 def _even_times(path: Path, count: int, fps: float | None) -> tuple[np.ndarray, float]:
     if not fps:
-        raise UserError(f"{path.name} does not state its frame rate. Add it again and give the rate (--fps).")
+        where = worded("--fps", "“True frame rate”, under Advanced")
+        raise UserError(f"{path.name} does not state its frame rate. Add it again and give the rate ({where}).")
     return np.arange(count) / fps, fps
 
 

@@ -18,8 +18,9 @@ from pages.widgets import jobs
 from pages.widgets.layers import Json, Layer, Overlay, spans
 from storage.annotations import Annotations, Entry, Keypoint, Skeleton, newest_keypoints
 from storage.errors import UserError
-from storage.files import first_problem, new_id
+from storage.files import new_id
 from storage.labels import Colour, ObjectKey, Role
+from storage.wording import first_problem
 
 Coordinate = Annotated[float, Field(gt=-1e6, lt=1e6)]
 Point = tuple[Coordinate, Coordinate]

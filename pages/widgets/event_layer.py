@@ -13,8 +13,8 @@ from storage import results
 from storage.cameras import is_withheld
 from storage.errors import UserError
 from storage.events import read_events
-from storage.files import first_problem
 from storage.marks import Mark, add_mark, read_marks
+from storage.wording import first_problem
 
 
 @dataclass

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import streamlit as st
+from pydantic import ValidationError
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
@@ -13,6 +14,7 @@ from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.errors import UserError
 from storage.project import Project
+from storage.wording import first_problem, for_the_screen
 
 Option = TypeVar("Option")
 _STYLE = """<style>
@@ -28,10 +30,13 @@ h1 { padding: 0 !important; }
 
 @contextmanager
 def explained() -> Iterator[None]:
-    try:
-        yield
-    except (UserError, OSError) as error:
-        st.error(plain(error))
+    with for_the_screen():
+        try:
+            yield
+        except (UserError, OSError) as error:
+            st.error(plain(error))
+        except ValidationError as error:
+            st.error(plain(f"That cannot be used: {first_problem(error)}."))
 
 
 def begin(title: str) -> tuple[DeltaGenerator, Project]:

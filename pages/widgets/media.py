@@ -16,6 +16,7 @@ from octron_engine.video.reader import frame_times
 from octron_engine.video.stills import stills_of
 from pages.widgets.layers import Layer
 from storage.errors import UserError
+from storage.wording import for_the_screen
 
 KEPT_LAYERS = 64
 MOST_OVERLAY_FRAMES = 256
@@ -41,7 +42,8 @@ def _route(path: str, answer: Callable[[Layer, Request, bytes], Response], metho
         if layer is None:
             return PlainTextResponse("This page is out of date. Reload it.", 404)
         try:
-            return await run_in_threadpool(answer, layer, request, await request.body())
+            with for_the_screen():
+                return await run_in_threadpool(answer, layer, request, await request.body())
         except (UserError, OSError) as error:
             return PlainTextResponse(str(error), 400)
 

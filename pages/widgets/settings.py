@@ -5,13 +5,14 @@ from typing import Any
 import streamlit as st
 
 from octron_engine.settings import Settings
+from storage.wording import label_of
 
 
 def field(settings: type[Settings], name: str, current: Settings | None = None) -> Any:
     info, schema = settings.model_fields[name], settings.model_json_schema()["properties"][name]
     value = getattr(current, name) if current else info.default
     schema |= schema.get("anyOf", [{}])[0]
-    common: dict[str, Any] = {"label": info.title or name.replace("_", " ").capitalize(), "help": info.description}
+    common: dict[str, Any] = {"label": label_of(settings, [name]), "help": info.description}
     if "enum" in schema:
         return st.selectbox(options=schema["enum"], index=schema["enum"].index(value), **common)
     if schema["type"] == "boolean":

@@ -24,6 +24,7 @@ from octron_engine.settings import SegmentSettings, TrainSettings
 from octron_engine.video.container import Image
 from storage.errors import UserError
 from storage.evaluation import Frames
+from storage.wording import option
 
 log = logging.getLogger(__name__)
 MEMORY_BYTES = 1e9  # For the training frames at working scale.
@@ -31,7 +32,8 @@ MEMORY_BYTES = 1e9  # For the training frames at working scale.
 
 def check(settings: TrainSettings, progress: object) -> None:
     if settings.weights:
-        raise UserError("The compact model always trains from scratch; --weights is for the YOLO models.")
+        weights = option("--weights", "Weights")
+        raise UserError(f"The compact model always trains from scratch; {weights} is for the YOLO models.")
 
 
 def fit(training: Training) -> None:

@@ -25,6 +25,7 @@ from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 from storage.files import atomic
 from storage.videos import Video
+from storage.wording import option
 
 RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
 PAPER = {
@@ -64,7 +65,8 @@ def pretrained(name: str, progress: Progress) -> Path:
         except (OSError, HTTPException) as error:  # The second is for a download that stops early.
             raise UserError(
                 f"The pretrained weights {path.name} could not be downloaded from {RELEASE}. "
-                "Give a weights file (--weights FILE.pt), or train from scratch (--scratch)."
+                f"Give a weights file ({option('--weights FILE.pt', 'Weights')}), "
+                f"or train from scratch ({option('--scratch', 'Train from scratch')})."
             ) from error
     return path
 
