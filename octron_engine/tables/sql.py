@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from octron_engine.tables.views import VIEWS, Reading
 from storage.project import Project
-from storage.sandbox import Parameters, execute
+from storage.sandbox import Parameters, Use, execute
 
 TIME_LIMIT_S = 120
 _CATALOGUE = {"show", "information_schema", "duckdb_tables", "duckdb_views", "duckdb_columns"}
@@ -17,9 +17,17 @@ Warn = Callable[[str], object] | None
 
 
 def stream(
-    project: Project, sql: str, parameters: Parameters = (), time_limit_s: float = TIME_LIMIT_S, warn: Warn = None
+    project: Project,
+    sql: str,
+    parameters: Parameters = (),
+    time_limit_s: float = TIME_LIMIT_S,
+    warn: Warn = None,
+    use: Use = "data",
 ) -> AbstractContextManager[pa.RecordBatchReader]:
-    """The result of one query, batch by batch. `warn` is told of each result that is withheld from it."""
+    """The result of one query, batch by batch. `warn` is told of each result that is withheld from it.
+
+    For the `use` "display", every column that is not a number or a truth value comes as text.
+    """
     words, reading = set(re.findall(r"\w+", sql.lower())), Reading(project)
     views = {name: view(reading) for name, view in VIEWS.items() if name in words}
     if words & _CATALOGUE:
@@ -27,14 +35,19 @@ def stream(
     if warn:
         for omission in dict.fromkeys(reading.omissions):
             warn(omission)
-    return execute(sql, parameters, views, time_limit_s)
+    return execute(sql, parameters, views, time_limit_s, use)
 
 
 def query(
-    project: Project, sql: str, parameters: Parameters = (), max_rows: int | None = None, warn: Warn = None
+    project: Project,
+    sql: str,
+    parameters: Parameters = (),
+    max_rows: int | None = None,
+    warn: Warn = None,
+    use: Use = "data",
 ) -> pa.Table:
     """Run a query over the project's views, keeping the first `max_rows` rows if given."""
-    with stream(project, sql, parameters, warn=warn) as reader:
+    with stream(project, sql, parameters, warn=warn, use=use) as reader:
         batches, count = [], 0
         for batch in reader:
             batches.append(batch)
