@@ -8,7 +8,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.analysis.selection import animals
-from pages.widgets import jobs, layout, session
+from pages.widgets import choices, jobs, layout, session
+from pages.widgets.choices import kept
 from pages.widgets.settings import field
 from pages.widgets.text import plain, stop_with
 from storage import derived
@@ -62,22 +63,33 @@ def choose_rows(project: Project, video: Video, one: bool = False) -> dict[str, 
     if not names:
         stop_with("No animal was tracked within this video's trial window.")
     left, right = st.columns([2, 3], gap="large")
-    if one:
-        rows: dict[str, Any] = {"individuals": [left.selectbox("Individual", names)]}
-    else:
-        rows = {"individuals": left.multiselect("Individuals", names, placeholder=f"All {len(names)}")}
-    first, last = right.slider("Time (s)", float(start), stop, (float(start), stop), min(0.1, (stop - start) / 10))
+    with left:
+        if one:
+            chosen: list[str] | None = [st.selectbox("Individual", names, **kept("individual", video.id))]
+        else:
+            chosen = choices.several("Individuals", names, "individuals", video.id)
+    whole, step = (float(start), stop), min(0.1, (stop - start) / 10)
+    first, last = right.slider("Time (s)", *whole, whole, step, **kept("time", video.id, *whole))
+    if chosen == []:
+        stop_with("Choose some individuals, or All.")
+    rows: dict[str, Any] = {"individuals": chosen or []}
     return rows | ({"start_s": first} if first > start else {}) | ({"stop_s": last} if last < stop - 0.05 else {})
 
 
 def choose_videos(videos: Sequence[Video], video: Video) -> list[str]:
     """The chosen video first, and any to pool with it."""
     others = [other.name for other in videos if other != video]
-    return [video.name, *(st.multiselect("Pool with", others, placeholder="No other video") if others else ())]
+    if not others:
+        return [video.name]
+    return [video.name, *st.multiselect("Pool with", others, placeholder="No other video", **kept("pool", video.id))]
 
 
 def choose_moment(place: DeltaGenerator, project: Project, video: Video, rows: dict[str, Any]) -> float:
     """A time within the range that `choose_rows` gave."""
     start, stop = read_setup(project, video).window(video)
     start, stop = float(rows.get("start_s", start)), float(rows.get("stop_s", stop)) - 1 / video.fps
-    return place.slider("Moment (s)", start, stop, start, 1 / video.fps, "%.2f") if stop > start else start
+    if stop <= start:
+        return start
+    return place.slider(
+        "Moment (s)", start, stop, start, 1 / video.fps, "%.2f", **kept("moment", video.id, start, stop)
+    )
