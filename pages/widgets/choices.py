@@ -25,12 +25,13 @@ def resume() -> None:
         _tabs.move_to_end(state.tab)
         if len(_tabs) > KEPT_TABS:
             _tabs.popitem(last=False)
+    state.kept.update({key: state[key] for key in state.kept if key in state})
     if st.query_params.get("tab") != state.tab:
         st.query_params["tab"] = state.tab
 
 
 def key_of(*name: object) -> str:
-    """Where `st.session_state` has a kept value. Setting it there, before its widget is drawn, changes the widget."""
+    """Where `st.session_state` has a kept value, which after a reload is put back there."""
     key, state = "/".join(map(str, name)), st.session_state
     memory = state.setdefault("kept", {})
     if key in state:
@@ -48,9 +49,19 @@ def kept(*name: object) -> dict[str, Any]:
     return {"key": key_of(*name), "persist_state": "session"}
 
 
+def recall(*name: object) -> Any:
+    """The value that is kept under a name, or None."""
+    return st.session_state.get(key_of(*name))
+
+
+def remember(value: object, *name: object) -> None:
+    """Keep a value. If it is a widget's, do so in a callback or before the widget is drawn."""
+    st.session_state[key_of(*name)] = st.session_state.kept[key_of(*name)] = value
+
+
 def optional(label: str, options: Iterable[Any], *name: object, **more: Any) -> Any:
     """One of the options or, at first, None. A choice that has gone stays chosen, for its user to refuse it."""
-    listed, chosen = list(options), st.session_state.get(key_of(*name))
+    listed, chosen = list(options), recall(*name)
     listed += [chosen] * (chosen is not None and chosen not in listed)
     return st.selectbox(label, listed, None, disabled=not listed, **kept(*name), **more)
 

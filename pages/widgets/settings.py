@@ -8,11 +8,12 @@ from octron_engine.settings import Settings
 from storage.wording import label_of
 
 
-def field(settings: type[Settings], name: str, current: Settings | None = None) -> Any:
+def field(settings: type[Settings], name: str, current: Settings | None = None, **more: Any) -> Any:
     info, schema = settings.model_fields[name], settings.model_json_schema()["properties"][name]
     value = getattr(current, name) if current else info.default
     schema |= schema.get("anyOf", [{}])[0]
     common: dict[str, Any] = {"label": label_of(settings, [name]), "help": info.description}
+    common |= more
     if "enum" in schema:
         return st.selectbox(options=schema["enum"], index=schema["enum"].index(value), **common)
     if schema["type"] == "boolean":
