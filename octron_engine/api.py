@@ -28,10 +28,12 @@ from octron_engine.track.review import EditAction
 from octron_engine.trajectories.loader import Trajectories
 from octron_engine.video.add import add_videos
 from octron_engine.video.reader import frame_times
+from octron_engine.workflows.remove import Removed, remove
+from octron_engine.workflows.restore import Restored, list_steps, restore, taken_back
 from storage import lake
 from storage.detections import Segmentation
 from storage.edits import Edit
-from storage.errors import UserError
+from storage.errors import Unconfirmed, UserError
 from storage.masks import Mask
 from storage.project import MANIFEST, Project
 from storage.setups import update_setups
@@ -45,7 +47,8 @@ if TYPE_CHECKING:
     from octron_engine.annotate.annotate import AnnotateResult
     from octron_engine.segment.train import TrainedModel
 
-__all__ = ["Masks", "Results", "Study", "UserError"]
+__all__ = ["Masks", "Results", "Study", "Unconfirmed", "UserError"]
+Names = str | Iterable[str]
 
 
 class Masks:
@@ -160,7 +163,10 @@ class Study(Results):
         return self.videos()
 
     def import_(self, path: str | Path, video: str | None = None, **options: Any) -> ImportResult:
-        """Another tool's file. `options` are `fps`, `purpose`, `observation`, `min_confidence` and `split`."""
+        """Another tool's file. `options` are `fps`, `purpose`, `observation`, `min_confidence` and `split`.
+
+        It raises `Unconfirmed` instead of replacing proofread tracks, unless you pass `replace=True`.
+        """
         return import_path(self.project, path, video, **options, progress=self.progress)
 
     def annotate(self, video: str, prompts: pd.DataFrame | str | Path, **settings: object) -> "AnnotateResult":
@@ -179,11 +185,14 @@ class Study(Results):
 
         return train(self.project, TrainSettings.of(**settings), self.progress)
 
-    def track(self, *videos: str, **settings: object) -> pd.DataFrame:
-        """Segment and link these videos, by default all. Gives the `quality` view."""
+    def track(self, *videos: str, replace: bool = False, **settings: object) -> pd.DataFrame:
+        """Segment and link these videos, by default all that are not finished. Gives the `quality` view.
+
+        It raises `Unconfirmed` instead of replacing proofread tracks, unless you pass `replace=True`.
+        """
         from octron_engine.track.track import track
 
-        summarised(track(self.project, self._find(videos), TrackSettings.of(**settings), self.progress))
+        summarised(track(self.project, self._find(videos), TrackSettings.of(**settings), self.progress, replace))
         return self.sql("select * from quality order by video")
 
     def edit(self, video: str, action: EditAction, *names: str, first: int = 0, last: int | None = None) -> Edit:
@@ -203,3 +212,18 @@ class Study(Results):
         table = [*ANALYSES[analysis].derivation.tables][-1]
         parts = (lake.part(self.project, table, find_video(self.project, name)) for name in done.computed + done.kept)
         return pd.concat((lake.read(part).to_pandas() for part in parts), ignore_index=True)
+
+    def remove(self, *videos: str, model: Names = (), annotator: Names = (), name: Names = ()) -> Removed:
+        """Remove videos or 3D trials, models, annotators and lasting names. A linked file is never touched."""
+        others = ([own] if isinstance(own, str) else list(own) for own in (model, annotator, name))
+        return remove(self.project, videos, *others)
+
+    def history(self, video: str | None = None) -> pd.DataFrame:
+        """A row for each step that added, replaced or removed something, newest first."""
+        undone = taken_back(steps := list_steps(self.project, video))
+        rows = [(own.name, own.time, own.author, own.title, own.lines, own.id in undone) for own in steps]
+        return pd.DataFrame(rows, columns=["step", "time", "author", "title", "changes", "taken_back"])
+
+    def restore(self, step: str) -> Restored:
+        """Take back a step of `history()`. That is a step too, and can be taken back."""
+        return restore(self.project, step)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, JsonValue
 
-from storage import earlier_stamps
+from storage import earlier_stamps, history
 from storage.files import Record
 from storage.project import Project
 
@@ -12,7 +12,7 @@ from storage.project import Project
 class Chosen(Record):
     """For each analysis, the settings that differ from its defaults."""
 
-    settings: dict[str, dict[str, JsonValue]]
+    settings: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012
 
 
 def chosen_settings(project: Project) -> dict[str, dict[str, JsonValue]]:
@@ -29,4 +29,4 @@ def choose_settings(project: Project, name: str, settings: BaseModel) -> None:
     with project.lock("settings"):
         chosen, own = chosen_settings(project), settings.model_dump(mode="json", exclude_defaults=True)
         if own != chosen.get(name, {}):
-            Chosen(settings=chosen | {name: own}).write(project.analyses / "settings.json")
+            history.write(project, project.analyses / "settings.json", Chosen(settings=chosen | {name: own}))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from storage import history
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -21,7 +22,7 @@ class Arena(Record):
 
 
 class Arenas(Record):
-    arenas: tuple[Arena, ...]
+    arenas: tuple[Arena, ...] = ()
 
 
 def _path(project: Project, video: Video) -> Path:
@@ -35,4 +36,5 @@ def read_arenas(project: Project, video: Video) -> tuple[Arena, ...]:
 def save_arenas(project: Project, video: Video, arenas: list[Arena]) -> None:
     if len({arena.name for arena in arenas}) < len(arenas) or len(arenas) > MOST_ARENAS:
         raise UserError(f"Give each arena a name of its own, and a video at most {MOST_ARENAS} arenas.")
-    Arenas(arenas=tuple(arenas)).write(_path(project, video))
+    with project.lock("arenas"):
+        history.write(project, _path(project, video), Arenas(arenas=tuple(arenas)), video)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, FiniteFloat, JsonValue, PositiveInt, model_validator
 
-from storage import results
+from storage import history, results
 from storage.clocks import group_path
 from storage.derived import Derivation, is_current
 from storage.files import Record
@@ -143,7 +143,9 @@ class Reconstruction(Record):
 
 
 def save_group(project: Project, recording: Video, group: CameraGroup) -> None:
-    group.write(group_path(project, recording))
+    if group != read_group(project, recording):
+        with history.replacing(project, path := group_path(project, recording), "the grouping of views", recording):
+            group.write(path)
 
 
 def read_group(project: Project, recording: Video) -> CameraGroup | None:

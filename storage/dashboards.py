@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from storage import history
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -35,7 +36,7 @@ def _save(project: Project, section: str, name: str, value: Any) -> None:
     with project.lock("dashboards"):
         saved = read_saved(project)
         entries = {key: item for key, item in (getattr(saved, section) | {name: value}).items() if item}
-        Saved(**dict(saved) | {section: entries}).write(project.root / "dashboards.json")
+        history.write(project, project.root / "dashboards.json", Saved(**dict(saved) | {section: entries}))
 
 
 def save_query(project: Project, name: str, sql: str) -> None:

@@ -6,13 +6,14 @@ A computed set notes its `recipe` and its stamp, and is left out while it is not
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from storage import lake, schemas
+from storage import history, lake, schemas
 from storage.derived import Derivation, is_current
 from storage.project import Project
 from storage.tracked import CLEANED
@@ -42,11 +43,28 @@ def set_path(project: Project, video: Video, source: str, key: str) -> Path:
 
 
 def save_events(project: Project, video: Video, source: str, key: str, events: Iterable[Event], **notes: str) -> None:
-    """Replace the set that has this source and key."""
+    """Replace the set that has this source and key.
+
+    The history keeps the earlier one, unless it is the same recipe's or the labels, which have a log of their own.
+    """
     table = pa.Table.from_pylist(
         [{"video": video.name, "source": source, **e._asdict()} for e in events], schemas.EVENTS
     )
-    lake.write(set_path(project, video, source, key), table, key=json.dumps(key), **notes)
+    path = set_path(project, video, source, key)
+    same = source == "labels" or ("recipe" in notes and notes["recipe"] == lake.note(path, "recipe"))
+    with nullcontext() if same else history.replacing(project, path, _title(source, key), video):
+        lake.write(path, table, key=json.dumps(key), **notes)
+
+
+def remove_events(project: Project, video: Video, source: str, key: str) -> None:
+    history.remove_file(project, set_path(project, video, source, key), _title(source, key), video)
+
+
+def _title(source: str, key: str) -> str:
+    if source not in ("rule", "classifier"):
+        return f"the events imported from “{key}”"
+    behavior, *animals = json.loads(key)
+    return f"the {source}'s events “{behavior}” of {' and '.join(dict.fromkeys(filter(None, animals)))}"
 
 
 def set_paths(project: Project, video: Video) -> list[Path]:

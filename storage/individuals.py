@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-from storage import schemas
+from storage import history, schemas
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -36,7 +36,13 @@ def update_individuals(project: Project, changes: Mapping[str, Mapping[str, str]
                 raise UserError("Names and column titles need 1 to 200 characters, and no column may be 'individual'.")
             merged = known.get(name, {}) | {spelling.setdefault(key.lower(), key): text for key, text in values.items()}
             known[name] = {column: value for column, value in merged.items() if value}
-        Register(individuals=known).write(project.root / "individuals.json")
+        history.write(project, project.root / "individuals.json", Register(individuals=known))
+
+
+def remove_individual(project: Project, name: str) -> None:
+    with project.lock("individuals"):
+        others = {other: values for other, values in read_individuals(project).items() if other != name}
+        history.write(project, project.root / "individuals.json", Register(individuals=others))
 
 
 def individuals_table(project: Project) -> pa.Table:

@@ -1,6 +1,7 @@
 """Keypoints: how they travel with detections, and the long table that is published beside the tracks."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -62,15 +63,11 @@ def measures(points: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def publish(segmentation: Segmentation, tracks: pa.Table) -> pa.Table:
+def publish(segmentation: Segmentation, tracks: pa.Table, path: Path) -> pa.Table:
     """Write the keypoints under the names that the tracks now have. Returns the tracks with their `z`.
 
     The rows of `tracks` that have a detection come first, and in its order.
     """
-    path = lake.part(segmentation.project, "keypoints", segmentation.video)
-    if not segmentation.run.keypoints:
-        path.unlink(missing_ok=True)
-        return tracks
     linked = np.append(tracks["detection"].drop_null().to_numpy(), np.iinfo(np.int64).max)  # No search passes its end.
     z = np.full(len(tracks), np.nan)
     owners = tracks.select(["video", "frame", "time_s", "label", "individual"]).combine_chunks()

@@ -125,7 +125,8 @@ class Model:
 
 def create_model(project: Project, architecture: str, **fields: Any) -> Model:
     with project.lock("models"):
-        numbers = [int(number) for path in project.models.glob("*") if (number := path.name.split("-")[0]).isdecimal()]
+        folders = [*project.models.glob("*"), *project.history.glob("*/*/models/*")]  # A removed one may come back.
+        numbers = [int(number) for path in folders if (number := path.name.split("-")[0]).isdecimal()]
         name = f"{max(numbers, default=0) + 1:03d}-{architecture}"
         model = Model(project.models / name, ModelRecord(id=name, created=now(), architecture=architecture, **fields))
         model.record.write(model.folder / "model.json")

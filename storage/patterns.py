@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from storage import history
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -22,7 +23,7 @@ class PatternFit(Record):
 
 
 class Classes(Record):
-    names: dict[int, Name]
+    names: dict[int, Name] = {}  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class PatternModel:
     def classes(self) -> dict[int, str]:
         return Classes.read(self.folder / "classes.json").names if (self.folder / "classes.json").is_file() else {}
 
-    def name_classes(self, names: Mapping[int, str]) -> None:
+    def name_classes(self, project: Project, names: Mapping[int, str]) -> None:
         if unknown := set(names) - set(range(self.fit().clusters)):
             raise UserError(f"There is no cluster {min(unknown)}; they are numbered 0 to {self.fit().clusters - 1}.")
-        kept = {cluster: name.strip()[:200] for cluster, name in (self.classes() | dict(names)).items() if name.strip()}
-        Classes(names=kept).write(self.folder / "classes.json")
+        with project.lock("classes"):
+            kept = {cluster: name.strip()[:200] for cluster, name in (self.classes() | dict(names)).items()}
+            classes = Classes(names={cluster: name for cluster, name in kept.items() if name})
+            history.write(project, self.folder / "classes.json", classes)
 
 
 def current_pattern_model(project: Project) -> PatternModel | None:

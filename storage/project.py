@@ -36,7 +36,7 @@ class Project:
     root: Path
 
     videos, annotations, models = _Place("videos"), _Place("annotations"), _Place("models")
-    evaluation, lake, jobs = _Place("evaluation"), _Place("lake"), _Place("jobs")
+    evaluation, lake, jobs, history = _Place("evaluation"), _Place("lake"), _Place("jobs"), _Place("history")
     analyses, shape_basis = _Place("analyses"), _Place("analyses/shape.parquet")  # Fitted to all the videos together.
     cache, compiled = _Place("cache"), _Place("cache/compiled")  # Remade when missing.
 

@@ -1,48 +1,40 @@
-"""Link runs, and the `tracks` table that is derived from each video's newest one and its edits.
+"""A video's result: the `tracks` table that is derived from one of its link runs and that run's edits.
 
 `lake/links` keeps every run. `lake/tracks` holds one file a video, so outside tools read current results with a glob.
 """
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from datetime import datetime
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import JsonValue
 
-from storage import keypoints, lake, schemas
+from storage import history, keypoints, lake, runs, schemas
 from storage.detections import Segmentation
-from storage.edits import Edit, apply, in_force, read_log
-from storage.errors import UserError
-from storage.files import Id, Record, atomic, digest, new_id
+from storage.edits import Edit, apply, in_force
+from storage.errors import Unconfirmed, UserError
+from storage.files import atomic, digest, new_id
 from storage.project import Project
-from storage.videos import Video
+from storage.runs import LinkRun, edit_log, read_links
+from storage.videos import Video, record_path
 
-
-class LinkRun(Record):
-    id: Id
-    created: datetime
-    segmentation: Id
-    tracker: str
-    settings: dict[str, JsonValue]
-    appearance: dict[str, Id] = {}  # noqa: RUF012
-    expected: int | None = None
-    version: str
-
-
-def _run_folder(project: Project, video: Video, run_id: str) -> Path:
-    return lake.partition(project, "links", video) / f"run={run_id}"
+log = logging.getLogger(__name__)
 
 
 def current_run(project: Project, video: Video) -> LinkRun | None:
-    """The newest, which is the video's result."""
-    paths = sorted(lake.partition(project, "links", video).glob("run=*/_run.json"))
-    return LinkRun.read(paths[-1]) if paths else None
+    """The one whose tracks are the video's result."""
+    if settle(project, video):
+        run_id = runs.chosen_id(project, video)
+    else:
+        run_id = lake.note(lake.part(project, "tracks", video), "run")
+    return runs.read_run(project, video, run_id) if run_id else None
 
 
 def current_segmentation(project: Project, video: Video) -> Segmentation | None:
@@ -53,10 +45,6 @@ def current_segmentation(project: Project, video: Video) -> Segmentation | None:
 def has_masks(project: Project, video: Video) -> bool:
     segmentation = current_segmentation(project, video)
     return segmentation is not None and segmentation.run.masks
-
-
-def read_links(project: Project, video: Video, run: LinkRun) -> pa.Table:
-    return lake.read(_run_folder(project, video, run.id) / "part.parquet")
 
 
 def _track_notes(project: Project, video: Video) -> dict[str, str]:
@@ -75,6 +63,36 @@ def positions_version(project: Project, video: Video) -> str | None:
     return notes.get("positions") or notes.get("tracks")  # Release 0.2 noted only the latter.
 
 
+def ask_before_replacing(project: Project, videos: Iterable[Video], consequence: str) -> None:
+    """Raise `Unconfirmed` if any of these videos' tracks have edits. `consequence` says what would happen."""
+    proofread = []
+    for video in videos:
+        with suppress(UserError):  # Damaged tracks are mended by replacing them.
+            if (run := current_run(project, video)) and (edits := len(in_force(edit_log(project, video, run)))):
+                proofread.append(f"{video.name} ({edits} edit{'s' * (edits > 1)})")
+    if proofread:
+        raise Unconfirmed(
+            f"The tracks of {', '.join(proofread)} have been proofread. {consequence} "
+            "The history keeps the present tracks, with their edits."
+        )
+
+
+def run_change(project: Project, video: Video, before: LinkRun | None, after: LinkRun | None) -> str:
+    """A sentence for the history."""
+    old, new = (run and runs.described(project, video, run) for run in (before, after))
+    return f"Replaced {old} with {new}" if old and new else f"Removed {old}" if old else f"Added {new}"
+
+
+def _recording(project: Project, video: Video, run: LinkRun | None) -> AbstractContextManager[history.Change]:
+    if not record_path(project, video.id).is_file():
+        raise UserError(f"{video.name} has been removed from the project.")
+    before = None
+    with suppress(UserError):
+        before = current_run(project, video)
+    line = run_change(project, video, before, run)
+    return history.recording(project, "run", line, video=video, before=before and before.id, after=run and run.id)
+
+
 def save_links(
     project: Project, video: Video, run: LinkRun, links: pa.Table, edits: Sequence[Edit], replacing: str | None
 ) -> bool:
@@ -82,25 +100,34 @@ def save_links(
     with steady(project, video):
         if tracks_version(project, video) != replacing:
             return False
-        # The newest run is the one whose id sorts last, even if it was made on a machine whose clock is behind.
-        run = run.model_copy(update={"id": new_id(after=last.id if (last := current_run(project, video)) else "")})
-        with changing(project, video):
-            lake.write(_run_folder(project, video, run.id) / "part.parquet", links.sort_by("detection"))
+        run = run.model_copy(update={"id": runs.next_id(project, video)})
+        folder = runs.run_folder(project, video, run.id)
+        with _recording(project, video, run), changing(project, video, adding=folder):
+            lake.write(folder / "part.parquet", links.sort_by("detection"))
             for edit in edits:
-                edit.write(_run_folder(project, video, run.id) / "_edits" / f"{edit.id}.json")
-            run.write(_run_folder(project, video, run.id) / "_run.json")
+                edit.write(runs.edit_path(project, video, run, edit))
+            run.write(folder / "_run.json")
     return True
 
 
-def edit_log(project: Project, video: Video, run: LinkRun) -> list[Edit]:
-    return read_log(_run_folder(project, video, run.id) / "_edits")
+def choose_run(project: Project, video: Video, run_id: str | None) -> None:
+    """Make an earlier run, with its edits, the video's result again. With none, the video has no tracks."""
+    with steady(project, video):
+        if run_id and run_id not in runs.run_ids(project, video):
+            raise UserError(f"{video.name} no longer has those tracks.")
+        if run_id != runs.chosen_id(project, video):
+            run = runs.read_run(project, video, run_id) if run_id else None
+            path = runs.choice_path(project, video, runs.next_id(project, video))
+            with _recording(project, video, run), changing(project, video, adding=path):
+                runs.Choice(run=run_id).write(path)
 
 
 def append_edit(project: Project, video: Video, run: LinkRun, edit: Edit) -> None:
-    with changing(project, video):
+    with steady(project, video):
         newest = max((earlier.id for earlier in edit_log(project, video, run)), default="")
         edit = edit.model_copy(update={"id": new_id(after=newest)})
-        edit.write(_run_folder(project, video, run.id) / "_edits" / f"{edit.id}.json")
+        with changing(project, video, adding=(path := runs.edit_path(project, video, run, edit))):
+            edit.write(path)
 
 
 def steady(project: Project, video: Video) -> AbstractContextManager[None]:
@@ -108,15 +135,36 @@ def steady(project: Project, video: Video) -> AbstractContextManager[None]:
     return project.lock(f"tracks-{video.id}")
 
 
+def _marker(project: Project, video: Video) -> Path:
+    return project.lake / "_changing" / video.id
+
+
 @contextmanager
-def changing(project: Project, video: Video) -> Iterator[None]:
-    """Wrap any change to what a video's tracks are made from. If the process dies inside, `settle` finishes."""
-    marker = project.lake / "_changing" / video.id
+def changing(project: Project, video: Video, adding: Path | None = None) -> Iterator[None]:
+    """Wrap any change to what a video's tracks are made from. If the process dies inside, `settle` finishes.
+
+    `adding` is the new file or folder that makes the change. If the tracks cannot be written, it is taken away again.
+    """
+    marker, path = _marker(project, video), lake.part(project, "tracks", video)
     with steady(project, video):
+        unsettled, before = marker.exists(), _identity(path)
         with atomic(marker) as temporary:
             temporary.touch()
-        yield
-        settle(project, video)
+        try:
+            yield
+            _publish(project, video)
+        except BaseException:
+            if adding and _identity(path) == before:
+                (adding / "_run.json" if adding.is_dir() else adding).unlink(missing_ok=True)
+                shutil.rmtree(adding, ignore_errors=True)
+                if not unsettled:
+                    marker.unlink(missing_ok=True)
+            raise
+        marker.unlink(missing_ok=True)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    return ((stat := path.stat()).st_ino, stat.st_mtime_ns) if path.is_file() else None
 
 
 def republish(project: Project, video: Video) -> None:
@@ -124,20 +172,30 @@ def republish(project: Project, video: Video) -> None:
         pass
 
 
-def settle(project: Project, video: Video) -> None:
-    """Bring the tracks up to date if their inputs changed. Every reader calls this first."""
-    marker = project.lake / "_changing" / video.id
-    if marker.exists():
-        with steady(project, video):
-            if marker.exists():
-                _publish(project, video)
-                marker.unlink()
+def settle(project: Project, video: Video) -> bool:
+    """Finish a change to the tracks that a kill interrupted. Every reader calls this first.
+
+    Where that cannot be done, as on a full disk, it gives False, and the tracks are read as they were before.
+    """
+    if (marker := _marker(project, video)).exists():
+        try:
+            with steady(project, video):
+                if marker.exists() and os.access(marker.parent, os.W_OK):
+                    _publish(project, video)
+                    marker.unlink()
+        except (OSError, UserError) as error:
+            log.info("An unfinished change to %s cannot be finished now: %s", video.name, error)
+    return not marker.exists()
 
 
 def _publish(project: Project, video: Video) -> None:
-    run = current_run(project, video)
-    if run is None:
+    """Write the tracks and the keypoints, or neither."""
+    path, points = lake.part(project, "tracks", video), lake.part(project, "keypoints", video)
+    if (run_id := runs.chosen_id(project, video)) is None:
+        for stale in (path, points) if runs.run_ids(project, video) else ():
+            stale.unlink(missing_ok=True)
         return
+    run = runs.read_run(project, video, run_id)
     links = read_links(project, video, run)
     segmentation = Segmentation.load(project, video, run.segmentation)
     measures = segmentation.measures()
@@ -152,12 +210,17 @@ def _publish(project: Project, video: Video) -> None:
     columns |= {name: table[name] for table in (rows, links) for name in table.column_names}
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
     edits = in_force(edit_log(project, video, run))
-    tracks = keypoints.publish(segmentation, apply(tracks, edits, times.to_numpy(), segmentation.run.stride))
-    tracks = tracks.sort_by([(name, "ascending") for name in ("frame", "label", "individual")])
-    path, content = lake.part(project, "tracks", video), _content(tracks, run.segmentation)
-    positions = _earlier_name(path, content) or content
-    version = digest([content, run.id, *(edit.id for edit in edits)])
-    lake.write(path, tracks, run=run.id, segmentation=run.segmentation, tracks=version, positions=positions)
+    tracks = apply(tracks, edits, times.to_numpy(), segmentation.run.stride)
+    with ExitStack() as stack:
+        if segmentation.run.keypoints:
+            tracks = keypoints.publish(segmentation, tracks, stack.enter_context(atomic(points)))
+        tracks = tracks.sort_by([(name, "ascending") for name in ("frame", "label", "individual")])
+        content = _content(tracks, run.segmentation)
+        positions = _earlier_name(path, content) or content
+        version = digest([content, run.id, *(edit.id for edit in edits)])
+        lake.write(path, tracks, run=run.id, segmentation=run.segmentation, tracks=version, positions=positions)
+    if not segmentation.run.keypoints:
+        points.unlink(missing_ok=True)
 
 
 def _content(tracks: pa.Table, segmentation: str) -> str:

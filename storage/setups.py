@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
-from storage import bounds, schemas
+from storage import bounds, history, schemas
 from storage.clocks import views_ahead
 from storage.errors import UserError
 from storage.files import Record
@@ -190,9 +190,9 @@ def update_setups(project: Project, changes: Mapping[Video, Mapping[str, object]
 
     Metadata is merged into what there is, and an empty value removes its entry.
     """
-    with project.lock("setups"):
+    with project.lock("setups"), history.step():
         for video, setup in [(video, _changed(project, video, **own)) for video, own in changes.items()]:
-            setup.write(_path(project, video))
+            history.write(project, _path(project, video), setup, video)
 
 
 def update_setup(project: Project, video: Video, **changes: object) -> None:

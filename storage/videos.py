@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path, PurePath
 from typing import Annotated
@@ -15,6 +16,7 @@ from storage.files import Id, Record, file_name
 from storage.project import Project
 
 PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp"}
+MOST_PLACES = 8
 
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -32,12 +34,16 @@ def _natural(name: str) -> list[str | int]:
 
 
 class Location(Record):
-    """Where a video's file was last seen, and how to tell cheaply that it has not changed since."""
+    """Where a video's file was last seen, and how to tell cheaply that it has not changed since.
+
+    `others` are the places where the same content has been seen too, the latest first.
+    """
 
     relative: str | None
     absolute: str
     size: int
     modified_ns: int
+    others: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, project: Project, path: Path) -> "Location":
@@ -46,6 +52,11 @@ class Location(Record):
         same_drive = path.drive == project.root.drive
         relative = PurePath(os.path.relpath(path, project.root)).as_posix() if same_drive else None
         return cls(relative=relative, absolute=str(path), size=size, modified_ns=modified)
+
+    def knowing(self, other: "Location | None") -> "Location":
+        """This, with the places of `other` to fall back on."""
+        places = dict.fromkeys([*([other.absolute, *other.others] if other else []), *self.others])
+        return self.model_copy(update={"others": tuple(own for own in places if own != self.absolute)[:MOST_PLACES]})
 
 
 class Video(Record):
@@ -91,8 +102,27 @@ def list_videos(project: Project) -> list[Video]:
     return sorted((Video.read(path) for path in project.videos.glob("*.video.json")), key=lambda video: video.name)
 
 
+def record_path(project: Project, video_id: str) -> Path:
+    return project.videos / f"{video_id}.video.json"
+
+
 def save_video(project: Project, video: Video) -> None:
-    video.write(project.videos / f"{video.id}.video.json")
+    video.write(record_path(project, video.id))
+
+
+def is_own_copy(project: Project, path: Path) -> bool:
+    """Whether a file was uploaded or copied into the project, and so is not a user's that is only linked."""
+    return path.parent.parent == project.videos and bool(re.fullmatch("[0-9a-f]{16}|[0-9a-f]{19}", path.parent.name))
+
+
+def own_copies(project: Project, video: Video) -> list[Path]:
+    """The project's own copies of a video's file."""
+    places = dict.fromkeys(_last_places(project, video.location) if video.location else ())
+    return [path for path in places if is_own_copy(project, path) and path.exists()]
+
+
+def _last_places(project: Project, seen: Location) -> list[Path]:
+    return [*([project.root / seen.relative] if seen.relative else []), Path(seen.absolute)]
 
 
 def find_video(project: Project, name_or_path: str | Path) -> Video:
@@ -103,7 +133,7 @@ def find_video(project: Project, name_or_path: str | Path) -> Video:
     path = Path(name_or_path).expanduser()
     if path.exists():
         seen = Location.of(project, path.resolve())
-        matches = [video for video in videos if video.location == seen]
+        matches = [video for video in videos if video.location == seen.knowing(video.location)]
         if not matches:
             digest = content_hash(path)
             matches = [video for video in videos if video.hash == digest]
@@ -120,20 +150,21 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 
 def locate(project: Project, video: Video) -> Path:
-    """The file that has this video's content: where it was, or under the same name in or beside the project."""
+    """The file that has this video's content: where it or a duplicate was, or by name in or beside the project."""
     if (seen := video.location) is None:
         raise UserError(f"{video.name} was imported without its video. Add a video file of that name to see it.")
-    name = file_name(seen.absolute)
-    last_places = [project.root / seen.relative] if seen.relative else []
-    last_places.append(Path(seen.absolute))
+    name, last_places = file_name(seen.absolute), _last_places(project, seen)
     nearby = [folder / name for folder in (project.videos, project.root, project.root.parent)]
-    for path in last_places + nearby:
+    for path in [*last_places, *map(Path, seen.others), *nearby]:
         if not (path.is_file() or path.is_dir()) or (here := Location.of(project, path)).size != seen.size:
             continue
         if path in last_places and here.modified_ns == seen.modified_ns:
             return path
         if content_hash(path) == video.hash:
-            save_video(project, video.model_copy(update={"location": Location.of(project, path.resolve())}))
+            # The stored record may be newer than `video`, or removed, or in a project that cannot be written to.
+            with suppress(OSError):
+                moved = {"location": Location.of(project, path.resolve()).knowing(seen)}
+                save_video(project, Video.read(record_path(project, video.id)).model_copy(update=moved))
             return path
     cause = "has been replaced by a different file" if any(p.exists() for p in last_places) else "is missing"
     raise UserError(f"{video.name} {cause} at {seen.absolute}. Add the original from where it is now to relink it.")

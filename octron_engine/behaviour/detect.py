@@ -51,7 +51,7 @@ def recipes(project: Project, video: Video) -> list[Recipe]:
 def forget(project: Project, video: Video, recipe: Recipe) -> None:
     """Remove a computed set. The labels that came of reviewing it stay."""
     with project.lock(f"events-{video.id}"):
-        _path(project, video, recipe).unlink(missing_ok=True)
+        events.remove_events(project, video, recipe.source, _key(recipe))
 
 
 def current_bouts(project: Project, video: Video, recipe: Recipe) -> np.ndarray:

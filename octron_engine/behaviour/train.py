@@ -15,7 +15,7 @@ from octron_engine.behaviour.settings import Measure, Recipe
 from octron_engine.behaviour.truth import Truth, watched_truths
 from octron_engine.core.intervals import runs
 from octron_engine.core.progress import Progress, silent
-from storage import lake
+from storage import history, lake
 from storage.errors import UserError
 from storage.files import new_id
 from storage.project import Project
@@ -78,9 +78,10 @@ def learn(
     table = pa.table({f"column{number}": values for number, values in enumerate(examples.T)})
     lake.write(classifier_path(project, str(recipe.classifier)), table, classifier=classifier.model_dump_json())
     before = _in_use(project)
-    for done, video in enumerate(videos):
-        progress("Finding events", done, len(videos))
-        detect(project, video, recipe)
-    for replaced in before - _in_use(project):
-        classifier_path(project, replaced).unlink(missing_ok=True)
+    with history.step(f"Learnt “{recipe.behavior}” from the labels"):
+        for done, video in enumerate(videos):
+            progress("Finding events", done, len(videos))
+            detect(project, video, recipe)
+        for replaced in before - _in_use(project):
+            history.remove_file(project, classifier_path(project, replaced), "a classifier that no events use")
     return classifier

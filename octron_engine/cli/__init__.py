@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from octron_engine import __version__
-from octron_engine.cli import behaviour, cameras, dashboard, exchange, identities, pipeline, results, upkeep
+from octron_engine.cli import behaviour, cameras, dashboard, exchange, history, identities, pipeline, results, upkeep
 from octron_engine.core.progress import VERBOSE, start_logging
 from storage.errors import UserError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (dashboard, pipeline, identities, results, behaviour, cameras, exchange, upkeep):
+for _module in (dashboard, pipeline, identities, results, behaviour, cameras, exchange, history, upkeep):
     app.add_typer(_module.commands)
 
 

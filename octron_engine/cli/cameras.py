@@ -1,12 +1,13 @@
 """Commands for several cameras: cameras, reconstruct."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, print_table, report
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Replace, asking, print_table, report
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import find_video
@@ -43,6 +44,7 @@ def cameras(
     mm_per_unit: Annotated[float | None, Option(help="1 for a calibration in mm, 1000 for one in metres.")] = None,
     min_confidence: Annotated[float, Option(help="Ignore keypoints that are less sure.")] = 0,
     max_error: Annotated[float | None, Option(metavar="PX", help="The most median error that a view may have.")] = None,
+    replace: Replace = False,
 ) -> None:
     """Group the views of one trial and make them into 3D: match the animals, and leave out a faulty camera."""
     from octron_engine.formats.anipose import read_calibration
@@ -70,18 +72,19 @@ def cameras(
         min_confidence=min_confidence,
         max_error_px=max_error,
     )
-    _show(trial, reconstruct(opened, group, ConsoleProgress()))
+    _show(trial, asking(partial(reconstruct, opened, group, ConsoleProgress()), replace))
 
 
 @commands.command()
 def reconstruct(
     project: ProjectPath,
     trials: Annotated[list[str] | None, Argument(metavar="[TRIAL]...", help="By default, those out of date.")] = None,
+    replace: Replace = False,
 ) -> None:
     """Make trials' 3D again, after their views were corrected or tracked again."""
     from octron_engine.multiview.reconstruct import reconstruct_again
 
-    outcomes = list(reconstruct_again(Project.open(project), trials or (), ConsoleProgress()))
+    outcomes = list(reconstruct_again(Project.open(project), trials or (), ConsoleProgress(), replace))
     if not outcomes:
         print("No 3D result is out of date.")
     for outcome in outcomes:

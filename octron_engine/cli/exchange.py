@@ -1,12 +1,13 @@
 """Commands for other tools' files, and for the keypoints that they bring."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Videos, pairs, print_table
+from octron_engine.cli.shared import ConsoleProgress, ProjectPath, Replace, Videos, asking, pairs, print_table
 from octron_engine.exchange.registry import FORMATS
 from storage.project import Project
 from storage.videos import find_video
@@ -28,12 +29,13 @@ def import_(
     split: Annotated[
         bool | None, Option(help="OCTRON: take a mask's pieces as animals; by default if most have several.")
     ] = None,
+    replace: Replace = False,
 ) -> None:
     """Import from OCTRON, DeepLabCut, Lightning Pose, Anipose, SLEAP, BORIS, COCO or YOLO."""
     from octron_engine.exchange.imports import import_path
 
-    opened, progress = Project.open(project), ConsoleProgress()
-    print(import_path(opened, path, video, fps, purpose, observation, min_confidence, split, progress))
+    options = video, fps, purpose, observation, min_confidence, split, ConsoleProgress()
+    print(asking(partial(import_path, Project.open(project), path, *options), replace))
 
 
 @commands.command()

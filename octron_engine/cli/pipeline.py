@@ -1,6 +1,7 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,18 @@ import typer
 from pydantic import BaseModel
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ConsoleProgress, Device, OneVideo, ProjectPath, Sam, Videos, pairs, report
+from octron_engine.cli.shared import (
+    ConsoleProgress,
+    Device,
+    OneVideo,
+    ProjectPath,
+    Replace,
+    Sam,
+    Videos,
+    asking,
+    pairs,
+    report,
+)
 from octron_engine.models.families import FAMILIES
 from octron_engine.settings import KEYPOINT_CUTOFF, AnnotateSettings, Direction, Task, TrackSettings, TrainSettings
 from storage.project import Project
@@ -114,7 +126,10 @@ def track(
     videos: Videos = None,
     animals: Annotated[
         list[str] | None,
-        Option(metavar="N|KIND=N", help="How many animals (in each arena, if any); repeat for each kind."),
+        Option(
+            metavar="N|KIND=N|unknown",
+            help="How many animals (in each arena, if any); repeat for each kind. By default each video's last count.",
+        ),
     ] = None,
     tracker: Annotated[
         str, Option(help="Such as identity, motion or bytetrack. A wrong name lists them all.")
@@ -132,15 +147,21 @@ def track(
     workers: Annotated[int | None, _option(SEGMENT, "workers")] = SEGMENT.workers,
     cluster: Annotated[str | None, _option(TRACK, "cluster")] = None,
     device: Device = SEGMENT.device,
+    replace: Replace = False,
 ) -> None:
-    """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick."""
-    given = _options(locals(), "project", "videos", "option") | {"animals": _counts(animals or [])}
+    """Segment videos and link the masks into individuals. Stored masks are reused, so another tracker is quick.
+
+    Videos that are finished are left as they are, unless you name them or give other settings.
+    """
+    given = _options(locals(), "project", "videos", "option", "replace") | {"animals": _counts(animals or [])}
     settings, opened = TrackSettings.of(**given, options=pairs(option, "--set")), Project.open(project)
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track
 
-    report(track(opened, chosen, settings, ConsoleProgress()))
+    report(asking(partial(track, opened, chosen, settings, ConsoleProgress()), replace))
 
 
 def _counts(items: list[str]) -> Any:
+    if items == ["unknown"]:
+        return {}
     return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--animals") or None

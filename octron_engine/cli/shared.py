@@ -3,16 +3,16 @@
 import json
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from octron_engine.core.outcome import Outcome
 from octron_engine.settings import SamSize
-from storage.errors import UserError
+from storage.errors import Unconfirmed, UserError
 from storage.project import Project
 from storage.videos import Video, find_video, list_videos
 
@@ -21,6 +21,19 @@ OneVideo = Annotated[str, typer.Argument(metavar="VIDEO", help="A path, or a vid
 Videos = Annotated[list[str] | None, typer.Argument(metavar="[VIDEO]...", help="Paths or names; by default all.")]
 Sam = Annotated[SamSize, typer.Option(help="The size of SAM 2.1.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace proofread tracks without asking.")]
+Result = TypeVar("Result")
+
+
+def asking(work: Callable[..., Result], replace: bool) -> Result:
+    """Call `work(replace=...)`. If it has a question, put that to the person at the terminal, if there is one."""
+    try:
+        return work(replace=replace)
+    except Unconfirmed as question:
+        if not sys.stdin.isatty():
+            raise UserError(f"{question} To go ahead, add --replace.") from question
+        typer.confirm(f"{question} Go ahead?", abort=True, err=True)
+    return work(replace=True)
 
 
 class ConsoleProgress:
@@ -67,7 +80,7 @@ def report(outcomes: Iterable[Outcome]) -> None:
     for outcome in outcomes:
         if outcome.failed:
             failed = True
-            print(f"Error: {outcome}", file=sys.stderr)
+            print(f"Error: {outcome}" + " To go ahead, add --replace." * outcome.asks, file=sys.stderr)
         else:
             print(str(outcome).ljust(72 * sys.stdout.isatty()))
     if failed:

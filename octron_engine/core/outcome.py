@@ -4,18 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from storage.errors import UserError
+from storage.errors import Unconfirmed, UserError
 
 Result = TypeVar("Result", covariant=True)
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[Result]):
-    """An item's `result`, or the `error` that says in one line why it has none."""
+    """An item's `result`, or the `error` that says in one line why it has none. With `asks`, that is a question."""
 
     name: str
     result: Result | None = None
     error: str | None = None
+    asks: bool = False
 
     @property
     def failed(self) -> bool:
@@ -34,12 +35,12 @@ def attempt(name: str, work: Callable[[], Result]) -> Outcome[Result]:
     try:
         return Outcome(name, work())
     except (UserError, PermissionError) as error:
-        return Outcome(name, error=str(error))
+        return Outcome(name, error=str(error), asks=isinstance(error, Unconfirmed))
 
 
 def summarised(outcomes: Sequence[Outcome[object]]) -> str:
     """All the messages; as an error if any item failed."""
     message = "\n".join(map(str, outcomes))
     if any(outcome.failed for outcome in outcomes):
-        raise UserError(message)
+        raise (Unconfirmed if any(outcome.asks for outcome in outcomes) else UserError)(message)
     return message

@@ -41,7 +41,7 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
             if file.name in ("model.json", "_run.json") or file.name.endswith(".video.json"):
                 record = without_folders(json.loads(file.read_bytes()))
                 if location := record.get("location"):
-                    location["relative"] = None
+                    location |= {"relative": None, "others": []}
                 bundle.writestr(name.as_posix(), json.dumps(record))
             else:
                 bundle.write(file, name)

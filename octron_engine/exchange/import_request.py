@@ -9,6 +9,7 @@ from typing import Literal
 
 from octron_engine.core.progress import Progress, silent
 from octron_engine.video.add import add_video
+from storage import results
 from storage.errors import UserError
 from storage.files import file_name
 from storage.project import Project
@@ -35,6 +36,12 @@ class ImportRequest:
     split: bool | None = None
     progress: Progress = silent
     copy: bool = False  # Videos that come with the file are copied in, since it is only unpacked for now.
+    replace: bool = False
+
+    def ask_before_replacing(self, video: Video) -> None:
+        if not self.replace:
+            consequence = f"Importing {self.path.name} replaces them, and the edits are not carried over."
+            results.ask_before_replacing(self.project, [video], consequence)
 
     def add_video(self, path: Path) -> Video:
         """Add a video that came with the file."""

@@ -1,7 +1,7 @@
 """Use case: import a file or folder from another tool. Its content says which."""
 
+import dataclasses
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from octron_engine.core.progress import Progress, silent
@@ -9,6 +9,7 @@ from octron_engine.exchange.import_request import ImportRequest, ImportResult, P
 from octron_engine.exchange.registry import IMPORTERS, Importer
 from octron_engine.formats import archives
 from octron_engine.video.index import check_rate
+from storage import history
 from storage.errors import UserError
 from storage.project import Project
 
@@ -25,23 +26,27 @@ def import_path(
     min_confidence: float = 0,
     split: bool | None = None,
     progress: Progress = silent,
+    replace: bool = False,
 ) -> ImportResult:
     """Import a file, folder or archive, and say what it brought. Keypoints under `min_confidence` are left out.
 
     `video` is a name in the project, a video file, or a name for a recording whose file is not at hand.
+    Before it replaces proofread tracks it raises `Unconfirmed`, unless `replace`.
     """
     check_rate(fps)
     if not (path := Path(path).expanduser()).exists():
         raise UserError(f"There is no file or folder {path}.")
     named, observation = str(video) if video else None, observation or None
-    return _import(ImportRequest(project, path, named, fps, purpose, observation, min_confidence, split, progress))
+    options = fps, purpose, observation, min_confidence, split, progress
+    with history.step(f"Imported {path.name}"):
+        return _import(ImportRequest(project, path, named, *options, replace=replace))
 
 
 def _import(request: ImportRequest) -> ImportResult:
     request.progress(f"Reading {(path := request.path).name}")
     if _is_file_of(path, archives.SUFFIXES):
         with archives.unpacked(path) as inside:
-            return _import(replace(request, path=inside, copy=True))
+            return _import(dataclasses.replace(request, path=inside, copy=True))
     importer = _importer(path)
     log.info("%s is taken to be %s, and imported as %s", path.name, importer.about, request.purpose)
     if request.purpose == "results":

@@ -28,7 +28,7 @@ from octron_engine.settings import SegmentSettings
 from octron_engine.track.adopt import store_tracks
 from octron_engine.trajectories.loader import body_masks
 from octron_engine.video.file_pixels import from_file
-from storage import results, schemas
+from storage import history, results, schemas
 from storage.annotations import Annotations, Entry, project_labels
 from storage.detections import MAX_PER_FRAME, Segmentation
 from storage.errors import UserError
@@ -81,7 +81,8 @@ def import_model(request: ImportRequest) -> ImportResult:
     with atomic(model.folder / "weights.pt") as temporary:
         shutil.copyfile(path, temporary)
     note = f"Imported from {path.name}, so it has no scores of its own. The Accuracy page can score it."
-    model.finish(evaluate([], []).model_copy(update={"confusion": [], "notes": (note,)}))
+    with history.recording(project, "model", f"Added the model {model.id}", path=model.folder):
+        model.finish(evaluate([], []).model_copy(update={"confusion": [], "notes": (note,)}))
     return ImportResult(f"{path.name} is now the model {model.id}.", counts={"models": 1})
 
 
@@ -155,6 +156,7 @@ def import_tracks(request: ImportRequest) -> ImportResult:
         raise UserError(f"{path.name} has more than {MAX_PER_FRAME} objects in a frame, which is the limit.")
     rows = file.rows.assign(detection=frames * MAX_PER_FRAME + rank)
     video, tracks = _predicted_video(request, file), rows.track.unique()
+    request.ask_before_replacing(video)
     masks = any(octron.mask_array(path, track).is_dir() for track in tracks)
     stretch = Resizing(file.size, (video.width, video.height))
     detections = (_measured(request, video, rows) if masks else _as_stated(rows, stretch)).sort_by("detection")

@@ -33,7 +33,7 @@ from storage.project import Project
 from storage.videos import Video
 
 log = logging.getLogger(__name__)
-REPLACED = "They take the place of its earlier tracks."
+REPLACED = "They take the place of its earlier tracks, which the history keeps."
 
 
 def recording_for(
@@ -57,6 +57,8 @@ def recording_for(
                 f"{source} does not state a frame rate, and the project has no video {name}. "
                 f"Name the video ({video_option()}), or give the rate ({rate_option()})."
             )
+        if video:  # Before its length or its rate changes.
+            request.ask_before_replacing(video)
         log.info("%s has no video file at hand: it goes to the recording %s, at %g frames/s", source, name, fps)
         return absent_video(project, video.name if video else name, max(frames, stated_frames), fps, size)
     if frames > video.frame_count:
@@ -82,6 +84,7 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
     if not file.square:
         stretch = from_file(request.project, video)
         poses = {who: stretch.pose(pose) for who, pose in poses.items()}
+    request.ask_before_replacing(video)
     earlier = results.current_run(request.project, video)
     request.progress(f"Storing {request.path.name}")
     settings: dict[str, JsonValue] = {"file": request.path.name, "min_confidence": request.min_confidence}

@@ -18,7 +18,7 @@ from octron_engine.track.adopt import store_poses
 from octron_engine.video.absent import absent_video
 from octron_engine.video.file_pixels import from_file
 from octron_engine.video.reader import frame_times
-from storage import cameras
+from storage import cameras, history, results
 from storage.bounds import reach
 from storage.cameras import Camera, CameraGroup, Correspondence, Reconstruction, ViewError
 from storage.derived import stamp
@@ -104,14 +104,21 @@ def _matches(solution: Solution, seen: list[Sightings], videos: list[Video]) -> 
     return matches, notes
 
 
-def reconstruct(project: Project, group: CameraGroup, progress: Progress = silent) -> Reconstruction:
-    """Store the group, and its 3D keypoints as the recording of its name. If it is refused, nothing changes."""
+def reconstruct(
+    project: Project, group: CameraGroup, progress: Progress = silent, replace: bool = False
+) -> Reconstruction:
+    """Store the group, and its 3D keypoints as the recording of its name. If it is refused, nothing changes.
+
+    Before it replaces proofread 3D it raises `Unconfirmed`, unless `replace`.
+    """
     videos = [find_video(project, view.video) for view in group.views]
     views = tuple(view.model_copy(update={"video": v.name}) for view, v in zip(group.views, videos, strict=True))
     group = camera_group(**dict(group) | {"views": views})
     known = next((video for video in list_videos(project) if video.name == group.name), None)
     if known and not cameras.read_group(project, known):
         raise UserError(f"The project already has a recording called {group.name}. Give the trial another name.")
+    if known and not replace:
+        results.ask_before_replacing(project, [known], "Making the 3D again does not carry the edits over.")
     rig, first = _cameras(project, group, videos) if group.calibration else [], videos[0]
     made_from = stamp(project, first, cameras.derivation(group, list_videos(project)))
     progress("Reading the views")
@@ -142,19 +149,22 @@ def reconstruct(project: Project, group: CameraGroup, progress: Progress = silen
     )
     progress("Storing the 3D keypoints")
     before = cameras.last_report(project, known) if known else None
-    recording = absent_video(project, group.name, first.frame_count, first.fps, times=frame_times(project, first))
-    cameras.save_group(project, recording, group)
-    if report.mm_per_unit or (before and before.mm_per_unit):  # Otherwise a scale given under Set-up stays.
-        update_setup(project, recording, mm_per_unit=report.mm_per_unit)
-    store_poses(project, recording, poses, group.method, {"cameras": report.model_dump(mode="json")})
+    with history.step(f"Made the 3D of {group.name}"):
+        recording = absent_video(project, group.name, first.frame_count, first.fps, times=frame_times(project, first))
+        cameras.save_group(project, recording, group)
+        if report.mm_per_unit or (before and before.mm_per_unit):  # Otherwise a scale given under Set-up stays.
+            update_setup(project, recording, mm_per_unit=report.mm_per_unit)
+        store_poses(project, recording, poses, group.method, {"cameras": report.model_dump(mode="json")})
     return report
 
 
-def reconstruct_again(project: Project, trials: Sequence[str] = (), progress: Progress = silent) -> Iterator[Outcome]:
+def reconstruct_again(
+    project: Project, trials: Sequence[str] = (), progress: Progress = silent, replace: bool = False
+) -> Iterator[Outcome]:
     """Make the 3D of these trials again, by default of those that lack it or whose views have changed."""
     groups, tracked = cameras.groups(project), tracked_videos(project)
     if unknown := set(trials) - {group.name for group in groups.values()}:
         raise UserError(f"There is no trial called {min(unknown)}. Group its views with octron-lab cameras.")
     for recording, group in groups.items():
         if group.name in trials or not (trials or recording in tracked):
-            yield attempt(group.name, partial(reconstruct, project, group, progress))
+            yield attempt(group.name, partial(reconstruct, project, group, progress, replace))

@@ -69,18 +69,20 @@ def segment_video(
     return segmentation
 
 
+def recoverable(segmentation: Segmentation) -> dict[int, list[int]]:
+    """The frames that are stored as damaged, for each part in which some of them can be decoded."""
+    if damaged := {part: own for part in range(segmentation.part_count) if (own := segmentation.damaged_in(part))}:
+        with suppress(UserError), VideoReader(segmentation.project, segmentation.video) as reader:  # It may be away.
+            return {part: own for part, own in damaged.items() if any(reader.decode(n) is not None for n in own)}
+    return {}
+
+
 def _recovered(choice: ModelChoice, segmentation: Segmentation, progress: Progress) -> Segmentation:
     """Segment the frames that are stored as damaged, and yet can be decoded."""
-    video, parts = segmentation.video, list[int]()
-    if damaged := {
-        part: frames for part in range(segmentation.part_count) if (frames := segmentation.damaged_in(part))
-    }:
-        progress(f"Trying the damaged frames of {video.name} again")
-        with suppress(UserError), VideoReader(choice.project, video) as reader:  # Linking may not need the video.
-            parts = [part for part, frames in damaged.items() if any(reader.decode(n) is not None for n in frames)]
-    for part in parts:
+    video = segmentation.video
+    for part, frames in recoverable(segmentation).items():
         segmentation = segmentation.revised()
-        for done in accumulate(_segment(choice, segmentation, part, progress, only=damaged[part])):
+        for done in accumulate(_segment(choice, segmentation, part, progress, only=frames)):
             progress(f"Segmenting {video.name}", done, len(segmentation.part_frames(part)))
     return segmentation
 

@@ -17,12 +17,12 @@ from octron_engine.track.parts import attach
 from octron_engine.track.review.carry import Carried, CarriedEdits, carry_over
 from octron_engine.track.review.queue import refresh_queue
 from octron_engine.track.trackers import TRACKERS, tracker_name
-from storage import results, schemas
+from storage import history, results, schemas
 from storage.annotations import Annotations
-from storage.arenas import read_arenas
+from storage.arenas import Arena, read_arenas
 from storage.detections import Segmentation
 from storage.errors import UserError
-from storage.files import new_id, now
+from storage.files import digest, new_id, now
 from storage.individuals import update_individuals
 from storage.labels import Label
 from storage.wording import option
@@ -46,6 +46,10 @@ def counts_by_kind(labels: Sequence[Label], animals: int | dict[str, int] | None
     if unknown := (animals or {}).keys() - kinds:
         raise UserError(f"The model has no kind of animal called {min(unknown)}. It has: {', '.join(kinds)}.")
     return animals or {}
+
+
+def arenas_digest(arenas: Sequence[Arena]) -> str:
+    return digest([arena.model_dump(mode="json") for arena in arenas])
 
 
 def compute_links(
@@ -80,6 +84,8 @@ def compute_links(
         settings=settings.model_dump(mode="json"),
         appearance=appearance,
         expected=sum(filter(None, expected)) if all(expected) else None,
+        revision=segmentation.run.revision,
+        arenas=arenas_digest(arenas),
         version=__version__,
     )
     return run, pa.concat_tables(tables)
@@ -100,13 +106,15 @@ def link_video(
 ) -> CarriedEdits:
     """Link, and make the result the video's current one. Returns what became of any edits. Earlier results stay."""
     project, video = segmentation.project, segmentation.video
-    while True:
-        carried = carry_over(segmentation)
-        run, links = compute_links(segmentation, settings, progress, carried)
-        # If somebody edited the tracks meanwhile, link again with that edit too.
-        if results.save_links(project, video, run, links, carried.edits(), replacing=carried.version):
-            break
-    objects = Annotations(project, video).objects.values()
-    update_individuals(project, {item.individual: {} for item in objects if item.label.role != "scenery"})
+    with history.step():
+        while True:
+            carried = carry_over(segmentation)
+            run, links = compute_links(segmentation, settings, progress, carried)
+            # If somebody edited the tracks meanwhile, link again with that edit too.
+            if results.save_links(project, video, run, links, carried.edits(), replacing=carried.version):
+                break
+        objects, given = Annotations(project, video).objects.values(), links["individual"].unique().to_pylist()
+        annotated = (item.individual for item in objects if item.label.role != "scenery")
+        update_individuals(project, {name: {} for name in annotated if name in given})
     refresh_queue(project, video)
     return carried.summary

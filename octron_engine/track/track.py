@@ -10,26 +10,36 @@ from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.parts import Cluster, segment_video, started
 from octron_engine.settings import TrackSettings
+from octron_engine.track.finished import is_finished, with_count
 from octron_engine.track.link import counts_by_kind, link_video
 from octron_engine.track.review.carry import CarriedEdits
 from octron_engine.track.review.queue import Quality, quality
 from octron_engine.track.trackers import tracker_name
+from storage import history, results
 from storage.errors import UserError
+from storage.in_use import using
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video, list_videos
 
 
 @dataclass(frozen=True)
 class TrackResult:
-    """`frames` is how many were visited, and `damaged` lists those that could not be decoded."""
+    """`frames` is how many were visited, and `damaged` lists those that could not be decoded.
+
+    With `kept`, the video already had this result, and nothing was done.
+    """
 
     video: Video
     quality: Quality
     carried: CarriedEdits
     frames: int
     damaged: list[int]
+    kept: bool = False
 
     def __str__(self) -> str:
+        if self.kept:
+            return "already tracked, so it was left as it is. Name it to track it again."
         if not (count := self.quality.individuals):
             return f"no animal was found. Annotate a few frames of this video and train again. {self.carried}".strip()
         message = f"{count} individual{'s' * (count > 1)}"
@@ -47,22 +57,43 @@ def track(
     videos: Sequence[Video] | None = None,
     settings: TrackSettings = TrackSettings(),
     progress: Progress = silent,
+    replace: bool = False,
 ) -> list[Outcome[TrackResult]]:
-    """Segment and link videos, by default all. A video that fails is reported, and the rest go on."""
+    """Segment and link videos, by default all that lack this result. One that fails is reported, and the rest go on.
+
+    Without a count of animals, each keeps its last. If any has been proofread, it asks first, unless `replace`.
+    """
+    named = videos is not None
     videos = [video for video in list_videos(project) if video.location] if videos is None else videos
     if not videos:
         raise UserError("There are no videos to track. Add some first.")
     choice = ModelChoice(project, settings.segment)
     tracker_name(settings.link.tracker, settings.link.options)
     counts_by_kind(choice.labels, settings.link.animals)
+    wanted = [video for video in videos if named or not is_finished(choice, video, settings)]
+    if not replace:
+        ask_before_tracking(project, wanted)
 
     def one(video: Video) -> TrackResult:
-        masks = segment_video(choice, video, progress, cluster)
-        carried = link_video(masks, settings.link, progress)
-        return TrackResult(video, quality(project, video), carried, len(masks.frames), masks.damaged_frames())
+        if video in wanted:
+            masks = segment_video(choice, video, progress, cluster)
+            carried = link_video(masks, with_count(choice, video, settings.link), progress)
+        else:
+            masks, carried = result_of(project, video), CarriedEdits()
+        seen = len(masks.frames), masks.damaged_frames()
+        return TrackResult(video, quality(project, video), carried, *seen, kept=video not in wanted)
 
-    with Cluster(settings.cluster, choice) if settings.cluster else nullcontext() as cluster:
-        for video in videos if cluster else ():  # The workers go on to the next video while this one is linked.
+    used = [video.name for video in wanted] + ([] if settings.segment.weights else [choice.model.id])
+    title = f"Tracked {wanted[0].name}" + f" and {len(wanted) - 1} more" * (len(wanted) > 1) if wanted else ""
+    workers = Cluster(settings.cluster, choice) if settings.cluster else nullcontext()
+    with using(project, "Tracking", used), history.step(title), workers as cluster:
+        for video in wanted if cluster else ():  # The workers go on to the next video while this one is linked.
             assert cluster
             cluster.submit(started(choice, video, progress))
         return [attempt(video.name, partial(one, video)) for video in videos]
+
+
+def ask_before_tracking(project: Project, videos: Sequence[Video]) -> None:
+    """Raise `Unconfirmed` if tracking these would replace proofread tracks."""
+    consequence = "Tracking again carries the edits over, but may change identities between them."
+    results.ask_before_replacing(project, videos, consequence)

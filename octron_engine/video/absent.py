@@ -7,12 +7,12 @@ import numpy as np
 
 from octron_engine.video.index import FrameIndex, check_rate
 from octron_engine.video.reader import frame_times
-from storage import lake, results
+from octron_engine.video.store import storing
 from storage.cameras import read_group
 from storage.errors import UserError
 from storage.files import now
 from storage.project import Project
-from storage.videos import Video, list_videos, save_video
+from storage.videos import Video, list_videos
 
 MOST_FRAMES = 100_000_000
 
@@ -55,7 +55,5 @@ def absent_video(
             codec="",
         )
         index = FrameIndex(clock, list(range(count)), [None] * count, *(1, 1), fps, "")
-        with results.changing(project, video):
-            lake.write(lake.part(project, "frames", video), index.table(name))
-            save_video(project, video)
-    return video
+        with storing(project, video, known, index):
+            return video

@@ -44,7 +44,7 @@ def square_imported(project: Project, video: Video, absent: Video) -> None:
         return
     new = Segmentation(project, video, old.run.model_copy(update={"id": new_id()}))
     for part in range(new.part_count):
-        table = lake.read(old.part_path(part)) if old.part_path(part).is_file() else old.run.columns.empty_table()
+        table = lake.read(old.part_path(part))
         new.write_part(part, _stretched(table, stretch, old.run.masks) if len(table) else table, [])
     new.save()
     links, edits = results.read_links(project, video, run), results.edit_log(project, video, run)

@@ -91,7 +91,7 @@ def test_truncated_files_are_named_and_mended_and_edits_stay(trained):
     truncate("detections")
     truncate("tracks")
     assert "Track it again" in str(check(trained, mend=True)[1][0])
-    assert not track(trained, None, settings)[0].failed
+    assert not track(trained, None, settings, replace=True)[0].failed
     assert sql.query(trained, ROWS) == before and not find_problems(trained, deep=True)
 
 

@@ -42,7 +42,7 @@ def test_a_format_1_project_from_another_system_opens_whole_and_can_be_worked_on
     assert Results(tmp_path).masks("pair.mp4", "Ada")[:].any(axis=(1, 2)).all()
     assert report_html(project)[1] == []
     settings = TrackSettings(segment=SegmentSettings(confidence=0.2), link=LinkSettings(animals=2, tracker="motion"))
-    assert "1 edit was carried over" in track(project, None, settings)[0].message
+    assert "1 edit was carried over" in track(project, None, settings, replace=True)[0].message
     assert (Results(tmp_path).tracks().individual == "Ada").sum() == 24
 
 

@@ -104,7 +104,7 @@ def name_clusters(project: Project, names: Mapping[int, str]) -> None:
     model, videos = _model(project), derived.current_videos(project, masked_videos(project), PATTERN)
     unnamed = replace(PATTERN, pooled=lambda project: model.folder.name)
     before = {video: derived.stamp(project, video, unnamed) for video in videos}
-    model.name_classes(names)
+    model.name_classes(project, names)
     for video in videos:
         with derived.making(project, video, PATTERN), results.steady(project, video):
             if derived.stamp(project, video, unnamed) == before[video]:  # Only the names are new, so no crop is redone.
