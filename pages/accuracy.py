@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 from octron_engine.formats.table import frame_csv
 from octron_engine.segment import accuracy
 from octron_engine.settings import TrainSettings
-from pages.widgets import figures, jobs, layout, player, session
+from pages.widgets import figures, jobs, layout, player, seat, session
 from pages.widgets.annotation_layer import AnnotationLayer
 from pages.widgets.text import next_step, plain
 from storage import evaluation
@@ -44,7 +44,8 @@ def paint() -> None:
         work = accuracy.paintings(project, video, person)
         unpainted = next((frame for frame in frames if not work.at(frame)), frames[0])
         start = st.session_state.setdefault(f"paint-{name}-{video.id}", player.Go(unpainted))
-        player.show(AnnotationLayer(project, video, person.root.name, person.root, frames), "paint", start)
+        layer = AnnotationLayer(project, video, person.root.name, person.root, frames, author=seat.author(project))
+        player.show(layer, "paint", start)
 
 
 def scores(curve: TrainSettings) -> None:

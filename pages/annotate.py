@@ -1,18 +1,24 @@
 """Outline animals with SAM 2, propagate the masks, and place keypoints."""
 
+from dataclasses import replace
 from typing import get_args
 
 import streamlit as st
 
 from octron_engine.annotate.editor import Editor
+from octron_engine.annotate.steps import describe
 from octron_engine.annotate.suggest import stored_suggestions
 from octron_engine.segment.pictures import side_by_side
 from octron_engine.settings import SamSettings, SamSize
 from octron_engine.video.stills import stills_of
-from pages.widgets import jobs, layout, player, session, warm_up
-from pages.widgets.annotation_layer import AnnotationLayer
+from pages.widgets import jobs, layout, player, seat, session, warm_up
+from pages.widgets.annotation_layer import AnnotationLayer, take_back
+from pages.widgets.choices import ALL
 from pages.widgets.text import plain
+from storage.annotation_replay import Step
 from storage.annotations import Annotations, Entry, project_skeletons
+
+STEPS_LISTED = 10
 
 
 def go_to(frame: int) -> None:
@@ -35,11 +41,34 @@ def delete_range() -> None:
     with st.form("delete", border=False):
         first = st.number_input("From frame", 0, video.frame_count - 1, 0)
         last = st.number_input("To frame", 0, video.frame_count - 1, video.frame_count - 1)
-        keys = st.multiselect("Objects", list(annotations.objects), format_func=str, placeholder="All")
+        keys = {str(key): key for key in annotations.objects}
+        chosen = st.multiselect(
+            "Objects", [ALL, *keys], placeholder="Choose", select_all=False, key=f"range-{video.id}"
+        )
         prompted = st.checkbox("Also the masks that a person prompted, and placed keypoints")
         if st.form_submit_button("Delete"):
-            count = Editor(annotations).delete_range(first, last, keys, prompted)
-            st.toast(f"Deleted {count} masks. Undo brings them back.")
+            with layout.explained():
+                wanted = None if ALL in chosen else [keys[name] for name in chosen]
+                count = Editor(annotations).delete_range(first, last, wanted, prompted)
+                st.toast(f"Deleted {count} masks. Undo brings them back." if count else "No mask was deleted.")
+
+
+def history() -> None:
+    def toggle(step: Step) -> None:
+        with layout.explained():
+            take_back(annotations, step)
+
+    steps, shown = list(reversed(annotations.steps.values())), st.session_state.setdefault("steps_shown", STEPS_LISTED)
+    st.caption("Ctrl+Z undoes only this tab's changes. Here you can undo anyone's, and later ones stay.")
+    for step in steps[:shown]:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            what, who = plain(describe(annotations, step)), plain(seat.whose(step.author, annotations.author))
+            what, when = what[0].upper() + what[1:], f"{step.created.astimezone():%d %b %H:%M}"
+            st.markdown(f"{f'~~{what}~~' if step.undone else what}  \n:small[:gray[{when} · {who}]]", width="stretch")
+            verb = "Restore" if step.undone else "Take back"
+            st.button(verb, key=f"{verb}-{step.id}", on_click=toggle, args=(replace(step),))
+    if len(steps) > shown:
+        st.button("Earlier changes", on_click=st.session_state.update, kwargs={"steps_shown": 2 * shown})
 
 
 def clash(entries: list[Entry], count: int) -> None:
@@ -63,15 +92,21 @@ with header:
     video = session.choose_video(videos, hide_label=True)
     sizes = get_args(SamSize)
     size = st.selectbox("SAM 2 size", sizes, 0, "SAM 2 {}".format, "sam", label_visibility="collapsed", width=170)
-    annotations = Annotations(project, video)
-    with st.popover("Delete a range"):
+    annotations = Annotations(project, video, author=seat.author(project))
+    # The player edits without running the page, so these are drawn afresh whenever they open.
+    with st.popover("Delete a range", key="deleting", on_change="rerun"):
         delete_range()
+    with (past := st.popover("History", key="past", on_change="rerun")), st.container(width=420):
+        if past.open:
+            history()
     st.page_link("pages/train.py", label="Next: train →")
 
 warm_up.sam(SamSettings(size=size))
 if clashes := annotations.clashes():
     clash(clashes[0], len(clashes))
 elsewhere = tuple(skeleton for skeleton in project_skeletons(project) if skeleton not in annotations.skeletons)
-layer = AnnotationLayer(project, video, elsewhere=elsewhere)
-player.show(layer, "annotate", st.session_state.get(f"go-{video.id}"), around=262, sam=size)
+layer = AnnotationLayer(project, video, elsewhere=elsewhere, author=annotations.author)
+player.show(
+    layer, "annotate", st.session_state.get(f"go-{video.id}"), around=262, sam=size, version=annotations.version
+)
 suggestions()

@@ -9,7 +9,7 @@ from octron_engine.behaviour.summary import PADDING_S, current_events
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.core.palette import in_order
 from octron_engine.formats.table import csv_bytes
-from pages.widgets import figures, layout, player, session
+from pages.widgets import figures, layout, player, seat, session
 from pages.widgets.event_layer import EventLayer
 from pages.widgets.text import next_step, plain
 from storage import results, schemas
@@ -38,7 +38,12 @@ def label() -> None:
         return
     options = {"behaviors": behaviors, "subject": subject, "partner": partner}
     focus = [name for name in (subject, partner) if name in names]
-    player.show(EventLayer(project, video, behaviors=tuple(behaviors)), around=270, events=options, focus=focus)
+    player.show(
+        EventLayer(project, video, behaviors=tuple(behaviors), author=seat.author(project)),
+        around=270,
+        events=options,
+        focus=focus,
+    )
 
 
 def review() -> None:
@@ -54,7 +59,7 @@ def review() -> None:
     subject, partner = recipe.measure.pair
     options = {"behaviors": [recipe.behavior], "subject": subject, "partner": partner, "review": True}
     options["padding"] = round(padding * video.fps)
-    layer = EventLayer(project, video, f"reel {padding}", (recipe.behavior,), recipe)
+    layer = EventLayer(project, video, f"reel {padding}", (recipe.behavior,), recipe, seat.author(project))
     player.show(layer, around=270, events=options, focus=[subject, partner])
 
 

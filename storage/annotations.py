@@ -5,114 +5,37 @@ and a colleague's folder merges by being copied over this one or next to it.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import FiniteFloat
 
+from storage.annotation_log import (
+    Action,
+    AnnotatedObject,
+    Entry,
+    Keypoint,
+    Placement,
+    Prompt,
+    Rename,
+    Skeleton,
+    Source,
+    State,
+    StoredMask,
+    Stroke,
+)
+from storage.annotation_replay import Cell, Replay, Step, logged_id
 from storage.arrays import open_array, read_array
 from storage.errors import ADVICE, UserError
-from storage.files import Id, Record, atomic, new_id
-from storage.labels import Colour, Label, Name, ObjectKey
+from storage.files import Record, atomic, new_id
+from storage.labels import Label, ObjectKey
 from storage.masks import Mask
 from storage.project import Project
 from storage.videos import Hash, Video, list_videos
-
-# An object with no entry in a frame is unknown there. "flagged" is unknown with a reason; "cleared" deletes.
-State = Literal["mask", "absent", "flagged", "cleared"]
-Source = Literal["prompted", "propagated", "model"]
-
-
-class Prompt(Record):
-    """What a person gave SAM 2: (x, y, include) points, a box, and an outline as a mask prompt.
-
-    `window` (x0, y0, width, height) is the part of the frame that SAM 2 was shown.
-    """
-
-    points: tuple[tuple[float, float, bool], ...] = ()
-    box: tuple[float, float, float, float] | None = None
-    outline: tuple[tuple[float, float], ...] = ()
-    window: tuple[int, int, int, int] | None = None
-
-
-class StoredMask(Record):
-    array: Id
-    x0: int
-    y0: int
-
-
-class Entry(Record):
-    """What is known of one object in one frame."""
-
-    id: Id
-    label: Name
-    individual: Name
-    frame: int
-    state: State
-    source: Source
-    mask: StoredMask | None = None
-    prompt: Prompt | None = None
-    note: str = ""
-    replaces: tuple[Id, ...] = ()
-
-    @property
-    def key(self) -> ObjectKey:
-        return ObjectKey(self.label, self.individual)
-
-
-class AnnotatedObject(Record):
-    label: Label
-    individual: Name
-    colour: Colour
-    removed: bool = False
-
-    @property
-    def key(self) -> ObjectKey:
-        return ObjectKey(self.label.name, self.individual)
-
-
-class Keypoint(Record):
-    """`at` is None for one that is hidden. A `carried` one came along with a mask, and no person has checked it."""
-
-    at: tuple[FiniteFloat, FiniteFloat] | None = None
-    carried: bool = False
-
-
-class Placement(Record):
-    """Changes to some of one object's keypoints in one frame. None takes a keypoint away."""
-
-    label: Name
-    individual: Name
-    frame: int
-    points: dict[Name, Keypoint | None]
-
-    @classmethod
-    def of(cls, key: ObjectKey, frame: int, points: Mapping[str, Keypoint | None]) -> "Placement":
-        return cls(label=key.label, individual=key.individual, frame=frame, points=points)
-
-
-class Skeleton(Record):
-    """A label's keypoints. Of all that a project's videos hold for one label, the newest counts."""
-
-    id: Id
-    label: Name
-    names: tuple[Name, ...]
-
-
-class Action(Record):
-    """One file of the log. Actions of one `step` (a click, a whole propagation) are undone together."""
-
-    id: Id
-    step: Id
-    kind: Literal["do", "undo", "redo"] = "do"
-    objects: tuple[AnnotatedObject, ...] = ()
-    entries: tuple[Entry, ...] = ()
-    skeletons: tuple[Skeleton, ...] = ()
-    placements: tuple[Placement, ...] = ()
 
 
 class Header(Record):
@@ -147,20 +70,19 @@ def _read_runs(path: Path, x0: int, y0: int) -> tuple[bytes, int, int, int, int]
 
 
 class Annotations:
-    """The state of one video's log when it was last read. `refresh` picks up what others have written since."""
+    """The state of one video's log when it was last read. `refresh` picks up what others have written since.
 
-    def __init__(self, project: Project, video: Video, root: Path | None = None) -> None:
-        self.project, self.video = project, video
+    What is written through it belongs to `author`, and `undo` and `redo` reach only that author's steps.
+    """
+
+    def __init__(self, project: Project, video: Video, root: Path | None = None, author: str = "") -> None:
+        self.project, self.video, self.author = project, video, author
         self._root = root or project.annotations
         self._home = self._root / video.id
         self._log: dict[str, Action] = {}
         self._folders: list[Path] = []
-        self.objects: dict[ObjectKey, AnnotatedObject] = {}
-        self._heads: dict[int, dict[ObjectKey, list[Entry]]] = {}
-        self.skeletons: list[Skeleton] = []
-        self._points: dict[int, dict[ObjectKey, dict[str, Keypoint]]] = {}
-        self._undoable: list[str] = []
-        self._redoable: list[str] = []
+        self._names_at: str | None = None
+        self._now = self._replayed()
         self.refresh()
 
     def refresh(self) -> None:
@@ -177,104 +99,70 @@ class Annotations:
         self._extend(fresh)
 
     def _extend(self, actions: list[Action]) -> None:
-        actions = sorted({action.id: action for action in actions}.values(), key=lambda action: action.id)
-        in_order = not actions or actions[0].id > next(reversed(self._log), "")
-        self._log.update((action.id, action) for action in actions)
-        if in_order and all(action.kind == "do" for action in actions) and not (actions and self._redoable):
-            for action in actions:
-                self._apply(action)
-        else:
-            self._replay()
+        fresh = sorted({action.id: action for action in actions}.values(), key=lambda action: action.id)
+        in_order = not fresh or fresh[0].id > self._newest
+        self._log.update((action.id, action) for action in fresh)
+        if not (in_order and all(self._now.extend(action) for action in fresh)):
+            self._log = dict(sorted(self._log.items()))
+            self._now = self._replayed()
 
-    def _replay(self) -> None:
-        self._log = dict(sorted(self._log.items()))
-        undone: set[str] = set()
-        self._redoable = []
-        for action in self._log.values():
-            if action.kind == "undo":
-                undone.add(action.step)
-                self._redoable.append(action.step)
-            elif action.kind == "redo":
-                undone.discard(action.step)
-                self._redoable = [step for step in self._redoable if step != action.step]
-            else:
-                self._redoable = []
-        self.objects, self._heads, self._undoable = {}, {}, []
-        self.skeletons, self._points = [], {}
-        for action in self._log.values():
-            if action.kind == "do" and action.step not in undone:
-                self._apply(action)
+    def _replayed(self, *more: Action) -> Replay:
+        return Replay([*self._log.values(), *more], self._stored_mask, self._names_at)
 
-    def _apply(self, action: Action) -> None:
-        if action.step in self._undoable:
-            self._undoable.remove(action.step)
-        self._undoable.append(action.step)
-        for declared in action.objects:
-            if declared.removed:
-                self.objects.pop(declared.key, None)
-            else:
-                self.objects[declared.key] = declared
-        for entry in action.entries:
-            heads = self._heads.setdefault(entry.frame, {})
-            # What an entry does not name as replaced was written without its author knowing: both stay.
-            rivals = [head for head in heads.get(entry.key, []) if head.id not in entry.replaces]
-            heads[entry.key] = rivals if entry.state == "cleared" else [*rivals, entry]
-        self.skeletons += action.skeletons
-        for placed in action.placements:
-            own = self._points.setdefault(placed.frame, {}).setdefault(ObjectKey(placed.label, placed.individual), {})
-            for name, point in placed.points.items():
-                if point is None:
-                    own.pop(name, None)
-                elif not point.carried or own.get(name, point).carried:
-                    own[name] = point
+    @property
+    def _newest(self) -> str:
+        return next(reversed(self._log), "")
 
     @property
     def version(self) -> str:
         """Changes whenever the log does."""
-        return f"{len(self._log)}-{next(reversed(self._log), '')}"
+        return f"{len(self._log)}-{self._newest}"
 
     @property
-    def latest_frame(self) -> int | None:
-        """Where the last change was made; for an undo or redo, where the step that it concerns began."""
-        actions = list(self._log.values())
-        if actions and actions[-1].kind != "do":
-            actions = [action for action in reversed(actions) if action.step == actions[-1].step]
-        for action in reversed(actions):
-            if action.entries:
-                return action.entries[0].frame
-            for placed in action.placements:
-                if not any(point and point.carried for point in placed.points.values()):
-                    return placed.frame
-        return None
+    def objects(self) -> dict[ObjectKey, AnnotatedObject]:
+        return self._now.objects
+
+    @property
+    def skeletons(self) -> list[Skeleton]:
+        return self._now.skeletons
+
+    @property
+    def steps(self) -> dict[str, Step]:
+        """Everyone's, by id, in the order in which they began."""
+        return self._now.steps
+
+    def lasting_keys(self, key: ObjectKey) -> list[ObjectKey]:
+        """What an object can be found by, through `current_key`, whatever it is renamed to."""
+        return self._now.members.get(key, [])
+
+    def current_key(self, lasting: ObjectKey, removed_too: bool = False) -> ObjectKey:
+        if lasting not in self._now.declared and not removed_too:
+            raise UserError("That object has been removed. Choose another, or add one.")
+        return self._now.shown_as(lasting)
 
     def at(self, frame: int) -> dict[ObjectKey, Entry]:
         """Each object's entry in a frame. Of clashing ones, a person's comes before a computed one, then the newer."""
-        return {
-            key: max(heads, key=lambda entry: (entry.source == "prompted", entry.id))
-            for key, heads in self._heads.get(frame, {}).items()
-            if heads and key in self.objects
-        }
+        return {key: entry for key, cell in self._now.cells.get(frame, {}).items() if (entry := cell.entry)}
 
     def points(self, frame: int) -> dict[ObjectKey, dict[str, Keypoint]]:
         """Each object's keypoints in a frame, by name. One that is not listed is unknown."""
-        return {key: dict(own) for key, own in self._points.get(frame, {}).items() if own and key in self.objects}
+        return {key: dict(cell.points) for key, cell in self._now.cells.get(frame, {}).items() if cell.points}
 
     def frames(self) -> list[int]:
-        return sorted(frame for frame in {*self._heads, *self._points} if self.at(frame) or self.points(frame))
+        return sorted(n for n, cells in self._now.cells.items() if any(c.heads or c.points for c in cells.values()))
 
     def entries(self) -> list[Entry]:
-        return [entry for frame in sorted(self._heads) for entry in self.at(frame).values()]
+        return [entry for frame in sorted(self._now.cells) for entry in self.at(frame).values()]
 
     def clashes(self) -> list[list[Entry]]:
         """Groups of entries for one object and frame that were made independently, as by two people."""
-        return [
-            heads
-            for frame in sorted(self._heads)
-            for key, heads in self._heads[frame].items()
-            if len(heads) > 1 and key in self.objects
-        ]
+        cells = (cell for _, own in sorted(self._now.cells.items()) for cell in own.values())
+        return [cell.heads for cell in cells if len(cell.heads) > 1]
 
     def mask(self, entry: Entry) -> Mask | None:
+        return self._now.mask(entry)
+
+    def _stored_mask(self, entry: Entry) -> Mask | None:
         if entry.mask is None:
             return None
         paths = [folder / "masks.zarr" / entry.mask.array for folder in self._folders]
@@ -282,6 +170,28 @@ class Annotations:
 
     def masks(self, frame: int) -> dict[ObjectKey, Mask]:
         return {key: mask for key, entry in self.at(frame).items() if (mask := self.mask(entry))}
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Read the log afresh, and keep others from changing it."""
+        with self.project.lock(f"annotations-{self.video.id}"):
+            self.refresh()
+            yield
+
+    def begin_step(self) -> str:
+        """Start a step that another process will fill, so that it can be undone from now on."""
+        with self.steady():
+            self._append(self._action(step := new_id(after=self._newest)))
+            return step
+
+    def hold_names(self, step: str | None = None) -> str:
+        """For long work: objects keep, here, the names that they had when `step`, or else a new step, began.
+
+        Returns the step. What is written for an object reaches it, whatever it has been renamed to meanwhile.
+        """
+        self._names_at = step or new_id(after=self._newest)
+        self._now = self._replayed()
+        return self._names_at
 
     def write(
         self,
@@ -292,40 +202,91 @@ class Annotations:
         placements: Sequence[Placement] = (),
         skeletons: Sequence[Skeleton] = (),
     ) -> list[Entry]:
-        """Store changes as one action. Unless `overrule`, propagated ones leave alone what a person has entered."""
-        with self.project.lock(f"annotations-{self.video.id}"):
-            self.refresh()
+        """Store changes as one action, leaving out those of objects that have been removed.
+
+        Unless `overrule`, propagated ones leave alone what a person has entered.
+        """
+        with self.steady():
+            if step in self.steps and self.steps[step].undone:
+                raise UserError("It was undone while it ran, so it has stopped.")
             self._make_home()
+            declared = [own for item in objects for own in self._declarations(item)]
+            logged = {item.key: item.logged_as for item in declared} | {k: m[0] for k, m in self._now.members.items()}
+
+            def cell(key: ObjectKey, frame: int) -> Cell:
+                return self._now.cells.get(frame, {}).get(key) or Cell(logged[key])
+
             entries = []
-            for change in changes:
-                heads = self._heads.get(change.frame, {}).get(change.key, [])
-                if not overrule and change.source == "propagated" and any(h.source != "propagated" for h in heads):
-                    continue
-                entries.append(self._entry(change, heads))
-            content = {"objects": objects, "entries": entries, "placements": placements, "skeletons": skeletons}
+            for change in (change for change in changes if change.key in logged):
+                own = cell(change.key, change.frame)
+                if overrule or change.source != "propagated" or all(h.source == "propagated" for h in own.heads):
+                    entries.append(self._entry(change, own))
+            placed = [
+                Placement.of(cell(p.key, p.frame).logged_as, p.frame, p.points) for p in placements if p.key in logged
+            ]
+            content = {"objects": declared, "entries": entries, "placements": placed, "skeletons": skeletons}
             if any(content.values()):
-                self._append(Action(id=new_id(), step=step or new_id(), **content))
-            return entries
+                self._append(self._action(step, **content))
+            return [self._now.shown(entry) for entry in entries]
 
-    def undo(self) -> bool:
-        return self._toggle("undo")
+    def paint(self, key: ObjectKey, frame: int, pixels: Mask, erase: bool = False) -> None:
+        """Add pixels to an object's mask, or take them from it."""
+        with self.steady():
+            cell = self._now.cells.get(frame, {}).get(key) or Cell(self._now.members[key][0])
+            stroke = Stroke.of(pixels, erase, cell.entry.id if cell.entry else None)
+            if (current := self.mask(cell.entry) if cell.entry else None) or not erase:
+                self._make_home()
+                mask = stroke.over(current)
+                entry = self._entry(Change(key, frame, "mask" if mask else "cleared", mask=mask), cell)
+                self._append(self._action(entries=[entry.model_copy(update={"stroke": stroke})]))
 
-    def redo(self) -> bool:
-        return self._toggle("redo")
+    def rename(self, keys: Sequence[ObjectKey], name: str) -> None:
+        """Where another object of its label has the name already, an object becomes one with it."""
+        with self.steady():
+            joined = [*keys, *(ObjectKey(key.label, name) for key in keys)]
+            renames = [Rename(**own._asdict(), name=name) for key in joined for own in self.lasting_keys(key)]
+            self._append(self._action(renames=renames))
 
-    def _toggle(self, kind: Literal["undo", "redo"]) -> bool:
-        with self.project.lock(f"annotations-{self.video.id}"):
-            self.refresh()
-            steps = self._undoable if kind == "undo" else self._redoable
-            if not steps:
-                return False
-            self._make_home()
-            self._append(Action(id=new_id(), step=steps[-1], kind=kind))
-            return True
+    @property
+    def to_undo(self) -> Step | None:
+        """The author's latest step that is in force."""
+        return next(
+            (s for s in reversed(self.steps.values()) if (s.author or "") == self.author and not s.undone), None
+        )
+
+    @property
+    def to_redo(self) -> Step | None:
+        """The last step that the author has undone since doing anything new."""
+        return self.steps[steps[-1]] if (steps := self._now.redoable[self.author]) else None
+
+    def undo(self, step: str | None = None) -> bool:
+        """Take back the author's latest step, or anyone's by its id."""
+        with self.steady():
+            return self._toggle("undo", self.steps[step] if step else self.to_undo)
+
+    def redo(self, step: str | None = None) -> bool:
+        with self.steady():
+            return self._toggle("redo", self.steps[step] if step else self.to_redo)
+
+    def _toggle(self, kind: Literal["undo", "redo"], step: Step | None) -> bool:
+        if step is None or step.undone != (kind == "redo"):
+            return False
+        action = self._action(step.id, kind=kind)
+        concerned = {item.logged_as for own in step.actions for item in own.objects}
+        if concerned := concerned | {rename.key for own in step.actions for rename in own.renames}:
+            together = [concerned, *map(set, self._now.members.values())]
+            for key, members in self._replayed(action).members.items():
+                if len(members) > 1 and not any(group.issuperset(members) for group in together):
+                    raise UserError(f"That would give two objects the name {key.individual}. Rename the other first.")
+        self._append(action)
+        return True
+
+    def _action(self, step: str | None = None, **content: Any) -> Action:
+        # A colleague's clock may run ahead of ours, and the log is replayed in order of id.
+        return Action(id=new_id(after=self._newest), step=step or new_id(), author=self.author, **content)
 
     def _append(self, action: Action) -> None:
-        # A colleague's clock may run ahead of ours, and the log is replayed in order of id.
-        action = action.model_copy(update={"id": new_id(after=next(reversed(self._log), ""))})
+        self._make_home()
         action.write(self._home / "actions" / f"{action.id}.json")
         self._extend([action])
 
@@ -336,19 +297,27 @@ class Annotations:
             Header(video_hash=self.video.hash, video_name=self.video.name).write(self._home / "video.json")
             self._folders.append(self._home)
 
-    def _entry(self, change: Change, heads: list[Entry]) -> Entry:
-        entry_id = new_id()
+    def _declarations(self, item: AnnotatedObject) -> list[AnnotatedObject]:
+        """An object as the log knows it."""
+        if members := self.lasting_keys(item.key):
+            change = {"label": item.label, "colour": item.colour, "removed": item.removed}
+            return [self._now.declared[member].model_copy(update=change) for member in members]
+        return [item.model_copy(update={"alias": f"{item.individual[:150]} #{new_id()}"})]
+
+    def _entry(self, change: Change, cell: Cell) -> Entry:
+        entry_id, seen = new_id(), [logged_id(head) for head in cell.heads]
         return Entry(
             id=entry_id,
-            label=change.key.label,
-            individual=change.key.individual,
+            label=cell.logged_as.label,
+            individual=cell.logged_as.individual,
             frame=change.frame,
             state=change.state,
             source=change.source,
             mask=self._store(entry_id, change.mask) if change.mask else None,
             prompt=change.prompt,
             note=change.note,
-            replaces=tuple(head.id for head in heads),
+            replaces=seen,
+            follows=[tip for tip in cell.tips if tip not in seen],
         )
 
     def _store(self, name: str, mask: Mask) -> StoredMask:

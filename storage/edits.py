@@ -14,13 +14,15 @@ from storage.files import Id, Record
 
 END = 2**62
 EditKind = Literal["swap", "rename", "delete", "interpolate", "confirm", "carried", "undo"]
+RENAMING = ("swap", "rename", "delete")  # The kinds that change whose a detection is.
 
 
 class Edit(Record):
     """From frame `first` to `last`: `swap` exchanges two names, and `rename` gives one's rows the `other` name.
 
     Splitting and merging are renames. `anchors` are detections whose identity the person has thereby vouched for;
-    for `interpolate`, pairs that bound a gap. `carried` holds what an earlier run's edits came to.
+    for `interpolate`, pairs that bound a gap. `carried` holds what an earlier run's edits came to. An `undo` `rewrites`
+    the later edits that need other names without the one it `undoes`. `author` is a tab, or empty for a command.
     """
 
     id: Id
@@ -34,6 +36,8 @@ class Edit(Record):
     dropped: tuple[int, ...] = ()
     description: str = ""
     undoes: Id | None = None
+    rewrites: tuple["Edit", ...] = ()
+    author: str = ""
 
     def __str__(self) -> str:
         return self.description
@@ -44,8 +48,19 @@ def read_log(folder: Path) -> list[Edit]:
 
 
 def in_force(log: Sequence[Edit]) -> list[Edit]:
-    undone = {edit.undoes for edit in log}
-    return [edit for edit in log if edit.kind != "undo" and edit.id not in undone]
+    undone, rewritten = {edit.undoes for edit in log}, {own.id: own for edit in log for own in edit.rewrites}
+    return [rewritten.get(edit.id, edit) for edit in log if edit.kind != "undo" and edit.id not in undone]
+
+
+def relabel(who: np.ndarray, frames: np.ndarray, codes: dict[str, int], edit: Edit) -> None:
+    """Change each row's name, as a number in `codes`, in place. A deleted row has −1."""
+    if edit.kind in RENAMING:
+        span = who[slice(*np.searchsorted(frames, (edit.first, edit.last + 1)))]
+        one, other = (codes.setdefault(name, len(codes)) for name in (edit.individual, edit.other))
+        mine, theirs = span == one, span == other
+        span[mine] = -1 if edit.kind == "delete" else other
+        if edit.kind == "swap":
+            span[theirs] = one
 
 
 def apply(tracks: pa.Table, edits: Sequence[Edit], times: np.ndarray, stride: int) -> pa.Table:
@@ -55,13 +70,8 @@ def apply(tracks: pa.Table, edits: Sequence[Edit], times: np.ndarray, stride: in
     encoded = tracks["individual"].combine_chunks().dictionary_encode()
     codes = {name: code for code, name in enumerate(encoded.dictionary.to_pylist())}
     who, frames = encoded.indices.to_numpy().copy(), tracks["frame"].to_numpy()
-    for edit in (edit for edit in edits if edit.kind in ("swap", "rename", "delete")):
-        span = who[slice(*np.searchsorted(frames, (edit.first, edit.last + 1)))]
-        one, other = (codes.setdefault(name, len(codes)) for name in (edit.individual, edit.other))
-        mine, theirs = span == one, span == other
-        span[mine] = -1 if edit.kind == "delete" else other
-        if edit.kind == "swap":
-            span[theirs] = one
+    for edit in edits:
+        relabel(who, frames, codes, edit)
     vouched = np.isin(tracks["detection"].to_numpy(), [anchor for edit in edits for anchor in edit.anchors])
     changed = {
         "individual": pa.array(list(codes), pa.string()).take(pa.array(who, mask=who < 0)),

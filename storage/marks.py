@@ -3,7 +3,7 @@
 The log travels in the footer of those events' file, so one write changes both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -24,6 +24,8 @@ class Mark(Record):
 
     `watched`: every event of these behaviours in it has been labelled. `unwatched` takes that back.
     `review`: it was a candidate, of which the frames `kept` show the behaviour; none if it was rejected.
+    `erase`: a subject or partner of None is anyone, unless it is `exact`.
+    `undo`: withdraws the mark at the place `undoes` of the log, or else its author's latest.
     """
 
     kind: Literal["state", "point", "erase", "watched", "unwatched", "review", "undo"]
@@ -32,6 +34,13 @@ class Mark(Record):
     partner: Name | None = None
     span: Span = (0, 0)
     kept: Span | None = None
+    exact: bool = False
+    undoes: int | None = None
+    author: str = ""  # A tab, or empty for a command.
+
+    def erases(self, behavior: str, subject: str | None, partner: str | None) -> bool:
+        pairs = (self.subject, subject), (self.partner, partner)
+        return behavior in self.behaviors and all(own == its or (own is None and not self.exact) for own, its in pairs)
 
     def __str__(self) -> str:
         verbs = {"state": "Labelled", "point": "Labelled", "erase": "Erased", "unwatched": "Did not watch"}
@@ -48,29 +57,38 @@ def _log(project: Project, video: Video) -> list[Mark]:
     return _LOG.validate_json(lake.note(events.set_path(project, video, SOURCE, KEY), "log") or "[]")
 
 
-def _in_force(log: Sequence[Mark]) -> list[Mark]:
-    marks: list[Mark] = []
-    for mark in log:
-        if mark.kind == "undo":
-            marks.pop()
-        else:
-            marks.append(mark)
+def _withdrawn(marks: dict[int, Mark], undo: Mark) -> int | None:
+    own = (at for at, mark in reversed(marks.items()) if mark.author == undo.author)
+    return next(own, None) if undo.undoes is None else undo.undoes
+
+
+def _in_force(log: Sequence[Mark]) -> dict[int, Mark]:
+    marks: dict[int, Mark] = {}
+    for at, mark in enumerate(log):
+        if mark.kind != "undo":
+            marks[at] = mark
+        elif (withdrawn := _withdrawn(marks, mark)) in marks:
+            del marks[withdrawn]
     return marks
 
 
-def read_marks(project: Project, video: Video) -> list[Mark]:
-    """Those that have not been undone, oldest first."""
+def placed_marks(project: Project, video: Video) -> dict[int, Mark]:
+    """Those that have not been undone, oldest first, by their place in the log."""
     return _in_force(_log(project, video))
 
 
-def _rows(marks: Sequence[Mark]) -> list[events.Event]:
+def read_marks(project: Project, video: Video) -> list[Mark]:
+    return list(placed_marks(project, video).values())
+
+
+def _rows(marks: Iterable[Mark]) -> list[events.Event]:
     """Overlapping labels of one behaviour and pair are one event, so accepting a bout twice never counts it twice."""
     found: dict[tuple[str, str | None, str | None, bool], list[Span]] = {}
     for mark in marks:
         first, last = mark.kept or mark.span
         if mark.kind == "erase":
             for key, spans in found.items():
-                if key[0] in mark.behaviors and mark.subject in (None, key[1]) and mark.partner in (None, key[2]):
+                if mark.erases(*key[:3]):
                     spans[:] = [span for span in spans if span[1] < first or span[0] > last]
         elif mark.kind in ("state", "point") or mark.kept:
             for behavior in mark.behaviors:
@@ -86,6 +104,21 @@ def _rows(marks: Sequence[Mark]) -> list[events.Event]:
     ]
 
 
+def _aimed(erase: Mark, rows: Sequence[events.Event]) -> Mark:
+    """An erasure reaches one pair's labels: those of the pair as chosen, or else of the only pair that fits."""
+    first, last = erase.span
+    here = (row for row in rows if row.start_frame <= last and row.stop_frame >= first)
+    pairs = {(row.subject, row.partner) for row in here if erase.erases(row.behavior, row.subject, row.partner)}
+    if not pairs:
+        raise UserError("These animals have no label made in the player at this frame.")
+    if len(pairs := pairs & {(erase.subject, erase.partner)} or pairs) > 1:
+        raise UserError(
+            "Several animals have labels at this frame. Choose the subject and partner whose label should go."
+        )
+    ((subject, partner),) = pairs
+    return erase.model_copy(update={"subject": subject, "partner": partner, "exact": True})
+
+
 def add_mark(project: Project, video: Video, mark: Mark) -> None:
     for first, last in (mark.span, mark.kept or mark.span):
         video.check_frame(first)
@@ -94,10 +127,9 @@ def add_mark(project: Project, video: Video, mark: Mark) -> None:
             raise UserError(f"A stretch cannot stop at frame {last}, before its start at frame {first}.")
     with project.lock(f"marks-{video.id}"):
         log = _log(project, video)
-        if mark.kind == "undo" and not _in_force(log):
-            raise UserError("There is nothing to undo.")
-        log.append(mark)
-        rows = _rows(_in_force(log))
-        if mark.kind == "erase" and len(rows) == len(_rows(_in_force(log[:-1]))):
-            raise UserError("These animals have no label of yours at this frame.")
+        before = _in_force(log)
+        if mark.kind == "undo" and _withdrawn(before, mark) not in before:
+            raise UserError("There is nothing of yours to undo." if mark.undoes is None else "That has been undone.")
+        log.append(_aimed(mark, _rows(before.values())) if mark.kind == "erase" else mark)
+        rows = _rows(_in_force(log).values())
         events.save_events(project, video, SOURCE, KEY, rows, log=_LOG.dump_json(log, exclude_defaults=True).decode())

@@ -16,7 +16,6 @@ from octron_engine.settings import AnnotateSettings
 from octron_engine.video.reader import VideoReader
 from storage.annotations import Annotations, Change
 from storage.errors import UserError
-from storage.files import new_id
 from storage.labels import ObjectKey
 from storage.project import Project
 from storage.videos import Video
@@ -71,9 +70,14 @@ def propagate(
     settings: AnnotateSettings = AnnotateSettings(),
     progress: Progress = silent,
     keys: Sequence[ObjectKey] | None = None,
+    step: str | None = None,
 ) -> AnnotateResult:
-    """Carry the masks in the frames `starts` (ascending) through time, for all objects or just `keys`."""
+    """Carry the masks in the frames `starts` (ascending) through time, for all objects or just `keys`.
+
+    It is one undo step: a new one, or the `step` that a page has begun for it.
+    """
     annotations = Annotations(project, video)
+    step = annotations.hold_names(step)
     counts = [len(annotations.masks(start)) for start in starts]
     if not any(counts):
         raise UserError("There is no mask in this frame to propagate. Draw a box around an animal first.")
@@ -81,7 +85,7 @@ def propagate(
     if visits is None:
         visits = max(4, min(max(ENOUGH_MASKS // max(counts), FEWEST_FRAMES), MOST_FRAMES) // len(starts))
     plan = _plan(starts, video.frame_count - 1, visits, settings)
-    sam, step, stops, visited = load_sam(settings.sam, progress), new_id(), list[Stop](), list(starts)
+    sam, stops, visited = load_sam(settings.sam, progress), list[Stop](), list(starts)
     progress("Propagating", 0, total := sum(share for _, _, share in plan))
     with VideoReader(project, video) as reader:
         for start, end, share in plan:

@@ -6,7 +6,7 @@ Places are (x, y) in pixels of the frame. An edit that changes nothing returns a
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 
 import cv2
 import numpy as np
@@ -33,7 +33,7 @@ from storage.annotations import (
 )
 from storage.errors import UserError
 from storage.labels import Label, ObjectKey, Role
-from storage.masks import Mask, union
+from storage.masks import Mask
 
 SAME_ANIMAL = 0.3  # IoU from which a prediction is taken for an animal that a person has already outlined.
 Points = Sequence[tuple[float, float]]
@@ -81,35 +81,46 @@ class Editor:
             for frame in self.annotations.frames()
             if first <= frame <= last
             for key, points in self.annotations.points(frame).items()
-            if (not keys or key in keys) and (names := [n for n, point in points.items() if placed or point.carried])
+            if (keys is None or key in keys)
+            and (names := [n for n, point in points.items() if placed or point.carried])
         ]
 
     def recolour(self, key: ObjectKey, colour: str) -> None:
         self.annotations.write(objects=[self._object(key).model_copy(update={"colour": colour})])
 
     def rename(self, key: ObjectKey, name: str) -> None:
-        """Taking the name of another object of this label merges the two, if no frame has both."""
-        annotations, new = self.annotations, ObjectKey(key.label, name)
-        item, own = self._object(key), [entry for entry in annotations.entries() if entry.key == key]
-        if not name or new == key:
-            return
-        unplaced = self._unplaced([key])
-        both = [entry.frame for entry in own if new in annotations.at(entry.frame)]
-        if both := both or [old.frame for old in unplaced if new in annotations.points(old.frame)]:
-            raise UserError(f"{key} and {new} are both annotated in frame {both[0]}, so they cannot be one object.")
-        changes = [Change(key, entry.frame, "cleared") for entry in own] + [self._copy(entry, new) for entry in own]
-        renamed = annotations.objects.get(new) or item.model_copy(update={"individual": name})
-        moved = [Placement.of(new, old.frame, annotations.points(old.frame)[key]) for old in unplaced]
-        annotations.write(changes, [item.model_copy(update={"removed": True}), renamed], placements=unplaced + moved)
+        """Rename an animal, with all its parts. Taking the name of another merges the two, if no frame has both.
 
-    def _copy(self, entry: Entry, key: ObjectKey) -> Change:
-        return Change(
-            key, entry.frame, entry.state, entry.source, self.annotations.mask(entry), entry.prompt, entry.note
-        )
+        A part that is given the name of another animal, which lacks that part, moves to it alone.
+        """
+        annotations = self.annotations
+        with annotations.steady():
+            label = self._object(key).label
+            if not name or name == key.individual:
+                return
+            own = [other for other in annotations.objects if other.individual == key.individual]
+            theirs = {k.label: item.label.kind for k, item in annotations.objects.items() if k.individual == name}
+            if theirs and label.kind not in theirs.values():
+                raise UserError(f"The name {name} is already in use. Choose another.")
+            if label.role == "part" and key.label not in theirs and any(other.label in theirs for other in own):
+                own = [key]
+            for frame, old in product(annotations.frames(), (other for other in own if other.label in theirs)):
+                new = ObjectKey(old.label, name)
+                if any(old in found and new in found for found in (annotations.at(frame), annotations.points(frame))):
+                    raise UserError(
+                        f"{old} and {new} are both annotated in frame {frame}, so they cannot be one object."
+                    )
+            annotations.rename(own, name)
 
     def keep(self, *entries: Entry) -> None:
-        """Settle clashes in favour of these entries."""
-        self.annotations.write([self._copy(entry, entry.key) for entry in entries], overrule=True)
+        """Settle clashes in favour of these entries. Those that were settled meanwhile stay as they are."""
+        with self.annotations.steady():
+            chosen = {entry.id for entry in entries}
+            kept = [entry for clash in self.annotations.clashes() for entry in clash if entry.id in chosen]
+            copies = [
+                Change(e.key, e.frame, e.state, e.source, self.annotations.mask(e), e.prompt, e.note) for e in kept
+            ]
+            self.annotations.write(copies, overrule=True)
 
     def click(self, key: ObjectKey, frame: int, x: float, y: float, include: bool) -> str | None:
         self._object(key, frame)
@@ -164,12 +175,10 @@ class Editor:
         self._paint(key, frame, shapes.polygon(np.array(points), video.width, video.height), erase=False)
 
     def _paint(self, key: ObjectKey, frame: int, stroke: Mask | None, erase: bool) -> None:
-        self._object(key, frame)
-        current = self.annotations.masks(frame).get(key)
-        if stroke is None or (erase and current is None):
-            return
-        mask = current.without(stroke) if current and erase else union([stroke, current or stroke])
-        self.annotations.write([Change(key, frame, "mask" if mask else "cleared", "prompted", mask)])
+        with self.annotations.steady():
+            self._object(key, frame)
+            if stroke:
+                self.annotations.paint(key, frame, stroke, erase)
 
     def mark_absent(self, frame: int, keys: Sequence[ObjectKey] | None = None) -> None:
         """Say that objects, by default all animals, are not in a frame. It then teaches background."""
@@ -183,12 +192,16 @@ class Editor:
     def delete_range(
         self, first: int, last: int, keys: Sequence[ObjectKey] | None = None, prompted: bool = True
     ) -> int:
-        """Returns how many masks went. Without `prompted`, what a person did stays."""
+        """Returns how many masks went. Without `prompted`, what a person did stays. Only None means all objects."""
+        if last < first:
+            raise UserError(f"A range cannot stop at frame {last}, before its start at frame {first}.")
+        if keys is not None and not (keys and all(key in self.annotations.objects for key in keys)):
+            raise UserError("Nothing was deleted. Choose an object first.")
         doomed = [
             Change(entry.key, entry.frame, "cleared")
             for entry in self.annotations.entries()
             if first <= entry.frame <= last
-            and (not keys or entry.key in keys)
+            and (keys is None or entry.key in keys)
             and (prompted or entry.source != "prompted")
         ]
         return len(self.annotations.write(doomed, placements=self._unplaced(keys, first, last, prompted)))

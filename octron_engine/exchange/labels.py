@@ -31,10 +31,11 @@ Masks = Mapping[int, Mapping[ObjectKey, Mask | None]]  # None for an object that
 
 def store_masks(request: ImportRequest, video: Video, masks: Masks) -> ImportResult:
     """As one step that can be undone. What a person has drawn or prompted in this project is left as it is."""
-    annotations, step = Annotations(request.project, video), new_id()
+    annotations = Annotations(request.project, video)
     keys = dict.fromkeys(key for own in masks.values() for key in own)
     if not all(0 < len(text) <= 200 for key in keys for text in key):
         raise UserError(f"{request.path.name}: labels and individuals need names of 1 to 200 characters.")
+    step = annotations.hold_names()
     annotations.write([], declarations(annotations, [(Label(name=key.label), key.individual) for key in keys]), step)
     frames = sorted(masks)
     for done in range(0, len(frames), FRAMES_A_WRITE):

@@ -11,11 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from octron_engine.annotate.carry import carry_keypoints
 from octron_engine.annotate.editor import Editor
+from octron_engine.annotate.steps import describe
 from octron_engine.annotate.suggest import stored_suggestions
 from octron_engine.jobs.store import Job, start_job
 from octron_engine.settings import AnnotateSettings, Direction, SamSettings, SamSize
 from pages.widgets import jobs
 from pages.widgets.layers import Json, Layer, Overlay, spans
+from storage.annotation_replay import Step
 from storage.annotations import Annotations, Entry, Keypoint, Skeleton, newest_keypoints
 from storage.errors import UserError
 from storage.files import new_id
@@ -27,7 +29,11 @@ Point = tuple[Coordinate, Coordinate]
 
 
 class EditorAction(BaseModel):
-    """One action from the editor. Which fields count depends on `do`."""
+    """One action from the editor. Which fields count depends on `do`.
+
+    `object` names an object for good, whatever it is renamed to; `newest` means the one that this tab last added.
+    A keypoint with no `name` is the next that is neither done nor `skipped`.
+    """
 
     model_config = ConfigDict(str_strip_whitespace=True, str_max_length=200)
 
@@ -40,6 +46,7 @@ class EditorAction(BaseModel):
     frame: int = 0
     label: str = ""
     individual: str = ""
+    object: str = ""
     newest: bool = False
     sam: SamSize = SamSettings().size
     point: Point = (0, 0)
@@ -52,6 +59,7 @@ class EditorAction(BaseModel):
     part_of: str = ""
     name: str = ""
     names: list[str] = []
+    skipped: list[str] = []
     colour: Colour = "#000000"
     direction: Direction = "forward"
     frames: int | None = None
@@ -70,13 +78,15 @@ class AnnotationLayer(Layer):
     root: Path | None = None
     to_paint: tuple[int, ...] = ()
     elsewhere: tuple[Skeleton, ...] = ()
+    author: str = ""
     _lock: threading.RLock = field(default_factory=threading.RLock, compare=False)
     _done: deque[str] = field(default_factory=lambda: deque(maxlen=200), compare=False)
+    _added: ObjectKey | None = field(default=None, compare=False)
     _memory_since: str = field(default="", compare=False)
 
     @cached_property
     def _annotations(self) -> Annotations:
-        return Annotations(self.project, self.video, self.root)
+        return Annotations(self.project, self.video, self.root, self.author)
 
     def _shape(self, entry: Entry) -> Json:
         status = {"mask": entry.source, "absent": "hidden", "flagged": f"flagged: {entry.note}"}[entry.state]
@@ -97,10 +107,14 @@ class AnnotationLayer(Layer):
             return {n: self._shapes(n) for n in range(first, last + 1)}
 
     def _job(self) -> Job | None:
-        return next(reversed(jobs.matching(self.project, ["propagate"], video=self.video.name)), None)
+        own = [] if self.root else jobs.matching(self.project, ["propagate"], video=self.video.name)
+        return next(reversed(own), None)
+
+    def _keypoints(self) -> dict[str, tuple[str, ...]]:
+        return newest_keypoints([*self.elsewhere, *self._annotations.skeletons])
 
     def state(self) -> Json:
-        progress = None
+        progress: Json | None = None
         if job := self._job():  # Read first, so that a finished job's masks are all in what follows.
             status = job.status()
             text = status.stage if status.active else status.message or "Stopped."
@@ -120,13 +134,21 @@ class AnnotationLayer(Layer):
                 "flagged": spans(flagged),
                 "suggested": spans(frame for frame in wanted if frame not in done),
             }
-            names = newest_keypoints([*self.elsewhere, *annotations.skeletons])
+            names = self._keypoints()
             objects = [
                 {"label": key.label, "individual": key.individual, "role": item.label.role, "colour": item.colour}
-                | {"keypoints": names.get(key.label, ())}
+                | {
+                    "keypoints": names.get(key.label, ()),
+                    "ids": [own.individual for own in annotations.lasting_keys(key)],
+                }
                 for key, item in annotations.objects.items()
             ]
-            own = {"version": annotations.version, "latest": annotations.latest_frame, "marks": marks}
+            step = annotations.steps.get(str(job.request.arguments.get("step"))) if job else None
+            if progress and step:
+                reached = next((action.entries[0].frame for action in reversed(step.actions) if action.entries), None)
+                progress |= {"own": step.author == self.author, "frame": reached}
+                progress |= {"failed": False, "text": "The propagation was undone."} if step.undone else {}
+            own = {"version": annotations.version, "marks": marks}
             return super().state() | own | {"objects": objects, "job": progress}
 
     def act(self, request: bytes) -> Json:
@@ -136,20 +158,47 @@ class AnnotationLayer(Layer):
             raise UserError(f"That edit is not valid ({first_problem(error)}).") from error
         with self._lock:
             self._annotations.refresh()
-            message = None
+            reply: Json = {"frame": action.frame}
             if action.id not in self._done:  # A reloaded page sends again whatever it had not heard back about.
-                message = self._apply(action)
+                if action.do in ("undo", "redo"):
+                    reply = self._take_back(action.do)
+                else:
+                    reply |= {"message": self._apply(action), "step": (step := self._annotations.to_undo) and step.id}
                 self._done.append(action.id)
-            frame = self._annotations.latest_frame if action.do in ("undo", "redo") else action.frame
-            shapes = [] if frame is None else self.overlay(frame, frame)[frame]
-            return {"frame": frame, "shapes": shapes, "message": message, "state": self.state()}
+            if action.do == "add" and self._added:
+                reply["added"] = {"label": self._added.label, "id": self._added.individual}
+            shapes = [] if reply["frame"] is None else self._shapes(reply["frame"])
+            return reply | {"shapes": shapes, "state": self.state()}
+
+    def _take_back(self, kind: str) -> Json:
+        annotations = self._annotations
+        if (step := annotations.to_undo if kind == "undo" else annotations.to_redo) is None:
+            others = "" if self.root or not annotations.steps else " History has everyone's changes."
+            return {"frame": None, "message": f"This tab has nothing to {kind}.{others}"}
+        message = f"{'Undid' if kind == 'undo' else 'Redid'} {describe(annotations, step)}."
+        take_back(annotations, step)
+        return {"frame": next(iter(step.frames), None), "message": message, "step": step.id}
+
+    def _target(self, action: EditorAction) -> ObjectKey:
+        lasting = self._added if action.newest else ObjectKey(action.label, action.object) if action.object else None
+        return self._annotations.current_key(lasting) if lasting else ObjectKey(action.label, action.individual)
+
+    def _keypoint(self, key: ObjectKey, action: EditorAction) -> str:
+        """The one that was marked or, for a click that came before the last was saved, the one that would have been."""
+        if not (names := self._keypoints().get(key.label, ())):
+            return ""
+        done = [
+            name for name, point in self._annotations.points(action.frame).get(key, {}).items() if not point.carried
+        ]
+        name = action.name or next((name for name in names if name not in (*done, *action.skipped)), None)
+        if name not in names:
+            raise UserError("No keypoint is marked. Drag one to move it, or choose one on the right.")
+        return name
 
     def _apply(self, action: EditorAction) -> str | None:
         annotations, frame, sam = self._annotations, action.frame, SamSettings(size=action.sam)
-        editor, key = Editor(annotations, sam), ObjectKey(action.label, action.individual)
-        if action.newest and action.do != "add":
-            key = next(reversed(annotations.objects), key)
-        if self.root and action.do not in ("undo", "redo"):
+        editor, key = Editor(annotations, sam), self._target(action)
+        if self.root:
             if action.do not in ("outline", "brush", "clear", "absent", "empty"):
                 raise UserError("The evaluation set is painted by hand.")
             if frame not in self.to_paint:
@@ -169,10 +218,10 @@ class AnnotationLayer(Layer):
                 editor.mark_absent(frame, [key] if action.do == "absent" else None)
             case "predict":
                 return editor.accept_prediction(frame)
-            case "undo" | "redo":
-                return None if getattr(annotations, action.do)() else f"There is nothing to {action.do}."
             case "add":
+                self._added = None
                 added = editor.add(action.label, action.individual, action.role, action.part_of)
+                self._added = annotations.lasting_keys(added)[0]
                 return f"Now drag a box around {added}."
             case "remove":
                 editor.remove(key)
@@ -184,7 +233,7 @@ class AnnotationLayer(Layer):
                 editor.define_keypoints(key, action.names)
             case "place" | "hide" | "unplace":
                 point = {"place": Keypoint(at=action.point), "hide": Keypoint(), "unplace": None}[action.do]
-                editor.place_keypoint(key, frame, action.name, point)
+                editor.place_keypoint(key, frame, self._keypoint(key, action), point)
             case "confirm":
                 editor.confirm_keypoints(key, frame)
             case "carry":
@@ -209,4 +258,16 @@ class AnnotationLayer(Layer):
         options = action.model_dump(include={"frames", "stride", "direction"})
         settings = AnnotateSettings(sam=sam, memory_since=self._memory_since, **options)
         arguments = {"video": self.video.name, "starts": [action.frame], "settings": settings, "keys": keys}
-        start_job(self.project, "propagate", f"Propagating in {self.video.name}", **arguments)
+        step = self._annotations.begin_step()
+        start_job(self.project, "propagate", f"Propagating in {self.video.name}", step=step, **arguments)
+
+
+def take_back(annotations: Annotations, step: Step) -> None:
+    """Undo a step and stop the propagation that is filling it, if any; or redo one that is undone."""
+    if step.undone:
+        annotations.redo(step.id)
+        return
+    annotations.undo(step.id)
+    for job in jobs.matching(annotations.project, ["propagate"], step=step.id):
+        if job.status().active:
+            job.cancel()

@@ -9,11 +9,10 @@ from octron_engine.behaviour.settings import Recipe
 from octron_engine.behaviour.summary import undecided
 from octron_engine.behaviour.truth import BY_PEOPLE, watched_spans
 from pages.widgets.layers import Json, Layer, Overlay, TrackLayer
-from storage import results
 from storage.cameras import is_withheld
 from storage.errors import UserError
 from storage.events import read_events
-from storage.marks import Mark, add_mark, read_marks
+from storage.marks import Mark, add_mark, placed_marks
 from storage.wording import first_problem
 
 
@@ -24,6 +23,7 @@ class EventLayer(Layer):
     name: str = "events"
     behaviors: tuple[str, ...] = ()
     recipe: Recipe | None = None
+    author: str = ""
 
     @cached_property
     def _tracks(self) -> TrackLayer:
@@ -31,7 +31,7 @@ class EventLayer(Layer):
 
     @property
     def _version(self) -> str | None:
-        return None if is_withheld(self.project, self.video) else results.tracks_version(self.project, self.video)
+        return None if is_withheld(self.project, self.video) else self._tracks.version
 
     @property
     def stride(self) -> int:
@@ -50,12 +50,16 @@ class EventLayer(Layer):
             "candidate": undecided(project, video, self.recipe).tolist() if self.recipe else [],
             "labelled": [[row["start_frame"], row["stop_frame"]] for row in labels],
         }
-        last = "".join(map(str, read_marks(project, video)[-1:]))
-        return super().state() | {"version": self._version or "0", "marks": marks, "labels": labels, "last": last}
+        made = placed_marks(project, video)
+        last = next((str(mark) for mark in reversed(made.values()) if mark.author == self.author), "")
+        others = ({"at": at, "text": str(mark)} for at, mark in reversed(made.items()) if mark.author != self.author)
+        own = {"version": self._version or "0", "marks": marks, "labels": labels}
+        return super().state() | own | {"last": last, "theirs": next(others, None)}
 
     def act(self, request: bytes) -> Json:
         try:
-            add_mark(self.project, self.video, Mark.model_validate_json(request))
+            mark = Mark.model_validate_json(request)
         except ValidationError as error:
             raise UserError(f"That was not saved ({first_problem(error)}).") from error
+        add_mark(self.project, self.video, mark.model_copy(update={"author": self.author}))
         return self.state()

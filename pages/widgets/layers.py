@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from octron_engine.core.intervals import unbroken
 from octron_engine.core.palette import video_colours
+from octron_engine.track.observations import CONFIDENT, current_result
 from octron_engine.track.review.queue import review_queue
 from octron_engine.video.proxy import playable_file
 from storage import results
 from storage.detections import Segmentation
+from storage.edits import in_force
 from storage.errors import UserError
 from storage.project import Project
 from storage.tracked import result_of
@@ -22,6 +24,7 @@ from storage.videos import Video
 
 Json = dict[str, Any]
 Overlay = dict[int, list[Json]]
+UNTRACKED = "not tracked"
 
 
 def spans(frames: Iterable[int]) -> list[list[int]]:
@@ -77,20 +80,26 @@ def _drawn(segmentation: Segmentation, links: pa.Table, colours: dict[str, str],
 
 @dataclass
 class TrackLayer(Layer):
-    """The video's current tracks."""
+    """The video's current tracks. With `untracked`, also the sure detections that no track has."""
 
     name: str = "tracks"
+    untracked: bool = False
     _colours: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
 
-    def _version(self) -> str:
-        return results.tracks_version(self.project, self.video) or ""
+    @property
+    def version(self) -> str:
+        """Unlike the tracks' own, it never returns to what it was: the player may have read the ones in between."""
+        project, video = self.project, self.video
+        if not (run := results.current_run(project, video)) or not (own := results.tracks_version(project, video)):
+            return ""
+        return f"{own}-{len(results.edit_log(project, video, run))}"
 
     @property
     def stride(self) -> int:
         return result_of(self.project, self.video).run.stride
 
     def colours(self) -> dict[str, str]:
-        if (version := self._version()) not in self._colours:
+        if (version := results.tracks_version(self.project, self.video) or "") not in self._colours:
             names = results.read_tracks(self.project, self.video, ["individual"])["individual"].unique().to_pylist()
             self._colours = {version: video_colours(self.project, self.video, names)}
         return self._colours[version]
@@ -102,12 +111,26 @@ class TrackLayer(Layer):
         for row in rows.filter(pc.field("interpolated")).to_pylist():  # A filled gap has a name but no mask.
             shape = {"individual": row["individual"], "colour": self.colours()[row["individual"]], "x": row["x"]}
             overlay.setdefault(row["frame"], []).append(shape | {"y": row["y"], "box": [row["x"], row["y"]]})
+        for frame, shapes in self._untracked(segmentation, first, last).items() if self.untracked else ():
+            overlay.setdefault(frame, []).extend(shape | {"trail": False} for shape in shapes)
         return overlay
+
+    def _untracked(self, segmentation: Segmentation, first: int, last: int) -> Overlay:
+        run, _ = current_result(self.project, self.video)
+        dropped = [
+            number for edit in in_force(results.edit_log(self.project, self.video, run)) for number in edit.dropped
+        ]
+        found = segmentation.between(first, last).filter(pc.coalesce(pc.field("confidence"), 1.0) >= CONFIDENT)
+        linked = results.read_links(self.project, self.video, run)["detection"].to_numpy()
+        numbers = found["detection"].to_numpy()
+        spare = numbers[~np.isin(numbers, linked) & ~np.isin(numbers, dropped)]
+        links = pa.table({"detection": spare, "individual": pa.repeat(UNTRACKED, len(spare))})
+        return _drawn(segmentation, links, {UNTRACKED: "#e03131"}, first, last)
 
     def state(self) -> Json:
         queue = review_queue(self.project, self.video)
         doubtful = [[moment.start_frame, moment.stop_frame] for moment in queue if moment.doubtful]
-        return super().state() | {"version": self._version(), "marks": {"flagged": doubtful}}
+        return super().state() | {"version": self.version, "marks": {"flagged": doubtful}}
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
@@ -14,8 +14,9 @@ from octron_engine.track.observations import current_result
 from octron_engine.track.review import EditAction
 from octron_engine.track.review.moments import Moment
 from octron_engine.track.review.queue import refresh_queue
+from octron_engine.track.review.rebase import without
 from storage import results
-from storage.edits import END, Edit, EditKind, in_force
+from storage.edits import END, RENAMING, Edit, EditKind, in_force
 from storage.errors import UserError
 from storage.files import new_id, now
 from storage.individuals import is_numbered, update_individuals
@@ -57,8 +58,23 @@ def new_edit(kind: EditKind, description: str, **fields: Any) -> Edit:
 
 @dataclass(frozen=True)
 class Proofreader:
+    """Its edits belong to `author`. With what a page has `seen`, it refuses names that have changed meaning since."""
+
     project: Project
     video: Video
+    author: str = ""
+    seen: tuple[str, tuple[Edit, ...]] | None = None
+
+    def as_now_seen(self) -> "Proofreader":
+        return replace(self, seen=(current_result(self.project, self.video)[0].id, tuple(self.history())))
+
+    def _check_seen(self, names: Sequence[str]) -> None:
+        if self.seen is None:
+            return
+        run, history = self.as_now_seen().seen or self.seen
+        since = [edit for edit in set(history) ^ set(self.seen[1]) if edit.kind in RENAMING]
+        if run != self.seen[0] or any(edit.individual in names or edit.other in names for edit in since):
+            raise UserError("Nothing was done, because these tracks have just been changed elsewhere. Look again.")
 
     def history(self) -> list[Edit]:
         """The edits in force, oldest first."""
@@ -85,6 +101,7 @@ class Proofreader:
     def _editing(self, *names: str) -> Iterator[pd.DataFrame]:
         """The observed rows, which nobody else can change meanwhile. Checks that the names can be one animal's."""
         with results.steady(self.project, self.video):
+            self._check_seen(names)
             kinds, columns = self._kinds(), ["frame", "label", "individual", "arena", "detection"]
             rows = results.read_tracks(self.project, self.video, columns)
             rows = rows.filter(rows["detection"].is_valid()).to_pandas(strings_to_categorical=True)
@@ -101,7 +118,7 @@ class Proofreader:
 
     def _append(self, kind: EditKind, description: str, **fields: Any) -> Edit:
         run, _ = current_result(self.project, self.video)
-        results.append_edit(self.project, self.video, run, new_edit(kind, description, **fields))
+        results.append_edit(self.project, self.video, run, new_edit(kind, description, author=self.author, **fields))
         return results.edit_log(self.project, self.video, run)[-1]
 
     def swap(self, individual: str, other: str, frame: int) -> Edit:
@@ -180,12 +197,21 @@ class Proofreader:
             anchors = _around(rows, individuals, first, last)
             return self._append("confirm", done, first=first, last=last, anchors=anchors)
 
-    def undo(self) -> Edit:
-        """Withdraw the latest edit that is in force."""
+    def undo(self, edit_id: str | None = None) -> Edit:
+        """Withdraw the author's latest edit, or anyone's by its id. Later edits stay with their animals."""
         with self._editing():
-            if not (history := self.history()):
-                raise UserError("There is no edit to undo.")
-            return self._append("undo", f"Undid: {history[-1].description}", undoes=history[-1].id)
+            history = self.history()
+            if not (
+                own := [edit for edit in history if (edit.id == edit_id if edit_id else edit.author == self.author)]
+            ):
+                others = " Others' edits can be undone on the Review page, under Edits." * bool(history)
+                raise UserError("That edit has been undone." if edit_id else f"There is no edit to undo.{others}")
+            run, segmentation = current_result(self.project, self.video)
+            links = results.read_links(self.project, self.video, run).select(["detection", "individual"]).to_pandas()
+            rows = links.merge(segmentation.measures().select(["detection", "frame", "label"]).to_pandas())
+            return self._append(
+                "undo", f"Undid: {own[-1]}", undoes=own[-1].id, rewrites=without(rows, history, own[-1])
+            )
 
 
 def _around(rows: pd.DataFrame, names: Sequence[str], before: int, after: int) -> tuple[int, ...]:

@@ -43,11 +43,13 @@ def show(
     mode: Literal["view", "annotate", "paint"] = "view",
     go: Go | None = None,
     around: int = 300,
+    key: str = "player",
     **more: Any,
 ) -> int:
     """`around` is how many pixels of the window's height the rest of the page needs.
 
-    With `report=True`, returns the frame at which the player was last paused.
+    With `report=True`, returns the frame at which the player was last paused. With `follow=True`, the page runs
+    again whenever the layer's `version` is no longer the one given.
     """
     project, video = layer.project, layer.video
     try:
@@ -74,5 +76,6 @@ def show(
         "blank": blank,
         "go": asdict(go) if go else None,
     }
-    paused = _component()(data=data | more, key="player", on_frame_change=lambda: None).get("frame")
+    reports = {"on_frame_change": lambda: None, "on_version_change": lambda: None}
+    paused = _component()(data=data | more, key=key, **reports).get("frame")
     return min(int(paused), video.frame_count - 1) if paused is not None else go.frame if go else 0

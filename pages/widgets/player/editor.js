@@ -11,13 +11,16 @@ const TOOLS = [
   ["keypoints", "Keypoints", "K", "Left click places the marked keypoint, right click marks it hidden, dragging moves one"],
 ];
 const same = (a, b) => a && b && a.label === b.label && a.individual === b.individual;
+// An object is chosen by its id, which outlasts renaming, here or in another tab.
+const choiceOf = (object) => ({ label: object.label, id: object.ids[0] });
+const ON_NO_OBJECT = ["undo", "redo", "add", "empty", "predict", "carry", "forget", "stop"];
 
 export class Editor {
   constructor(player) {
     Object.assign(this, { player, objects: [], corners: [], painting: player.data.mode === "paint" });
     this.store = `actions ${player.data.memory}`;
     this.queue = JSON.parse(sessionStorage.getItem(this.store) ?? "[]");
-    this.selected = JSON.parse(sessionStorage.getItem(`object ${player.data.memory}`));
+    this.choice = JSON.parse(sessionStorage.getItem(`chosen ${player.data.memory}`));
     player.tool = this;
     player.canvas.style.cursor = "crosshair";
     player.root.prepend(this.toolbar());
@@ -25,6 +28,7 @@ export class Editor {
     this.choose(this.painting ? "brush" : "click");
     const warn = (event) => this.queue.length && event.preventDefault();
     addEventListener("beforeunload", warn, { signal: player.alive.signal });
+    this.adding = this.queue.some((action) => action.do === "add");
     this.flush();
   }
 
@@ -41,14 +45,14 @@ export class Editor {
     this.size = element("input", { type: "range", min: 1, max: 60, value: 10, ariaLabel: "Brush size", title: "Brush size (, and .)" });
     player.key(",", "Smaller brush", () => (this.size.stepDown(2), player.draw()));
     player.key(".", "Larger brush", () => (this.size.stepUp(2), player.draw()));
-    player.key("Enter", "Close the polygon", () => this.closePolygon());
+    player.key("Enter", "Close the polygon", () => this.closePolygon(), () => this.corners.length);
     player.key("Escape", "Drop the shape; stop propagating", () => {
       [this.corners, this.drag] = [[], null];
-      if (player.state.job?.active) this.send({ do: "stop" });
+      if (player.state.job?.active && player.state.job.own) this.send({ do: "stop" });
       player.draw();
     });
     player.key("1…9", "Choose an object", null);
-    for (let number = 1; number <= 9; number++) player.key(`${number}`, null, () => this.select(this.objects[number - 1]));
+    for (let number = 1; number <= 9; number++) player.key(`${number}`, null, () => this.objects[number - 1] && this.select(choiceOf(this.objects[number - 1])));
     player.key("Ctrl+Y", null, () => this.send({ do: "redo" }));
     this.saved = element("span", { className: "clock saved" });
     const rule = () => element("span", { className: "rule" });
@@ -129,16 +133,24 @@ export class Editor {
     if (this.objects.length) this.player.draw();
   }
 
-  select(object) {
-    if (!object) return;
-    this.selected = { label: object.label, individual: object.individual };
-    sessionStorage.setItem(`object ${this.player.data.memory}`, JSON.stringify(this.selected));
+  select(choice) {
+    Object.assign(this, { choice, adding: false });
+    sessionStorage.setItem(`chosen ${this.player.data.memory}`, JSON.stringify(choice));
     this.player.draw();
+  }
+
+  get selected() {
+    return this.objects.find(({ label, ids }) => label === this.choice?.label && ids.includes(this.choice.id));
+  }
+
+  // Only on opening and after the tab's own actions: strokes must not pass to another animal because of another tab.
+  selectSome() {
+    if (!this.selected && !this.adding && this.objects.length) this.select(choiceOf(this.objects.at(this.painting ? 0 : -1)));
   }
 
   onState(state, before) {
     this.objects = state.objects;
-    if (!this.objects.some((object) => same(object, this.selected))) this.select(this.objects.at(this.painting ? 0 : -1));
+    if (!before.objects || !this.choice) this.selectSome();
     if (this.painting) return;
     if (!this.label.value && !before.objects) this.label.value = this.objects.at(-1)?.label ?? "";
     if (!this.objects.length && !before.objects) this.player.say("Type a label on the right and add an object. Then drag a box around that animal.");
@@ -150,7 +162,8 @@ export class Editor {
     if (job?.active) this.player.say(job.text);
     if (!before.job?.active) return;
     // Follow the masks as they arrive, unless the person has gone elsewhere.
-    if ([before.latest, this.origin].includes(this.player.wanted) && !this.player.playing) this.player.seek(state.latest);
+    const following = job?.own && job.frame != null && [before.job.frame, this.origin].includes(this.player.wanted);
+    if (following && job.frame !== before.job.frame && !this.player.playing && !this.drag) this.player.seek(job.frame);
     if (!job?.active) this.player.say(job?.text, job?.failed);
   }
 
@@ -159,7 +172,7 @@ export class Editor {
     if (JSON.stringify(rows) === this.listed) return;
     this.listed = JSON.stringify(rows);
     const row = ([object, chosen, status]) => {
-      const key = { label: object.label, individual: object.individual };
+      const key = { label: object.label, object: object.ids[0] };
       const text = this.painting ? object.label : object.role === "part" ? `${object.individual} · ${object.label}` : object.individual;
       const rename = () => {
         const name = prompt("Name", object.individual);
@@ -168,21 +181,27 @@ export class Editor {
       const swatch = element("input", { type: "color", value: object.colour, title: "Colour", disabled: this.painting });
       Object.assign(swatch, { onclick: (event) => event.stopPropagation(), onchange: () => this.send({ do: "colour", ...key, colour: swatch.value }) });
       const extras = this.painting ? [] : [button("✎", "Rename", rename), button("×", "Remove (can be undone)", () => this.send({ do: "remove", ...key }))];
-      const properties = { className: "object", role: "option", ariaSelected: Boolean(chosen), title: `${object.individual} (${object.label}) ${status}`, onclick: () => this.select(object) };
+      const properties = { className: "object", role: "option", ariaSelected: Boolean(chosen), title: `${object.individual} (${object.label}) ${status}`, onclick: () => this.select(choiceOf(object)) };
       return element("div", properties, swatch, element("span", { className: "name" }, text), element("small", {}, status.split(":")[0]), ...extras);
     };
     this.list.replaceChildren(...rows.map(row));
   }
 
   edit(action) {
-    if (!this.selected && !this.queue.length) return this.player.say("Add an object first: type its label on the right.", true);
-    this.send({ frame: this.drag?.frame ?? this.player.frame, ...action });
+    if (this.selected || this.adding) return this.send({ frame: this.drag?.frame ?? this.player.frame, ...action });
+    this.player.say(this.objects.length ? "Choose an object first, on the right." : "Add an object first: type its label on the right.", true);
+  }
+
+  // After an "add" that is still on its way, actions belong to the object that it will make.
+  target(action) {
+    if (action.object || ON_NO_OBJECT.includes(action.do) || action.only === false) return {};
+    return this.adding ? { newest: true } : { label: this.choice?.label, object: this.choice?.id };
   }
 
   send(action) {
-    // After an "add" that is still on its way, actions belong to the object that it will make.
-    const target = this.queue.some((waiting) => waiting.do === "add") ? { newest: true } : this.selected;
-    this.queue.push({ id: `${Date.now()}-${Math.random()}`, sam: this.player.data.sam, ...target, ...action });
+    this.queue.push({ id: `${Date.now()}-${Math.random()}`, sam: this.player.data.sam, ...this.target(action), ...action });
+    if (action.do === "add") this.adding = true;
+    this.keypoints?.onSent(action);
     sessionStorage.setItem(this.store, JSON.stringify(this.queue));
     if (action.do === "propagate") this.origin = action.frame;
     this.flush();
@@ -198,9 +217,12 @@ export class Editor {
       try {
         const reply = await player.footage.get("act", { method: "POST", body: JSON.stringify(action) }).then((response) => response.json());
         player.footage.replace(reply.frame, reply.shapes);
-        if (action.do === "add") this.select(reply.state.objects.at(-1));
         if (["undo", "redo"].includes(action.do) && reply.frame != null) player.seek(reply.frame);
+        const had = this.selected;
         player.setState(reply.state);
+        if (reply.added && this.adding) this.select(reply.added);
+        if (had && ["undo", "redo", "remove"].includes(action.do)) this.selectSome();
+        this.keypoints?.onSaved(action, reply);
         if (reply.message) player.say(reply.message);
         if (action.do === "propagate") player.wake();
       } catch (error) {
@@ -211,8 +233,10 @@ export class Editor {
           continue;
         }
         player.say(error.message, true);
+        this.keypoints?.onRefused(action);
       }
       this.queue.shift();
+      this.adding = this.queue.some((waiting) => waiting.do === "add");
       sessionStorage.setItem(this.store, JSON.stringify(this.queue));
       player.draw();
     }
@@ -268,7 +292,7 @@ export class Editor {
   draw(context, shapes) {
     this.listObjects(shapes);
     const pixel = 1 / this.player.scale;
-    const colour = this.objects.find((object) => same(object, this.selected))?.colour ?? "#ffffff";
+    const colour = this.selected?.colour ?? "#ffffff";
     const trace = (points, close, style, width) => {
       Object.assign(context, { strokeStyle: style, lineWidth: width, lineCap: "round" });
       context.beginPath();
@@ -285,7 +309,7 @@ export class Editor {
     };
     const stored = (shapes.find((shape) => same(shape, this.selected))?.clicks ?? []).map(([x, y, include]) => ({ do: "point", point: [x, y], include }));
     const find = (list, key) => list.find((item) => same(item, key));
-    this.keypoints?.update(find(this.objects, this.selected), find(shapes, this.selected));
+    this.keypoints?.update(this.selected, find(shapes, this.selected));
     for (const shape of shapes) this.keypoints?.draw(context, shape, find(this.objects, shape)?.keypoints ?? [], same(shape, this.selected));
     const waiting = this.queue.filter((action) => action.frame === this.player.frame);
     for (const action of [...stored, ...waiting, this.drag && this.gesture(this.drag)].filter(Boolean)) {

@@ -9,7 +9,9 @@ class Panel {
     this.here = element("div", { className: "here" });
     player.middle.append(this.side);
     player.eventPanel = this;
-    player.key("Z", "Undo the last label or decision", () => this.undo());
+    addEventListener("beforeunload", (event) => this.pending && event.preventDefault(), { signal: player.alive.signal });
+    player.key("Ctrl+Z", null, () => this.undo());
+    player.key("Z", "Undo your last label or decision", () => this.undo());
   }
 
   get options() {
@@ -22,8 +24,10 @@ class Panel {
   }
 
   finish(...children) {
-    this.undoButton = button("Undo (Z)", "Undo the last label or decision", () => this.undo());
-    this.side.append(...children, this.undoButton, this.last, this.here);
+    this.undoButton = button("Undo (Z)", "Undo your last label or decision", () => this.undo());
+    this.theirs = element("div", { className: "clock theirs" });
+    this.takeBack = button("Take that back", "Undo what was done elsewhere", () => this.send({ kind: "undo", undoes: this.player.state.theirs.at }));
+    this.side.append(...children, this.undoButton, this.last, this.here, this.theirs, this.takeBack);
     this.onState(this.player.state);
   }
 
@@ -47,6 +51,8 @@ class Panel {
   onState(state) {
     this.last.textContent = state.last ? `Last: ${state.last}.` : "";
     this.undoButton.disabled = !state.last;
+    this.theirs.textContent = state.theirs ? `Elsewhere: ${state.theirs.text}.` : "";
+    this.takeBack.hidden = !state.theirs;
     this.onFrame();
   }
 

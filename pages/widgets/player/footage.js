@@ -45,16 +45,27 @@ export class Footage {
     return low;
   }
 
+  // Overlays of another version are fetched again, and so are those that failed.
+  expect(version) {
+    this.version = version;
+    this.chunks.forEach((entry) => (entry.failed = false));
+  }
+
+  knows(frame) {
+    return this.chunks.get(frame - (frame % this.chunk))?.version === this.version;
+  }
+
   // What is known to lie on a frame. Anything missing or out of date is fetched, and `onOverlay` is called.
   shapes(frame) {
     const first = frame - (frame % this.chunk);
     const entry = remembered(this.chunks, first, KEPT_CHUNKS, () => ({ frames: {} }));
-    if (entry.version !== this.version && !entry.loading) {
+    if (entry.version !== this.version && !entry.loading && !entry.failed) {
       const version = this.version;
       entry.loading = this.get(`overlay/${first}/${first + this.chunk - 1}`)
         .then((response) => response.json())
-        .then((frames) => version === this.version || !entry.version ? (entry.frames = frames) : null, () => {})
-        .then(() => Object.assign(entry, { version, loading: null }))
+        .then((frames) => (version === this.version || !entry.version) && Object.assign(entry, { frames, version }))
+        .catch(() => (entry.failed = true))
+        .then(() => (entry.loading = null))
         .then(this.onOverlay);
     }
     return entry.frames[frame] ?? [];

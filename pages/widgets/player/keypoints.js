@@ -3,7 +3,7 @@ import { element } from "./dom.js";
 
 export class KeypointPanel {
   constructor(editor) {
-    Object.assign(this, { editor, player: editor.player, object: null, points: [], current: 0 });
+    Object.assign(this, { editor, player: editor.player, object: null, points: [], chosen: null, skipped: [], replaced: new Map() });
     this.input = element("input", { placeholder: "Names, such as head, tail", ariaLabel: "Keypoint names" });
     const onsubmit = (event) => {
       event.preventDefault();
@@ -11,7 +11,7 @@ export class KeypointPanel {
       this.player.root.getRootNode().activeElement?.blur();
     };
     this.list = element("div", { className: "objects keypoints", role: "listbox", ariaLabel: "Keypoints" });
-    this.player.key("J", "Next keypoint", () => this.pick(this.current + 1));
+    this.player.key("J", "Next keypoint", () => this.pick(this.names.indexOf(this.marked) + 1));
     const buttons = [
       editor.command("Confirm", "Y", "The carried keypoints of this object are right", () => editor.edit({ do: "confirm" })),
       editor.command("Carry", null, "Carry placed keypoints to the other frames that have masks", () => editor.edit({ do: "carry" })),
@@ -24,35 +24,74 @@ export class KeypointPanel {
     return this.object?.keypoints ?? [];
   }
 
+  // Those that a person has placed or hidden in this frame, with the clicks that are still on their way.
+  get done() {
+    const done = new Set(this.points.filter((point) => !point.carried).map((point) => point.name));
+    const here = ({ frame, label, object, newest }) => frame === this.player.frame && (newest || (label === this.object?.label && this.object.ids.includes(object)));
+    for (const action of this.editor.queue.filter((action) => ["place", "hide"].includes(action.do) && here(action))) {
+      done.add(action.name ?? this.names.find((name) => !done.has(name) && !action.skipped.includes(name)));
+    }
+    return done;
+  }
+
+  // What the next click places: the one chosen, or else the first still to do. It follows from what is stored.
+  get marked() {
+    const { done } = this;
+    return this.names.includes(this.chosen) ? this.chosen : this.names.find((name) => !done.has(name) && !this.skipped.includes(name));
+  }
+
   pick(index) {
-    this.current = index % (this.names.length || 1);
+    const { done, names } = this;
+    this.chosen = names[index % names.length];
+    this.skipped = names.slice(0, index % names.length).filter((name) => !done.has(name));
     this.player.draw();
   }
 
-  // Place, hide or take away the current keypoint. The first two go on to the next.
+  // Place, hide or take away the marked keypoint. Until all before is saved, only the server can tell which that is.
   act(action) {
-    this.editor.edit({ ...action, name: this.names[this.current] ?? "" });
-    if (action.do !== "unplace") this.pick(this.current + 1);
+    const { editor, player, chosen, skipped } = this;
+    const sure = chosen || (!editor.queue.length && player.footage.knows(player.frame));
+    editor.edit({ ...action, name: sure ? this.marked : undefined, skipped, chosen, replacing: this.done.has(chosen) });
+    this.chosen = null;
+    player.draw();
   }
 
-  // Dragging from one of the object's keypoints moves that one, whichever is current.
+  // Dragging from one of the object's keypoints moves that one, and leaves the mark where it is.
   gesture({ points, right }) {
     if (right) return this.act({ do: "hide" });
     const apart = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]) * this.player.scale;
-    const near = this.points.filter(({ at }) => at && apart(at, points[0]) < 8).sort((a, b) => apart(a.at, points[0]) - apart(b.at, points[0]));
-    if (near.length && apart(points[0], points.at(-1)) > 3) this.current = this.names.indexOf(near[0].name);
-    this.act({ do: "place", point: points.at(-1) });
+    const waiting = this.editor.queue.filter((action) => action.do === "place" && action.frame === this.player.frame);
+    const placed = [...waiting.map(({ shown, point }) => ({ name: shown, at: point })).reverse(), ...this.points];
+    const near = placed.filter(({ at }) => at && apart(at, points[0]) < 8).sort((a, b) => apart(a.at, points[0]) - apart(b.at, points[0]));
+    const dragged = apart(points[0], points.at(-1)) > 3 && near[0]?.name;
+    if (dragged) this.editor.edit({ do: "place", point: points.at(-1), name: dragged, shown: dragged });
+    else this.act({ do: "place", point: points.at(-1), shown: this.marked });
+  }
+
+  onSent(action) {
+    if (["undo", "redo"].includes(action.do)) this.chosen = null;
+  }
+
+  // Undoing a click marks its keypoint again, even if that has an earlier place to go back to.
+  onSaved(action, { step }) {
+    if (action.replacing) this.replaced.set(step, action.name);
+    if (action.do === "undo") this.chosen ??= this.replaced.get(step) ?? null;
+  }
+
+  onRefused(action) {
+    if (action.frame === this.player.frame) this.chosen ??= action.chosen ?? null;
   }
 
   update(object, shape) {
     const names = JSON.stringify([object?.label, object?.keypoints]);
-    const place = JSON.stringify([names, object?.individual, this.player.frame]);
+    const place = JSON.stringify([names, object?.ids[0], this.player.frame]);
     if (names !== this.named) this.input.value = object?.keypoints.join(", ") ?? "";
-    if (place !== this.place) this.current = 0;
+    if (place !== this.place) Object.assign(this, { chosen: null, skipped: [] });
     Object.assign(this, { object, named: names, place });
     this.points = (shape?.keypoints ?? []).filter(({ name }) => this.names.includes(name));
     const status = (point) => (!point ? "" : !point.at ? "hidden" : point.carried ? "carried" : "placed");
-    const rows = this.names.map((name, index) => [name, index === this.current, status(this.points.find((point) => point.name === name))]);
+    const { marked } = this;
+    const rows = this.names.map((name) => [name, name === marked, status(this.points.find((point) => point.name === name))]);
     if (JSON.stringify(rows) === this.listed) return;
     this.listed = JSON.stringify(rows);
     const row = ([name, chosen, text], index) => {
@@ -60,7 +99,7 @@ export class KeypointPanel {
       return element("div", properties, element("span", { className: "name" }, name), element("small", {}, text));
     };
     this.list.replaceChildren(...rows.map(row));
-    this.list.children[this.current]?.scrollIntoView({ block: "nearest" });
+    this.list.children[this.names.indexOf(marked)]?.scrollIntoView({ block: "nearest" });
   }
 
   // A carried keypoint is hollow. Only the chosen object's are named, and only while the tool is in use.

@@ -8,6 +8,7 @@ export default function ({ parentElement: parent, data, setStateValue }) {
       if (data.mode !== "view") new Editor(parent.player);
     }
     parent.player.onPause = (frame) => data.report && setStateValue("frame", frame);
+    parent.player.onOutdated = (version) => data.follow && setStateValue("version", version);
     parent.player.update(data);
   });
   return () => parent.ready.then(() => parent.player.destroy());

@@ -7,6 +7,9 @@ const MARKS = {
   ...{ propagated: "#8fd0da", prompted: "#0b5563", suggested: "#e0a800", flagged: "#e03131" },
   ...{ watched: "#b9e2c1", candidate: "#f58231", labelled: "#4363d8" },
 };
+const TYPED_IN = "input:not([type=range], [type=checkbox], [type=radio]), textarea, [role=slider], [contenteditable=true]";
+const CONTROLS = "a, button, input, select, summary, [role=option], [role=tab], [role=radio]";
+const CONTROLS_KEYS = /^(Enter|Space|Arrow.*|Home|End)$/;
 
 export class Player {
   constructor(parent, data) {
@@ -87,8 +90,9 @@ export class Player {
     parent.append(this.root);
   }
 
-  key(name, meaning, action) {
-    this.keys.push({ name, meaning, action });
+  // The key is left to the page while `when` says no.
+  key(name, meaning, action, when = () => true) {
+    this.keys.push({ name, meaning, action, when });
   }
 
   toggleHelp() {
@@ -98,19 +102,32 @@ export class Player {
     this.help.hidden = !this.help.hidden;
   }
 
+  // Keys belong to a field that is typed in, to a dialog in front, and some to a control that was reached by keyboard.
+  takes(event, name) {
+    const [target] = event.composedPath();
+    if (!this.canvas.offsetParent || target.matches?.(TYPED_IN)) return false;
+    const dialogs = [...document.querySelectorAll("[role=dialog]")].filter((dialog) => dialog.checkVisibility?.() ?? true);
+    if (dialogs.some((dialog) => !dialog.contains(this.root.getRootNode().host))) return false;
+    return !(target === this.reached && target.matches(CONTROLS) && CONTROLS_KEYS.test(name));
+  }
+
   listen() {
+    const on = (node, type, action) => node.addEventListener(type, action, { capture: true, signal: this.alive.signal });
+    for (const type of ["pointerdown", "pointerup"]) on(window, type, (event) => ([this.pointed, this.reached] = [event.timeStamp, null]));
+    for (const node of [window, this.root]) on(node, "focusin", (event) => (this.reached = event.timeStamp - this.pointed < 200 ? null : event.composedPath()[0]));
+    on(document, "visibilitychange", () => this.wake?.());
     const onKey = (event) => {
-      if (event.composedPath()[0].matches?.("input:not([type=range], [type=checkbox], [type=radio]), textarea, [role=slider]")) return;
+      this.pointed = -Infinity;
       let name = event.key === " " ? "Space" : event.key.length === 1 ? event.key.toUpperCase() : event.key;
       if (event.metaKey || (event.ctrlKey && !event.altKey)) name = `Ctrl+${event.shiftKey ? "Shift+" : ""}${name}`;
-      const action = this.keys.findLast((key) => key.name === name)?.action;
-      if (!action || !this.canvas.offsetParent) return;
+      const { action, when } = this.keys.findLast((key) => key.name === name) ?? {};
+      if (!action || !when() || !this.takes(event, name)) return;
       event.preventDefault();
       event.stopPropagation();
       this.root.getRootNode().activeElement?.blur();
       action(event);
     };
-    addEventListener("keydown", onKey, { capture: true, signal: this.alive.signal });
+    on(window, "keydown", onKey);
     this.resizing = new ResizeObserver(() => this.draw());
     this.resizing.observe(this.canvas);
 
@@ -162,7 +179,10 @@ export class Player {
 
   // Called whenever the page runs again. `go` asks for a frame, or for a stretch to loop with a place to zoom to.
   update(data) {
+    const changed = data.version !== this.data.version;
     this.data = data;
+    if (changed) this.refresh();
+    this.draw();
     const go = data.go;
     if (go?.id === this.went) return;
     [this.went, this.loop] = [go?.id, go?.last == null ? null : [go.frame, go.last]];
@@ -296,7 +316,8 @@ export class Player {
     this.stateNumber += 1;
     const before = this.state;
     this.state = state;
-    this.footage.version = state.version;
+    this.footage.expect(state.version);
+    if (state.version !== this.data.version && state.version !== before.version) this.onOutdated?.(state.version);
     const kinds = Object.keys(MARKS).filter((kind) => state.marks[kind]?.length);
     this.legend.replaceChildren(...kinds.map((kind) => element("span", { style: `--swatch: ${MARKS[kind]}` }, kind)));
     this.tool?.onState(state, before);
@@ -323,6 +344,7 @@ export class Player {
       const shapes = this.footage.shapes(this.frame - (this.frame % this.data.stride));
       if (this.trails.ariaPressed === "true") this.drawTrails(context);
       if (this.masks.ariaPressed === "true") this.drawMasks(context, this.frame % this.data.stride ? [] : shapes);
+      this.drawRings(context, shapes);
       this.tool?.draw(context, shapes);
     }
     this.drawTimeline();
@@ -360,6 +382,21 @@ export class Player {
       context.fillText(shape.individual, ...place);
     }
     this.root.dataset.masks = pictures.size;
+  }
+
+  // With `ringed`, the animals that the page is asking about are circled too.
+  drawRings(context, shapes) {
+    const asked = shapes.filter((shape) => this.data.ringed && this.data.focus.includes(shape.individual));
+    const names = [...new Set(asked.map((shape) => shape.individual))];
+    for (const name of names) {
+      const corners = asked.filter((shape) => shape.individual === name).flatMap(({ box }) => [box.slice(0, 2), box.slice(-2)]);
+      const [[x0, x1], [y0, y1]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...corners.map((corner) => corner[axis]))));
+      Object.assign(context, { globalAlpha: 1, strokeStyle: "#ffd43b", lineWidth: 3 / this.scale });
+      context.beginPath();
+      context.arc((x0 + x1) / 2, (y0 + y1) / 2, Math.hypot(x1 - x0, y1 - y0) / 2 + 20 / this.scale, 0, 2 * Math.PI);
+      context.stroke();
+    }
+    this.root.dataset.ringed = names;
   }
 
   drawTrails(context) {
