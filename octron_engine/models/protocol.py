@@ -1,7 +1,7 @@
 """What a model family must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,11 @@ class VideoPass:
     reader: VideoReader
     frames: int
     progress: Progress
+    regions: tuple[tuple[slice, slice], ...] = ()  # The rows and columns of its tiles, if a frame is shown in tiles.
+
+    def pictures(self, numbers: Iterable[int]) -> list[Image]:
+        """What the segmenter would be shown of these frames."""
+        return [image[region] for _, image in self.reader.frames(numbers) for region in self.regions or [()]]
 
 
 class Segmenter(ABC):
