@@ -1,9 +1,7 @@
 """Training YOLO11 with the OCTRON paper's settings."""
 
-import json
 import os
 import re
-import shutil
 import sys
 import tempfile
 from contextlib import redirect_stdout
@@ -12,19 +10,16 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-import cv2
-import numpy as np
-
 from octron_engine.core.devices import has_bfloat16
 from octron_engine.core.progress import Progress
-from octron_engine.formats.yolo import label_line
-from octron_engine.models.training import Instance, Training, with_images
-from octron_engine.models.yolo.runtime import HOME, YOLO, keypoint_shape, load_network
-from octron_engine.models.yolo.segmenter import PAD
+from octron_engine.models.tiles.choose import for_annotations
+from octron_engine.models.tiles.grid import Tiling
+from octron_engine.models.training import Training
+from octron_engine.models.yolo.dataset import export
+from octron_engine.models.yolo.runtime import HOME, YOLO, copy_checkpoint, keypoint_shape, load_network
 from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 from storage.files import atomic
-from storage.videos import Video
 from storage.wording import option
 
 RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
@@ -71,57 +66,20 @@ def pretrained(name: str, progress: Progress) -> Path:
     return path
 
 
-def _pose_line(number: int, instance: Instance, slots: int, video: Video) -> str:
-    """Every class has the same number of slots. Those that a label does not need count as hidden."""
-    assert instance.marks
-    size, corners = np.array([video.width, video.height]), np.reshape(instance.mask.box, (2, 2))
-    points, seen = np.zeros((slots, 3)), np.flatnonzero(instance.marks.seen)
-    points[seen, :2], points[seen, 2] = (instance.marks.xy[seen] + 0.5) / size, 2
-    values = [*(corners.mean(axis=0) + 0.5) / size, *(np.ptp(corners, axis=0) + 1) / size, *points.ravel()]
-    return " ".join([str(number), *(f"{value:.6f}" for value in values)])
-
-
-def export(training: Training, folder: Path) -> Path:
-    """Write the training and validation frames as a YOLO dataset, and return its description file.
-
-    YOLO has no way to ignore a region, so wherever an unannotated animal may be is painted over.
-    """
-    dataset = training.dataset
-    scenery = {label.name for label in dataset.labels if label.role == "scenery"}
-    written, slots = {}, max(map(len, dataset.poses.names.values()), default=0)
-    for part in ("train", "val"):
-        samples = [s for s in dataset.parts[part] if not any(key.label in scenery for key in s.missing)]
-        if skipped := len(dataset.parts[part]) - len(samples):
-            training.notes.append(
-                f"{skipped} {part} frames without their scenery were left out: YOLO cannot ignore it."
-            )
-        written[part] = len(samples)
-        for kind in ("images", "labels"):
-            (folder / kind / part).mkdir(parents=True)
-        for done, (sample, image) in enumerate(with_images(dataset.project, samples)):
-            training.progress(f"Exporting {part} frames", done, len(samples))
-            image = image.copy()
-            image[training.unknowns.of(sample, image)] = PAD
-            name, video = f"{sample.video.id}_{sample.frame}", sample.video
-            cv2.imencode(".png", image[..., ::-1])[1].tofile(folder / "images" / part / f"{name}.png")
-            lines = [
-                _pose_line(n, i, slots, video) if slots else label_line(n, i.mask, video.width, video.height)
-                for i in sample.instances
-                for n in [dataset.labels.index(i.label)]
-            ]
-            (folder / "labels" / part / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
-    if not written["train"]:
-        raise UserError("YOLO needs frames in which all scenery is annotated too, and there are none. Use compact.")
-    description: dict[str, Any] = {
-        "path": str(folder),
-        "train": "images/train",
-        "val": "images/val" if written["val"] else "images/train",
-        "names": [label.name for label in dataset.labels],
-    }
-    if slots:
-        description |= {"kpt_shape": [slots, 3], "kpt_names": [dataset.poses.names[n] for n in description["names"]]}
-    (folder / "dataset.yaml").write_text(json.dumps(description, ensure_ascii=False), encoding="utf-8")
-    return folder / "dataset.yaml"
+def tiling_of(training: Training, resuming: bool) -> Tiling | None:
+    """Chosen when a training starts, and kept when it is resumed."""
+    path = training.model.folder / "tiles.json"
+    if not resuming and (chosen := for_annotations(training.dataset.parts["train"], training.settings.image_size)):
+        chosen.write(path)
+    if not path.is_file():
+        return None
+    tiling = Tiling.read(path)
+    whole = f" These are looked for in the whole frame: {', '.join(tiling.whole_labels)}."
+    training.notes.append(
+        f"The animals would be too small in a whole frame, so this model learns and tracks in tiles of {tiling.side} "
+        f"pixels that overlap by at least {tiling.overlap}.{whole if tiling.whole_labels else ''}"
+    )
+    return tiling
 
 
 def fit(training: Training) -> None:
@@ -147,7 +105,7 @@ def fit(training: Training) -> None:
 
     # The dataset is written afresh each time: Ultralytics would unpickle any cache file that it found beside it.
     with tempfile.TemporaryDirectory(prefix="octron-lab-") as scratch, redirect_stdout(sys.stderr):
-        resuming = last.is_file()
+        tiling = tiling_of(training, resuming := last.is_file())
         model = YOLO(str(last) if resuming else starting_point(settings, training.progress), task=settings.task)
         model.add_callback("on_train_batch_end", on_batch)
         model.add_callback("on_model_save", on_epoch)
@@ -155,7 +113,7 @@ def fit(training: Training) -> None:
         if not resuming or model.ckpt.get("epoch", -1) >= 0:  # A finished run's checkpoint has epoch −1.
             model.train(
                 **PAPER | (UNMIRRORED if pose else {}),
-                data=str(export(training, Path(scratch))),
+                data=str(export(training, Path(scratch), tiling)),
                 resume=resuming,
                 save_dir=str(run),
                 exist_ok=True,
@@ -174,5 +132,4 @@ def fit(training: Training) -> None:
                 plots=False,
                 distill_model=None,  # Whatever a checkpoint that is resumed may name.
             )
-    with atomic(training.model.folder / "weights.pt") as temporary:
-        shutil.copyfile(run / "weights" / "best.pt", temporary)
+    copy_checkpoint(run / "weights" / "best.pt", training.model.folder / "weights.pt", tiling)

@@ -101,8 +101,9 @@ class CpuYolo(YoloSegmenter):
         project, video = run.project, run.reader.video
         if run.frames < WORTH_QUANTISING or self.about.shape:
             return self
+        tile = "".join(f"-{span.stop - span.start}" for region in run.regions[:1] for span in region)
         with project.lock(f"compile-{self._folder.name}"):
-            if not (path := self._folder / f"check-{video.id}-{compiled.VERSION}.json").is_file():
+            if not (path := self._folder / f"check-{video.id}{tile}-{compiled.VERSION}.json").is_file():
                 self._check(run).write(path)
         log.info("The check of the 8-bit network on %s gave %r", video.name, verdict := Verdict.read(path))
         return self._calibrated(verdict.calibrated_on)
@@ -114,8 +115,8 @@ class CpuYolo(YoloSegmenter):
         video, count = run.reader.video, CALIBRATED_ON + CHECKED_ON
         spread = np.linspace(0, video.frame_count - 1, count).astype(int)
         for_calibration = spread[np.linspace(0, count - 1, CALIBRATED_ON).astype(int)]
-        images = [image for _, image in run.reader.frames(np.setdiff1d(spread, for_calibration))]
-        examples = [self.prepare(image)[0][None] for _, image in run.reader.frames(for_calibration)]
+        images = run.pictures(np.setdiff1d(spread, for_calibration))
+        examples = [self.prepare(image)[0][None] for image in run.pictures(for_calibration)]
         if not (images and examples):
             return Verdict(calibrated_on=None, iou=0, gain=WORTH_IT)
         (plain, seconds), shape = _timed(self, images), examples[0].shape[1:]

@@ -23,7 +23,7 @@ class CheckpointNetwork(nn.Module):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        network, size = load_network(path)
+        network, size, tiling = load_network(path)
         names, shape = tuple(map(str, network.names.values())), keypoint_shape(network)
         given = getattr(network, "kpt_names", None) or [range(shape[0] if shape else 0)] * len(names)
         self.about = About(
@@ -34,6 +34,7 @@ class CheckpointNetwork(nn.Module):
             keypoints={name: tuple(map(str, given[n]))[: shape[0]] for n, name in enumerate(names) if shape},
             end2end=bool(getattr(network, "end2end", False)),
             local_masks=type(getattr(network.model[-1], "proto", None)).__name__ == "Proto",
+            tiling=tiling,
         )
         self.network = network.fuse(verbose=False).to(memory_format=torch.channels_last)
 

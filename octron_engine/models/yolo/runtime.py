@@ -14,11 +14,14 @@ import torch
 from PIL import Image
 from platformdirs import user_cache_path
 
+from octron_engine.models.tiles.grid import Tiling
 from storage.errors import UserError
+from storage.files import atomic
 
 HOME = user_cache_path("octron-lab") / "ultralytics"
 HOME.mkdir(parents=True, exist_ok=True)
 THREADS, _OPENCV_THREADS = torch.get_num_threads(), cv2.getNumThreads()
+TILING = "octron_lab_tiling"  # An entry of a checkpoint, so that the tiles go wherever the file is copied.
 _open_picture = Image.open
 
 os.environ.pop("ULTRALYTICS_API_KEY", None)
@@ -36,7 +39,7 @@ from ultralytics.nn.tasks import torch_safe_load  # noqa: E402
 from ultralytics.utils import SETTINGS, USER_CONFIG_DIR, torch_utils  # noqa: E402
 from ultralytics.utils.nms import non_max_suppression  # noqa: E402
 
-__all__ = ["HOME", "YOLO", "keypoint_shape", "load_network", "non_max_suppression"]
+__all__ = ["HOME", "YOLO", "copy_checkpoint", "keypoint_shape", "load_network", "non_max_suppression"]
 
 cv2.setNumThreads(_OPENCV_THREADS)
 Image.open = _open_picture  # It puts in its own, which meets a damaged picture by asking for another package.
@@ -55,16 +58,36 @@ def keypoint_shape(network: Any) -> tuple[int, ...]:
     return tuple(getattr(network.model[-1], "kpt_shape", ()))
 
 
-def load_network(path: Path) -> tuple[Any, int]:
-    """A checkpoint's network and the image size that it was trained at. Runs none of the file's code."""
+def load_network(path: Path) -> tuple[Any, int, Tiling | None]:
+    """A checkpoint's network, and the image size and tiles that it was trained on. Runs none of the file's code."""
     if not path.is_file():
         raise UserError(f"There is no weights file {path}.")
     try:
         checkpoint, _ = torch_safe_load(str(path.resolve()), safe_only=True)
         network = (checkpoint.get("ema") or checkpoint["model"]).float().eval()
         head, size = network.model[-1], checkpoint.get("train_args", {}).get("imgsz", 640)
-    except (TypeError, KeyError, AttributeError, AssertionError, ImportError, RuntimeError, OSError) as error:
+        tiling = Tiling.model_validate_json(checkpoint[TILING]) if TILING in checkpoint else None
+    except (
+        TypeError,
+        ValueError,
+        KeyError,
+        AttributeError,
+        AssertionError,
+        ImportError,
+        RuntimeError,
+        OSError,
+    ) as error:
         raise UserError(f"{path.name} is not a plain Ultralytics checkpoint (.pt), so it was not loaded.") from error
     if not hasattr(head, "proto") and not keypoint_shape(network):
         raise UserError(f"{path.name} predicts no masks or keypoints. Use a model such as YOLO11-seg or YOLO11-pose.")
-    return network, int(size if isinstance(size, int) else max(size))
+    return network, int(size if isinstance(size, int) else max(size)), tiling
+
+
+def copy_checkpoint(source: Path, target: Path, tiling: Tiling | None) -> None:
+    """Copy a checkpoint, and record in it any tiles that it was trained on."""
+    with atomic(target) as temporary:
+        if tiling:
+            checkpoint, _ = torch_safe_load(str(source.resolve()), safe_only=True)
+            torch.save(checkpoint | {TILING: tiling.model_dump_json()}, temporary)
+        else:
+            shutil.copyfile(source, temporary)

@@ -9,6 +9,7 @@ import numpy as np
 
 from octron_engine.core import shapes
 from octron_engine.models.protocol import CONFIDENT, Detection, Segmenter, stand_in, within
+from octron_engine.models.tiles.grid import Tiling
 from octron_engine.settings import SegmentSettings
 from octron_engine.video.container import Image
 from storage.files import Record
@@ -29,6 +30,7 @@ class About(Record):
     keypoints: dict[str, tuple[str, ...]]
     end2end: bool
     local_masks: bool  # Whether its mask prototypes depend only on the features within two cells.
+    tiling: Tiling | None = None  # The tiles that it was trained on.
 
 
 class Letterbox:
