@@ -11,7 +11,7 @@ from pages.widgets.access import Gate, share_token
 
 FOLDER = Path(__file__).parent / "pages"
 SECTIONS = {
-    "Track": ["project", "annotate", "train", "accuracy", "track", "review", "identities"],
+    "Track": ["project", "annotate", "train", "accuracy", "track", "review", "identities", "history"],
     "Analyse": ["setup", "results", "movement", "posture", "shape", "pattern", "compare"],
     "Interact": ["keypoints", "cameras", "interactions", "events"],
     "Share": ["dashboards", "sql", "export"],

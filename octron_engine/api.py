@@ -220,7 +220,8 @@ class Study(Results):
 
     def history(self, video: str | None = None) -> pd.DataFrame:
         """A row for each step that added, replaced or removed something, newest first."""
-        undone = taken_back(steps := list_steps(self.project, video))
+        undone = taken_back(steps := list_steps(self.project))
+        steps = [step for step in steps if step.concerns(video)]
         rows = [(own.name, own.time, own.author, own.title, own.lines, own.id in undone) for own in steps]
         return pd.DataFrame(rows, columns=["step", "time", "author", "title", "changes", "taken_back"])
 

@@ -14,7 +14,7 @@ from octron_engine.segment.plan import (
     plan_training,
 )
 from octron_engine.settings import TrainSettings
-from pages.widgets import jobs, session
+from pages.widgets import jobs, removing, session
 from pages.widgets.model_report import compare_models, model_report
 from pages.widgets.settings import field
 from pages.widgets.text import duration, plain, stop_with
@@ -50,8 +50,9 @@ def live() -> None:
 
 st.title("Train", anchor=False)
 project = session.need_project()
-logs = annotated_videos(project)
+logs, every = annotated_videos(project), [model.id for model in reversed(list_models(project))]
 if not (tasks := learnable_tasks(logs)):
+    removing.form(project, "models", every)
     stop_with("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
 
 left, right = st.columns([2, 3], gap="large")
@@ -80,3 +81,4 @@ else:
             model_report(project, models)
         with several:
             compare_models(models)
+removing.form(project, "models", every)

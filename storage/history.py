@@ -45,7 +45,7 @@ class Change(Record):
     id: Id
     step: Id
     created: datetime
-    author: str
+    author: str = ""
     title: str = ""
     restores: Id | None = None
     video_id: Id | None = None
@@ -103,6 +103,10 @@ class Step:
     def title(self) -> str:
         first, *more = self.lines
         return self.changes[0].title or first + f", and {len(more)} more change{'s' * (len(more) > 1)}" * bool(more)
+
+    def concerns(self, video: str | None) -> bool:
+        """Whether it changed the video of this name. Every step concerns None."""
+        return video is None or any(change.video == video for change in self.changes)
 
     def __str__(self) -> str:
         details = [f"    {line}" for line in self.lines if line != self.title]

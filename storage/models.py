@@ -11,6 +11,7 @@ from storage.errors import UserError
 from storage.files import Id, Record, now
 from storage.labels import Label, Name
 from storage.project import Project
+from storage.videos import Video, list_videos
 
 Part = Literal["train", "val", "test"]
 
@@ -121,6 +122,13 @@ class Model:
     def log_epoch(self, values: dict[str, float]) -> None:
         earlier = [epoch for epoch in self.curves().epochs if epoch["epoch"] < values["epoch"]]
         Curves(epochs=(*earlier, values)).write(self.folder / "curves.json")
+
+
+def worst_pictures(project: Project, model: Model) -> dict[Path, tuple[Video, FrameScore]]:
+    """A finished model's pictures of its worst frames, less those of videos that have been removed."""
+    videos, worst = {video.id: video for video in list_videos(project)}, enumerate(model.report().worst())
+    found = {model.picture(rank): (videos[own.video_id], own) for rank, own in worst if own.video_id in videos}
+    return {path: shown for path, shown in found.items() if path.is_file()}
 
 
 def create_model(project: Project, architecture: str, **fields: Any) -> Model:

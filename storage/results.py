@@ -9,7 +9,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -211,16 +211,21 @@ def _publish(project: Project, video: Video) -> None:
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
     edits = in_force(edit_log(project, video, run))
     tracks = apply(tracks, edits, times.to_numpy(), segmentation.run.stride)
-    with ExitStack() as stack:
+    staged = points.with_name(".staged.tmp")
+    try:
         if segmentation.run.keypoints:
-            tracks = keypoints.publish(segmentation, tracks, stack.enter_context(atomic(points)))
+            tracks = keypoints.publish(segmentation, tracks, staged)
         tracks = tracks.sort_by([(name, "ascending") for name in ("frame", "label", "individual")])
         content = _content(tracks, run.segmentation)
         positions = _earlier_name(path, content) or content
         version = digest([content, run.id, *(edit.id for edit in edits)])
         lake.write(path, tracks, run=run.id, segmentation=run.segmentation, tracks=version, positions=positions)
-    if not segmentation.run.keypoints:
-        points.unlink(missing_ok=True)
+        if segmentation.run.keypoints:
+            staged.replace(points)
+        else:
+            points.unlink(missing_ok=True)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def _content(tracks: pa.Table, segmentation: str) -> str:

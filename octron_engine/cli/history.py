@@ -38,7 +38,8 @@ def history(
     """List what was added, replaced and removed, by whom and when, newest first."""
     from octron_engine.workflows.restore import list_steps
 
-    print(*list_steps(Project.open(project), video)[:last] or ["The history has no such steps."], sep="\n")
+    steps = [step for step in list_steps(Project.open(project)) if step.concerns(video)]
+    print(*steps[:last] or ["The history has no such steps."], sep="\n")
 
 
 @commands.command()

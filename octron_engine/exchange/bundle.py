@@ -13,15 +13,10 @@ from storage.files import atomic
 from storage.project import MANIFEST, Project
 from storage.videos import content_hash
 
-CONTENTS = (
-    *("*.json", "videos/*.json", "lake/**/*", "analyses/**/*", "models/*/model.json", "models/*/report.json"),
-    *("models/*/curves.json", "models/*/worst-*.jpg", "cache/backdrops/*-0.jpg", "cache/backdrops/*-mean.jpg"),
-)
-OURS = {MANIFEST, "individuals.json", "dashboards.json"}
-
 
 def write_bundle(project: Project, path: Path, progress: Progress = silent) -> None:
-    """Tracks, masks, analyses, dashboards and one picture of each video. No videos, weights or folder names."""
+    """Tracks, masks, analyses, dashboards and a picture of each video. No videos, weights, history or folder names."""
+    from octron_engine.exchange.contents import result_files
     from octron_engine.exchange.report import without_folders
     from octron_engine.tables import sql
     from octron_engine.video.backdrops import backdrop
@@ -31,13 +26,11 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
     sql.query(project, "from kinematics, occupancy, events, keypoints, quality limit 0")
     for video in tracked_videos(project):
         backdrop(project, video, "frame")
-    files = [file for pattern in CONTENTS for file in sorted(project.root.glob(pattern)) if file.is_file()]
+    files = result_files(project)
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
         for done, file in enumerate(files):
             progress("Packing", done, len(files))
             name = file.relative_to(project.root)
-            if any(part.startswith(".") for part in name.parts) or (len(name.parts) == 1 and file.name not in OURS):
-                continue
             if file.name in ("model.json", "_run.json") or file.name.endswith(".video.json"):
                 record = without_folders(json.loads(file.read_bytes()))
                 if location := record.get("location"):

@@ -1,8 +1,9 @@
 """Use cases: list a project's history, and take a step of it back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -43,29 +44,25 @@ class Restored:
         return "\n".join([*(f"{line}." for line in self.step.lines), f"History step {self.step.name} can undo this."])
 
 
-def list_steps(project: Project, video: str | None = None) -> list[Step]:
-    """Newest first. With the name of a `video`, which may have been removed, only those that changed it."""
+def list_steps(project: Project) -> list[Step]:
+    """Newest first."""
     steps = [step for step_id in history.step_ids(project) if (step := history.read_step(project, step_id))]
-    entered = {
-        change.after for step in steps for change in step.changes if change.kind == "run" and not change.restores
-    }
-    steps += [step for own in list_videos(project) for step in _runs(project, own) if step.id not in entered]
-    steps = [step for step in steps if video is None or any(change.video == video for change in step.changes)]
+    entered = {own.after for step in steps for own in step.changes if own.kind == "run" and not own.restores}
+    steps += [step for video in list_videos(project) for step in _runs(project, video, entered)]
     return sorted(steps, key=lambda step: step.id, reverse=True)
 
 
-def _runs(project: Project, video: Video) -> Iterator[Step]:
-    """A step for each run, since those of a bundle or of an earlier release have none in the history."""
-    before = None
-    for run_id in runs.run_ids(project, video):
-        with suppress(UserError):
-            run = runs.read_run(project, video, run_id)
-            about = {"video_id": video.id, "video": video.name, "before": before and before.id, "after": run.id}
-            lines = (results.run_change(project, video, before, run),)
-            before = run
-            yield Step(
-                (Change(id=run.id, step=run.id, created=run.created, author="", kind="run", lines=lines, **about),)
-            )
+def _runs(project: Project, video: Video, entered: Collection[object]) -> Iterator[Step]:
+    """A step for each run that has none in the history, as those of a bundle or of an earlier release have not."""
+    for earlier, run_id in pairwise([None, *runs.run_ids(project, video)]):
+        if run_id and run_id not in entered:
+            with suppress(UserError):
+                run = runs.read_run(project, video, run_id)
+                line = results.run_change(
+                    project, video, runs.read_run(project, video, earlier) if earlier else None, run
+                )
+                about = {"video_id": video.id, "video": video.name, "before": earlier, "after": run_id}
+                yield Step((Change(id=run_id, step=run_id, created=run.created, kind="run", lines=(line,), **about),))
 
 
 def taken_back(steps: list[Step]) -> set[str]:

@@ -7,9 +7,8 @@ import streamlit as st
 from octron_engine.settings import KEYPOINT_CUTOFF
 from pages.widgets import figures
 from pages.widgets.text import duration, plain
-from storage.models import SCORE_NAMES, Model
+from storage.models import SCORE_NAMES, Model, worst_pictures
 from storage.project import Project
-from storage.videos import list_videos
 
 
 def model_report(project: Project, models: Sequence[Model]) -> None:
@@ -34,13 +33,11 @@ def model_report(project: Project, models: Sequence[Model]) -> None:
     }
     for column, figure in zip(st.columns(3), filter(shown.get, shown), strict=False):
         figures.show(project, figure, model=model.id, into=column)
-    if report.frames and model.picture(0).is_file():
+    if worst := worst_pictures(project, model):
         st.subheader("Worst held-out predictions", anchor=False)
         st.caption("The annotation is on the left and the prediction on the right, enlarged where they differ most.")
-        names = {video.id: video.name for video in list_videos(project)}
-        for rank, (column, score) in enumerate(zip(st.columns(3), report.worst(), strict=False)):
-            caption = f"{names.get(score.video_id)}, frame {score.frame}: IoU {score.iou:.2f}"
-            column.image(model.picture(rank).read_bytes(), plain(caption))
+        for column, (path, (video, score)) in zip(st.columns(3), worst.items(), strict=False):
+            column.image(path.read_bytes(), plain(f"{video.name}, frame {score.frame}: IoU {score.iou:.2f}"))
     with st.expander("TensorBoard and settings"):
         st.caption("The TensorBoard logs of every model are in the project's models folder:")
         st.code("tensorboard --logdir models", "bash")

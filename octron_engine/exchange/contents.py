@@ -1,0 +1,38 @@
+"""Which of a project's files make up its results as they are now. Nothing replaced or removed is among them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from octron_engine.analysis.registry import ANALYSES
+from storage import derived, lake, results, runs
+from storage.models import list_models, worst_pictures
+from storage.project import Project
+from storage.tracked import FILLED, REVIEW
+from storage.videos import Video, list_videos
+
+
+def _of_video(project: Project, video: Video) -> Iterator[Path]:
+    yield from project.videos.glob(f"{video.id}.*.json")
+    yield from (project.cache / "backdrops" / f"{video.id}-{kind}.jpg" for kind in ("0", "mean"))
+    yield from (lake.partition(project, table, video) for table in ("frames", "events"))
+    if (run := results.current_run(project, video)) and (masks := results.current_segmentation(project, video)):
+        yield from (runs.run_folder(project, video, run.id), masks.folder, masks.embeddings_path("any").parent)
+        yield from (lake.partition(project, table, video) for table in ("tracks", "keypoints"))
+
+
+def _places(project: Project) -> Iterator[Path]:
+    yield from (project.root / name for name in ("project.json", "individuals.json", "dashboards.json"))
+    yield project.analyses
+    for video in (videos := list_videos(project)):
+        yield from _of_video(project, video)
+    for derivation in (REVIEW, FILLED, *(analysis.derivation for analysis in ANALYSES.values())):
+        for video in derived.current_videos(project, videos, derivation):
+            yield from (lake.partition(project, table, video) for table in derivation.tables)
+    for model in list_models(project):
+        yield from (model.folder / name for name in ("model.json", "report.json", "curves.json"))
+        yield from worst_pictures(project, model) if model.done else ()
+
+
+def result_files(project: Project) -> list[Path]:
+    files = {file for place in _places(project) for file in (place, *place.rglob("*")) if file.is_file()}
+    return sorted(file for file in files if not any(part[0] == "." for part in file.relative_to(project.root).parts))
