@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -16,22 +17,22 @@ from octron_engine.api import Results
 from octron_engine.cli import app
 from octron_engine.exchange.exports import export
 from octron_engine.settings import LinkSettings, TrackSettings
-from octron_engine.track.adopt import store_poses
-from octron_engine.track.review.proofread import Proofreader
+from octron_engine.track.adopt import adopt, store_poses
 from octron_engine.track.track import track
 from octron_engine.video.absent import absent_video
 from octron_engine.video.writer import write_video
 from storage.events import Event, save_events
 from storage.project import Project
 from storage.setups import update_setup
+from storage.tracked import result_of
 from storage.videos import list_videos, save_video
 from tests.behaviour.encounters import FPS, TANK, encounters
 from tests.cameras import rigs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These serve, download or take minutes. Their options are checked here, and other tests run them.
-ONLY_PARSED = {"app", "demo", "fetch", "train", "new"}
+# These serve, download, take minutes or need a step's name. Their options are checked here, and other tests run them.
+ONLY_PARSED = {"app", "demo", "fetch", "train", "new", "restore"}
 QUICKER = {"annotate": ["--frames", "0"], "track": ["--tracker", "motion"]}
 
 
@@ -56,8 +57,8 @@ def tracked_pair(project, pair):
     )
     rows = Results(project.root).tracks()
     rows[["frame", "individual", "x", "y"]].to_csv("truth.csv", index=False)
-    for number, name in enumerate(rows.individual.unique(), 1):
-        Proofreader(project, video).rename(name, f"fish_{number}")
+    names = rows.individual.map({name: f"fish_{number}" for number, name in enumerate(rows.individual.unique(), 1)})
+    adopt(result_of(project, video), rows.detection.to_numpy("int64"), pa.array(names, pa.string()), "motion")
     pair.write_prompts(Path("boxes.csv"))
     shutil.copy(video.location.absolute, "day1.mp4")
     for name in ("day2.mp4", "tank1.mp4"):
