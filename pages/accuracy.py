@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 from octron_engine.formats.table import frame_csv
 from octron_engine.segment import accuracy
 from octron_engine.settings import TrainSettings
-from pages.widgets import figures, jobs, layout, player, seat, session
+from pages.widgets import figures, jobs, layout, player, removing, seat, session
 from pages.widgets.annotation_layer import AnnotationLayer
 from pages.widgets.text import next_step, plain
 from storage import evaluation
@@ -30,6 +30,8 @@ def set_up() -> None:
         if st.form_submit_button("Add annotator"):
             evaluation.add_annotator(project, name)
             st.rerun()
+    with right:
+        removing.form(project, "annotators", list(people))
 
 
 def paint() -> None:
@@ -94,7 +96,8 @@ def one_frame(row: DeltaGenerator, model: str, table: pd.DataFrame) -> None:
 
 header, project = layout.begin("Accuracy")
 videos = session.need_videos(project)
-reserved = evaluation.evaluation_frames(project)
+present = {video.id for video in videos}
+reserved = {own: frames for own, frames in evaluation.evaluation_frames(project).items() if own in present}
 people = {person.name: person for person in evaluation.annotators(project)}
 with header:
     step = layout.switch("Step", ["1 Set up", "2 Paint", "3 Scores"])

@@ -21,12 +21,14 @@ def arenas(
 ) -> None:
     """Say where the dishes or wells are. Each then has its own count, and no identity crosses between them."""
     from octron_engine.formats.arenas import read_arena_file
+    from storage import history
     from storage.arenas import save_arenas
 
     (opened, chosen), found = open_any(project, videos), read_arena_file(file)
-    for video in chosen:
-        save_arenas(opened, video, found)
-        print(f"{video.name}: {len(found)} arenas. They apply the next time that it is tracked.")
+    with history.step():
+        for video in chosen:
+            save_arenas(opened, video, found)
+            print(f"{video.name}: {len(found)} arenas. They apply the next time that it is tracked.")
 
 
 @commands.command()

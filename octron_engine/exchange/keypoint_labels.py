@@ -11,8 +11,10 @@ from octron_engine.exchange.import_request import ImportRequest, ImportResult, v
 from octron_engine.formats import deeplabcut, long_table
 from octron_engine.formats.poses import KeypointLabels
 from octron_engine.video.file_pixels import from_file
+from storage import history
 from storage.annotations import Annotations, Keypoint, Placement, annotated_videos, project_keypoints
 from storage.errors import UserError
+from storage.files import new_id
 from storage.labels import Label, ObjectKey
 from storage.project import Project
 from storage.videos import Video, list_videos
@@ -66,7 +68,9 @@ def import_keypoint_labels(request: ImportRequest) -> ImportResult:
         raise UserError(f"{outside} keypoints of {path.name} lie outside the picture. Is it for another video or size?")
     for done, (annotations, objects, placements) in enumerate(ready):
         request.progress("Storing keypoints", done, len(ready))
-        annotations.write(objects=objects, placements=placements, skeletons=skeletons)
+        line, step = "Added keypoints to the annotations", new_id()
+        with history.recording(project, "annotations", line, video=annotations.video, after=step):
+            annotations.write(objects=objects, step=step, placements=placements, skeletons=skeletons)
     frames = sum(len({placement.frame for placement in placements}) for _, _, placements in ready)
     kinds = ", ".join(f"{label} ({len(names)} keypoints)" for label, names in in_file.items())
     message = f"Imported {count} keypoints in {frames} frames of {', '.join(v.name for v in found)}. Labels: {kinds}."

@@ -18,6 +18,7 @@ from octron_engine.models.training import Sample, with_images
 from octron_engine.segment.dataset import build_dataset
 from octron_engine.settings import TrainSettings
 from octron_engine.video.add import add_video
+from storage import history
 from storage.annotations import Annotations, Change
 from storage.errors import UserError
 from storage.files import atomic, new_id
@@ -36,7 +37,9 @@ def store_masks(request: ImportRequest, video: Video, masks: Masks) -> ImportRes
     if not all(0 < len(text) <= 200 for key in keys for text in key):
         raise UserError(f"{request.path.name}: labels and individuals need names of 1 to 200 characters.")
     step = annotations.hold_names()
-    annotations.write([], declarations(annotations, [(Label(name=key.label), key.individual) for key in keys]), step)
+    objects = declarations(annotations, [(Label(name=key.label), key.individual) for key in keys])
+    with history.recording(request.project, "annotations", "Added masks to the annotations", video=video, after=step):
+        annotations.write([], objects, step)
     frames = sorted(masks)
     for done in range(0, len(frames), FRAMES_A_WRITE):
         request.progress(f"Storing masks of {video.name}", done, len(frames))

@@ -19,8 +19,10 @@ from octron_engine.settings import KEYPOINT_CUTOFF, SegmentSettings, TrainSettin
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.files import atomic
+from storage.in_use import using
 from storage.models import KeypointScore, Model, Report, create_model, find_model
 from storage.project import Project
+from storage.videos import list_videos
 
 log = logging.getLogger(__name__)
 NEARBY_S = 30  # With held-out frames this close to training frames, the notes warn that the scores say little.
@@ -98,7 +100,8 @@ def learning_curve(project: Project, settings: TrainSettings, progress: Progress
 
 def _run(model: Model, dataset: Dataset, settings: TrainSettings, progress: Progress) -> TrainedModel:
     started, family, project = time.monotonic(), FAMILIES[settings.model], dataset.project
-    with project.lock(f"model-{model.id}", busy=f"{model.id} is already being trained."):
+    in_use = using(project, f"Training {model.id}", [model.id, *(video.name for video in list_videos(project))])
+    with project.lock(f"model-{model.id}", busy=f"{model.id} is already being trained."), in_use:
         epochs, device = settings.epochs or family.epochs, pick_device(settings.device)
         log.info("Training %s for %d epochs on %s; left out: %s", model.id, epochs, device, dict(dataset.left_out))
         family.fit(training := Training(model, dataset, Unknowns(dataset), settings, epochs, device, progress))

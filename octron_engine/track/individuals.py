@@ -6,7 +6,7 @@ from pathlib import Path
 
 from octron_engine.formats.table import read_table
 from octron_engine.track.review.proofread import Proofreader
-from storage import results
+from storage import history, results
 from storage.annotations import annotated_videos
 from storage.errors import UserError
 from storage.individuals import is_numbered, read_individuals, update_individuals
@@ -50,6 +50,7 @@ def import_individuals(project: Project, path: str | Path) -> int:
     return len(metadata)
 
 
+@history.step()
 def accept_matches(project: Project, video: Video, reference: Video, matches: Mapping[str, str]) -> None:
     """Give animals of `video` the names of their matches. A match that has only a number gets a lasting name first."""
     kinds, names = _kinds(project), {}

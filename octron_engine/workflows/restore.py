@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from octron_engine.workflows import remove
 from storage import evaluation, history, results, runs
 from storage.analysis_settings import Chosen
+from storage.annotations import Annotations
 from storage.arenas import Arenas
 from storage.dashboards import Saved
 from storage.errors import UserError
@@ -195,4 +196,18 @@ def _rate(project: Project, change: Change, video: Video) -> None:
     set_rate(project, video, change.before if isinstance(change.before, int | float) else None)
 
 
-OF_VIDEO: dict[str, Callable[[Project, Change, Video], None]] = {"run": _run, "rename": _rename, "rate": _rate}
+def _annotations(project: Project, change: Change, video: Video) -> None:
+    """A step of the annotations' own log: `after` names one that came into force, and `before` one that was undone."""
+    log, undo = Annotations(project, video), change.after is not None
+    if (step := log.steps.get(str(change.after or change.before))) and step.undone != undo:
+        line, named = f"{'Undid' if undo else 'Restored'} the imported labels", {"before" if undo else "after": step.id}
+        with history.recording(project, "annotations", line, video=video, **named):
+            (log.undo if undo else log.redo)(step.id)
+
+
+OF_VIDEO: dict[str, Callable[[Project, Change, Video], None]] = {
+    "run": _run,
+    "rename": _rename,
+    "rate": _rate,
+    "annotations": _annotations,
+}

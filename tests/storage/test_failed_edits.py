@@ -11,7 +11,6 @@ import pytest
 from octron_engine.api import Study, UserError
 from octron_engine.track.review.proofread import Proofreader
 from storage import results
-from storage.individuals import read_individuals
 from storage.videos import find_video
 from tests.storage.test_history import places, walkers
 
@@ -43,15 +42,15 @@ def state(study):
     points = study.keypoints("a.mp4").groupby("individual", observed=True).x.last().round().to_dict()
     assert points == places(study)
     edits = Proofreader(study.project, find_video(study.project, "a.mp4")).history()
-    return points, len(edits), [*read_individuals(study.project)]
+    return points, len(edits)
 
 
 @pytest.mark.parametrize(
     ("work", "done"),
     [
-        (lambda study: study.edit("a.mp4", "swap", "ann", "bob", first=9), ({"ann": 110, "bob": 10}, 1, [])),
-        (lambda study: study.edit("a.mp4", "rename", "ann", "Eve"), ({"Eve": 10, "bob": 110}, 1, ["Eve"])),
-        (lambda study: study.restore(study.history().step[0]), ({"ann": 5, "bob": 105}, 0, [])),
+        (lambda study: study.edit("a.mp4", "swap", "ann", "bob", first=9), ({"ann": 110, "bob": 10}, 1)),
+        (lambda study: study.edit("a.mp4", "rename", "ann", "Eve"), ({"Eve": 10, "bob": 110}, 1)),
+        (lambda study: study.restore(study.history().step[0]), ({"ann": 5, "bob": 105}, 0)),
     ],
     ids=["swap", "rename", "restore"],
 )

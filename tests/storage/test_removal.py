@@ -198,3 +198,15 @@ def test_plain_track_leaves_finished_videos_and_tracking_again_asks_and_keeps_th
     assert create_model(trained, **fields).id != model.id
     study.restore(step)
     assert before.items() <= stored(trained).items()
+
+
+def test_imported_labels_can_be_taken_back(study, tmp_path):
+    def placed():
+        log = Annotations(study.project, find_video(study.project, "secret.mp4"))
+        return [point.at for own in log.points(7).values() for point in own.values()], len(log.entries())
+
+    (file := tmp_path / "labels.csv").write_text("frame,individual,bodypart,x,y\n7,Eve,nose,30,40\n")
+    study.import_(file, "secret.mp4", purpose="annotations")
+    for expected in ([], [(30, 40)]):
+        study.restore(study.history().step[0])
+        assert placed() == (expected, 2)

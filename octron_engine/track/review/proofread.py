@@ -1,7 +1,7 @@
 """Use cases: correct a video's tracks. Each is one entry in the log, which it returns, and can be undone."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
@@ -114,7 +114,8 @@ class Proofreader:
             if len({kinds[label] for label in own.label.unique()}) > 1 or own.arena.nunique() > 1:
                 raise UserError(f"{' and '.join(names)} are of different kinds or in different arenas.")
             yield rows
-        refresh_queue(self.project, self.video)
+        with suppress(OSError, UserError):  # The edit is made. Whoever next reads the queue works it out.
+            refresh_queue(self.project, self.video)
 
     def _append(self, kind: EditKind, description: str, **fields: Any) -> Edit:
         run, _ = current_result(self.project, self.video)
@@ -163,10 +164,9 @@ class Proofreader:
             if (rows.individual == name).any():
                 raise UserError(f"{self.video.name} already has a {name}. Swap or merge the two instead.")
             anchors, done = _around(rows, [individual], frame, frame), f"Renamed {individual} to {name}"
-            made = self._append("rename", done, individual=individual, other=name, anchors=anchors)
-        if not is_numbered(name, self._kinds().values()):
-            update_individuals(self.project, {name: {}})
-        return made
+            if not is_numbered(name, self._kinds().values()):  # First, so that nothing can fail once the edit is made.
+                update_individuals(self.project, {name: {}})
+            return self._append("rename", done, individual=individual, other=name, anchors=anchors)
 
     def delete(self, individual: str, first: int = 0, last: int = END) -> Edit:
         """Take this individual's masks in these frames out of the tracks."""
