@@ -23,7 +23,7 @@ Use = Literal["data", "parquet", "display"]
 _GARBLED = r"\b(UHUGEINT|BIGNUM|BIT|GEOMETRY|VARIANT|UNION|TIME WITH TIME ZONE)\b"
 _AS_TEXT: dict[Use, str] = {
     "data": _GARBLED,
-    "parquet": rf"{_GARBLED}|\bINTERVAL\b|\d\]\[\d|\b(STRUCT|TUPLE)\b(?!\([^)])",
+    "parquet": rf"{_GARBLED}|\bINTERVAL\b|\[\d+\]|\b(STRUCT|TUPLE)\b(?!\([^)])",
     "display": rf'{_GARBLED}|^(?!(BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)|VARCHAR|"NULL")$)',
 }
 

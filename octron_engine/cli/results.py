@@ -128,10 +128,10 @@ def sql(
 
     opened, warn = open_project_or_bundle(project), partial(print, file=sys.stderr)
     if format == "csv":
-        with sql.stream(opened, query, warn=warn) as batches:
+        with sql.stream(opened, query, warn=warn, use="display") as batches:
             write_csv(batches.schema.names, batches, sys.stdout)
         return
-    table = sql.query(opened, query, max_rows=TABLE_ROWS + 1, warn=warn)
+    table = sql.query(opened, query, max_rows=TABLE_ROWS + 1, warn=warn, use="display")
     shown = table.slice(0, TABLE_ROWS).columns
     print_table(zip(table.column_names, (column.to_pylist() for column in shown), strict=True))
     if len(table) > TABLE_ROWS:
@@ -143,12 +143,13 @@ def write_report(
     project: ProjectPath,
     out: Annotated[Path, Option(metavar="FILE.html")],
     dashboard: Annotated[str | None, Option(help="By default the first saved one, or else an overview.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an HTML file of that name.")] = False,
 ) -> None:
     """Write a dashboard as one interactive HTML file that works offline."""
     from octron_engine.exchange.exports import check_target
     from octron_engine.exchange.report import report_html
 
-    check_target(out, ".html", ".htm")
+    check_target(out, overwrite, ".html", ".htm")
     page, problems = report_html(open_project_or_bundle(project), dashboard, ConsoleProgress())
     with atomic(out) as temporary:
         temporary.write_text(page, encoding="utf-8")

@@ -66,8 +66,10 @@ def pairs(items: list[str] | None, flag: str) -> dict[str, Any]:
 def print_table(columns: Iterable[tuple[str, Iterable[object]]]) -> None:
     """Print (name, values) pairs, such as a data frame's `items()`, as aligned columns."""
 
+    from octron_engine.formats.table import number_text
+
     def cell(value: object) -> str:
-        return "NULL" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
+        return "NULL" if value is None else number_text(value) if isinstance(value, float) else str(value)
 
     cells = [[name, *map(cell, values)] for name, values in columns]
     widths = [max(map(len, column)) for column in cells]

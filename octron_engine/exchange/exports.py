@@ -17,12 +17,16 @@ from storage.videos import Video, list_videos, unused_name
 from storage.wording import option
 
 
-def check_target(path: Path, *suffixes: str) -> None:
-    """Refuse a path that holds anything but an earlier export: a slip of the tab key must not overwrite a video."""
-    if path.exists() and (path.is_dir() or path.suffix.lower() not in suffixes):
+def check_target(path: Path, overwrite: bool, *suffixes: str) -> None:
+    """Refuse a path that holds anything. Even with `overwrite`, a slip of the tab key must not cost a video."""
+    if not path.exists():
+        return
+    if path.is_dir() or path.suffix.lower() not in suffixes:
         raise UserError(f"{path} exists and is not a {suffixes[0]} file, so it was left alone.")
-    if path.exists() and path.suffix.lower() in (".mp4", ".slp", ".boris"):
+    if path.suffix.lower() in (".mp4", ".slp", ".boris"):
         raise UserError(f"{path} exists and may be the only copy of something, so it was left alone.")
+    if not overwrite:
+        raise UserError(f"{path} exists, so it was left alone. Choose another name, or use the overwrite option.")
 
 
 def export(
@@ -36,7 +40,7 @@ def export(
 ) -> Path:
     """`out` is one file if it has a suffix and one file is enough, and otherwise a new or empty folder.
 
-    `warn` is told of anything that was left out.
+    With `videos` None, it is of all that the format can take. `warn` is told of anything that was left out.
     """
     name, kind, out = FORMATS.name_of(format), FORMATS[format], Path(out).expanduser().absolute()
     request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn, kind.suffix)
@@ -47,12 +51,13 @@ def export(
     if kind.per_video and len(request.videos) > 1:
         which = option("--video", "Videos")
         raise UserError(f"A {name} file holds one video. Name one ({which}), or give a folder to write to.")
-    check_target(out, kind.suffix)
+    check_target(out, settings.overwrite, kind.suffix)
     with atomic(out) as temporary:
         if kind.per_video:
             kind.write(request, request.videos[0], temporary)
         else:
             kind.write(request, temporary)
+        check_target(out, settings.overwrite, kind.suffix)  # Something may have been put there meanwhile.
     return out
 
 
@@ -61,9 +66,14 @@ def exportable(project: Project, kind: ExportFormat) -> list[Video]:
     return tracked_videos(project) if kind.needs_tracks else list_videos(project)
 
 
-def new_target(folder: Path, format: str, video_count: int, table: str | None = None) -> Path:
-    """An unused path in the folder for `export`: a file if one is enough, and otherwise a folder."""
-    kind, taken = FORMATS[format], {path.name for path in folder.glob("*")}
+def new_target(
+    folder: Path, format: str, video_count: int, table: str | None = None, coming: Sequence[Path] = ()
+) -> Path:
+    """An unused path in the folder for `export`: a file if one is enough, and otherwise a folder.
+
+    `coming` are the targets of exports that have not finished.
+    """
+    kind, taken = FORMATS[format], {path.name.lower() for path in (*folder.glob("*"), *coming) if path.parent == folder}
     one_file = video_count == 1 if kind.per_video else table or not kind.or_folder
     return folder / unused_name((table or format) + (kind.suffix if one_file else ""), taken)
 
@@ -71,6 +81,8 @@ def new_target(folder: Path, format: str, video_count: int, table: str | None = 
 def _chosen(
     project: Project, kind: ExportFormat, named: Sequence[Video] | None, warn: Callable[[str], None]
 ) -> list[Video]:
+    if named is not None and not named:
+        raise UserError("No video was chosen.")
     if not (videos := list(dict.fromkeys(named or exportable(project, kind)))):
         raise UserError("No video has been tracked yet." if kind.needs_tracks else "The project has no videos yet.")
     if kind.whole_project and len(videos) < len(list_videos(project)):

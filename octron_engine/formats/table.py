@@ -244,10 +244,13 @@ def _cells(column: pa.Array) -> list[object]:
 
 def write_csv(names: list[str], batches: Iterable[pa.RecordBatch], file: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. NULL is an empty cell."""
-    out = csv.writer(file, lineterminator="\n")
-    out.writerow(_cells(pa.array(names, pa.string())))
+    csv.writer(file, lineterminator="\n").writerow(_cells(pa.array(names, pa.string())))
     for batch in batches:
-        out.writerows(zip(*map(_cells, batch.columns), strict=True))
+        write_rows(batch, file)
+
+
+def write_rows(batch: pa.RecordBatch, file: TextIO) -> None:
+    csv.writer(file, lineterminator="\n").writerows(zip(*map(_cells, batch.columns), strict=True))
 
 
 def csv_bytes(table: pa.Table) -> bytes:
@@ -258,4 +261,19 @@ def csv_bytes(table: pa.Table) -> bytes:
 
 
 def frame_csv(frame: "pd.DataFrame") -> bytes:
-    return csv_bytes(pa.Table.from_pandas(frame, preserve_index=False))
+    """A column of mixed or outsize values, for which Arrow has no type, is written as it prints."""
+
+    def column(values: "pd.Series") -> pa.Array:
+        try:
+            return pa.Array.from_pandas(values)
+        except (pa.ArrowException, OverflowError):
+            return pa.Array.from_pandas(values.map(str, "ignore"))
+
+    return csv_bytes(pa.table([column(values) for _, values in frame.items()], list(map(str, frame.columns))))
+
+
+def number_text(value: float) -> str:
+    """Seven significant digits or four decimals, whichever says more, and no exponent at any ordinary size."""
+    if not 1e-5 <= abs(value) < 1e16:
+        return f"{value:.7g}"
+    return np.format_float_positional(value, max(4, 6 - math.floor(math.log10(abs(value)))), trim="-")
