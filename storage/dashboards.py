@@ -19,6 +19,10 @@ class Pin(Record):
     title: str
     parameters: dict[str, JsonValue]
 
+    def titled(self, title: str) -> "Pin":
+        """An empty title changes nothing."""
+        return self.model_copy(update={"title": " ".join(title.split()) or self.title})
+
 
 class Saved(Record):
     dashboards: dict[Name, tuple[Pin, ...]] = {}  # noqa: RUF012
@@ -52,6 +56,17 @@ def pin(project: Project, dashboard: str, item: Pin) -> None:
 def unpin(project: Project, dashboard: str, item: Pin) -> None:
     with project.lock("dashboards"):
         _save(project, "dashboards", dashboard, _others(project, dashboard, item))
+
+
+def retitle(project: Project, dashboard: str, item: Pin, title: str) -> None:
+    """The pin keeps its place."""
+    with project.lock("dashboards"):
+        pins, renamed = read_saved(project).dashboards.get(dashboard, ()), item.titled(title)
+        if item not in pins:
+            raise UserError(f"{item.title} has been renamed or removed meanwhile.")
+        if renamed != item and renamed in pins:
+            raise UserError(f"This figure is on the dashboard as {renamed.title} already.")
+        _save(project, "dashboards", dashboard, tuple(renamed if own == item else own for own in pins))
 
 
 def _others(project: Project, dashboard: str, item: Pin) -> Sequence[Pin]:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
+import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from octron_engine import __version__
 from octron_engine.analysis.registry import ANALYSES
 from octron_engine.behaviour.detect import recipes
 from octron_engine.core.progress import Progress, silent
-from octron_engine.formats.table import frame_csv
-from octron_engine.plots.dashboards import dashboard_names, pins_of
-from octron_engine.plots.registry import draw
+from octron_engine.formats.table import frame_csv, number_text
+from octron_engine.plots.dashboards import contained, dashboard_names, draw_pin, pins_of
 from storage import derived, results
 from storage.dashboards import Pin
 from storage.edits import in_force
@@ -28,7 +29,7 @@ from storage.tracked import tracked_videos
 
 TRACKING_LIBRARIES = ("torch", "sam2", "ultralytics", "boxmot")
 ANALYSIS_LIBRARIES = ("duckdb", "scikit-image", "scikit-learn", "scipy", "hdbscan", "fooof", "plotly")
-TABLE_ROWS = 500  # Shown in the page; its download has them all.
+ROWS_AT_ONCE = 2000  # A longer table lays out this many more each time that it is scrolled to its end.
 
 
 def report_html(project: Project, dashboard: str | None = None, progress: Progress = silent) -> tuple[str, list[str]]:
@@ -37,9 +38,10 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
     for pin in pins:
         progress("Drawing figures", len(items), len(pins))
         try:
-            items.append(_item(project, pin))
+            with contained():
+                items.append(_item(project, pin))
         except UserError as error:
-            items.append({"pin": pin, "table": "", "note": str(error)})
+            items.append({"pin": pin, "note": str(error)})
             problems.append(f"{pin.title}: {error}")
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     title = f"{project.name}: {dashboard or dashboard_names(project)[0]}"
@@ -49,12 +51,19 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
 
 
 def _item(project: Project, pin: Pin) -> dict[str, Any]:
-    chart = draw(project, pin.figure, **pin.parameters)
+    chart = draw_pin(project, pin)
     item = {"pin": pin, "note": chart.note, "data": base64.b64encode(frame_csv(chart.data)).decode()}
     if chart.figure:
         return item | {"figure": json.loads(chart.figure.to_json())}
-    table = chart.data.to_html(index=False, border=0, max_rows=TABLE_ROWS, na_rep="", float_format="{:.5g}".format)
-    return item | {"table": table}
+    rows = list(zip(*(map(_cell, values.array) for _, values in chart.data.items()), strict=True))
+    blocks = [rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows), ROWS_AT_ONCE)]
+    return item | {"columns": list(chart.data.columns), "blocks": blocks, "count": len(rows)}
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value) is True:
+        return ""
+    return number_text(value) if isinstance(value, float | np.floating) else str(value)
 
 
 def without_folders(value: Any) -> Any:
