@@ -6,7 +6,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from octron_engine.core.progress import start_logging
-from pages.widgets import layout, media
+from pages.widgets import downloads, layout, media
 from pages.widgets.access import Gate, share_token
 
 FOLDER = Path(__file__).parent / "pages"
@@ -33,4 +33,4 @@ def main() -> None:
 
 
 start_logging()
-app = st.App(main, routes=media.ROUTES, middleware=[Middleware(Gate)])
+app = st.App(main, routes=[*media.ROUTES, *downloads.ROUTES], middleware=[Middleware(Gate)])

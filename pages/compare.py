@@ -4,7 +4,8 @@ import streamlit as st
 
 from octron_engine.tables.compare import factors, ready
 from octron_engine.tables.measured import measures_of
-from pages.widgets import figures, jobs, layout, session
+from pages.widgets import choices, figures, jobs, layout, session
+from pages.widgets.choices import kept
 from pages.widgets.text import stop_with
 
 _, project = layout.begin("Compare")
@@ -17,12 +18,13 @@ with jobs.inline() as progress:
 if not measures:
     stop_with("No animal was tracked within any video's trial window.")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    measure = st.selectbox("Measure", sorted(measures, key=lambda name: (name != "distance", name)))
-    by = st.selectbox("Groups by", columns)
+    listed = sorted(measures, key=lambda name: (name != "distance", name))
+    measure = st.selectbox("Measure", listed, **kept("compared measure"))
+    by = st.selectbox("Groups by", columns, **kept("groups by"))
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     others = [column for column in known["video"] if column != by]
-    replicate = st.selectbox("Replicate", others, None, placeholder="Each video or dish", help=hint)
-    ranks = st.toggle("Rank test")
+    replicate = choices.optional("Replicate", others, "replicate", placeholder="Each video or dish", help=hint)
+    ranks = st.toggle("Rank test", **kept("rank test"))
 with jobs.inline() as progress:
     ready(project, measures[measure], by, progress)
 figures.show(project, "groups", f"{measure} by {by}", measure=measure, by=by, replicate=replicate, ranks=ranks)

@@ -1,27 +1,18 @@
 """Pinned figures, and ways to share them."""
 
-import tempfile
-from pathlib import Path
-
 import streamlit as st
 
-from octron_engine.exchange.bundle import write_bundle
 from octron_engine.exchange.report import report_html
+from octron_engine.exchange.streams import bundled
 from octron_engine.plots.dashboards import dashboard_names, pins_of
-from pages.widgets import figures, layout, session
+from pages.widgets import downloads, figures, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.choices import kept
 from storage.dashboards import read_saved
 
-
-def bundle() -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        write_bundle(project, Path(folder, "bundle.zip"))
-        return Path(folder, "bundle.zip").read_bytes()
-
-
 header, project = layout.begin("Dashboards")
-session.need_tracks(project)
+if not (own := read_saved(project).dashboards):
+    session.need_tracks(project)
 with header:
     name = st.selectbox("Dashboard", dashboard_names(project), label_visibility="collapsed", **kept("dashboard"))
     st.download_button(
@@ -29,8 +20,8 @@ with header:
     )
     if not share_token():
         hint = "All results without the videos. It opens on the Project page."
-        st.download_button("Results bundle", bundle, "results.zip", on_click="ignore", help=hint)
-if not (share_token() or read_saved(project).dashboards):
+        downloads.button("Results bundle", downloads.Offer("results.zip", bundled, (project,)), hint)
+if not (share_token() or own):
     st.caption("To make a dashboard of your own, press Save above any figure or query, and pin it.")
 free = None
 for pin in pins_of(project, name):

@@ -5,6 +5,7 @@ import streamlit as st
 from octron_engine.analysis.posture import flip
 from octron_engine.plots.movement import SERIES
 from pages.widgets import analysis, figures
+from pages.widgets.choices import kept
 from pages.widgets.text import plain
 
 about = "Finds each animal's midline, head and tail in every frame, and the rhythm at which its head swings."
@@ -19,7 +20,7 @@ with left:
     row.button("Flip head and tail", help=hint, on_click=flip, args=(project, video, individual))
     figures.show(project, "midlines", video=video.name, time_s=time_s, individuals=[individual])
 with right:
-    series = st.selectbox("Show", [name for name in SERIES if SERIES[name][0] == "postures"])
+    series = st.selectbox("Show", [name for name in SERIES if SERIES[name][0] == "postures"], **kept("posture series"))
     figures.show(project, "time_series", f"{series} and speed", video=video.name, series=[series, "Speed"], **rows)
 left, right = st.columns([2, 3], gap="large")
 figures.show(project, "peaks", into=left)

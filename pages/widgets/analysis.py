@@ -81,7 +81,8 @@ def choose_videos(videos: Sequence[Video], video: Video) -> list[str]:
     others = [other.name for other in videos if other != video]
     if not others:
         return [video.name]
-    return [video.name, *st.multiselect("Pool with", others, placeholder="No other video", **kept("pool", video.id))]
+    own = kept("pool", video.id, choices.page())
+    return [video.name, *st.multiselect("Pool with", others, placeholder="No other video", **own)]
 
 
 def choose_moment(place: DeltaGenerator, project: Project, video: Video, rows: dict[str, Any]) -> float:

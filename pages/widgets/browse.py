@@ -8,12 +8,14 @@ from typing import Any
 
 import streamlit as st
 
+from pages.widgets.choices import kept, key_of
+
 MOST_SHOWN = 500
 
 
 def folder(label: str, key: str, start: Path) -> Path:
     """A path box, with a way up and a menu of the folders inside."""
-    state = st.session_state
+    state, key = st.session_state, key_of(key)
     state.setdefault(key, str(start))
     # "Copy as path" in Windows adds quotes.
     here = Path(state[key].strip().strip('"') or start).expanduser().absolute()
@@ -23,7 +25,7 @@ def folder(label: str, key: str, start: Path) -> Path:
         state[key], state[f"{key}-inside"] = str(here / (state[f"{key}-inside"] or "")), None
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input(label, key=key)
+        st.text_input(label, **kept(key))
         st.selectbox("Go into", inside, None, key=f"{key}-inside", on_change=enter, placeholder="Subfolder", width=190)
         st.button("Up", key=f"{key}-up", on_click=lambda: state.update({key: str(here.parent)}))
     return here

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 KEPT_TABS = 200
 ALL = "All "  # The space tells it from an animal or a video called All.
@@ -30,14 +31,21 @@ def resume() -> None:
         st.query_params["tab"] = state.tab
 
 
+def page() -> str:
+    """A name for the page that is being drawn, for a value that other pages should not share."""
+    return context.page_script_hash if (context := get_script_run_ctx()) else ""
+
+
 def key_of(*name: object) -> str:
     """Where `st.session_state` has a kept value, which after a reload is put back there."""
     key, state = "/".join(map(str, name)), st.session_state
-    memory = state.setdefault("kept", {})
+    memory, last_pages = state.setdefault("kept", {}), state.setdefault("kept_on", {})
     if key in state:
         memory[key] = state[key]
-    elif key in memory:
+    # To Streamlit, a widget on another page is another widget, which must be given the value once.
+    if key in memory and (key not in state or last_pages.get(key) != page()):
         state[key] = memory[key]
+    last_pages[key] = page()
     return key
 
 
