@@ -272,7 +272,7 @@ def frame_csv(frame: "pd.DataFrame") -> bytes:
     return csv_bytes(pa.table([column(values) for _, values in frame.items()], list(map(str, frame.columns))))
 
 
-def number_text(value: float) -> str:
+def number_text(value: float | np.floating) -> str:
     """Seven significant digits or four decimals, whichever says more, and no exponent at any ordinary size."""
     if not 1e-5 <= abs(value) < 1e16:
         return f"{value:.7g}"
