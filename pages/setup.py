@@ -14,26 +14,33 @@ from octron_engine.core import geometry
 from octron_engine.exchange.setups import import_setups
 from octron_engine.tables.likelihoods import has_keypoints
 from octron_engine.trajectories.loader import Trajectories
-from pages.widgets import drawing, figures, layout, session
+from pages.widgets import drafts, drawing, figures, layout, session
 from pages.widgets.browse import import_table
+from pages.widgets.drafts import Draft
+from pages.widgets.metadata import Cells, edit_metadata
+from pages.widgets.shapes import ZONES, Shapes
 from pages.widgets.text import plain
 from storage import results
 from storage.bounds import is_3d
+from storage.revisions import Trial, revise_trials
 from storage.setups import read_setup, update_setups
 from storage.tracked import tracked_videos
+
+TYPED = 10**5  # The number of a zone whose corners are being typed.
 
 
 def save(label: str, ready: object, primary: bool = True, **changes: Any) -> None:
     if st.button(label, type="primary" if primary else "secondary", disabled=not ready):
-        update_setups(project, dict.fromkeys([video, *alike] if st.session_state.get("also") else [video], changes))
-        st.session_state.saved = True
-        st.rerun()
+        with layout.explained():
+            update_setups(project, dict.fromkeys(targets, changes))
+            drafts.saved()
 
 
-def columns() -> Any:
+def columns(hint: str = "") -> Any:
+    """The view's two columns. Its tick adds the other videos to the `targets`."""
     left, right = st.columns([5, 2], gap="medium")
-    if alike:
-        right.checkbox(f"Also for the {len(alike)} other videos of this size", key="also")
+    with right:
+        targets.extend(drafts.also_for(alike, f"{view} {video.id}", hint=hint))
     return left, right
 
 
@@ -86,14 +93,17 @@ def arena() -> None:
         points = [shape[0] for shape in sketch("point", stored if pictured else [], "arena")]
     with right:
         st.caption("Click three or more points on the wall of a round arena. Occupancy is then measured across it.")
-        circle = geometry.fit_circle(np.array(points)) if len(points) > 2 else None
+        circle = None
+        with layout.explained():
+            circle = geometry.fit_circle(np.array(points)) if len(points) > 2 else None
         save("Fit a circle", circle, boundary=circle)
         segmentation = results.current_segmentation(project, video)
         labels = segmentation.run.labels if segmentation else ()
         for label in (label.name for label in labels if label.role == "scenery"):
             if st.button(plain(f"Fit it to the {label} label")):
-                update_setups(project, {video: {"boundary": boundary_from_label(project, video, label)}})
-                st.rerun()
+                fitted = {each: {"boundary": boundary_from_label(project, each, label)} for each in targets}
+                update_setups(project, fitted)
+                drafts.saved()
         save("Remove it", setup.boundary, False, boundary=None)
 
 
@@ -114,53 +124,61 @@ def landmarks() -> None:
 
 
 def zones() -> None:
-    left, right = columns()
-    with right:
-        shape = drawing.choose_shape() if pictured else "corners"
-        hints = {
-            "polygon": "Click a polygon's first corner again to close it.",
-            "corners": "Type its corners in order.",
-        }
-        st.caption(hints.get(shape, "Drag to draw a zone."))
+    (left, right), shapes = st.columns([5, 2], gap="medium"), Shapes(project, video, ZONES)
     with left:
-        drawn = sketch(shape, [zone.outline for zone in setup.zones], "zones")
+        if pictured:
+            shapes.place(drawing.edit(project, video, shapes.outlines, shapes.name, (720, 520)))
+        else:
+            typed = sketch("polygon", [], key := shapes.draft.key("corners"))
+            if typed != st.session_state.get(key, []):
+                st.session_state[key] = typed
+                others = {number: outline for number, outline in shapes.outlines.items() if number != TYPED}
+                shapes.place(others | ({TYPED: typed[0]} if typed else {}))
     with right:
-        name = st.text_input("Name of the zone", key=f"zone-{len(setup.zones)}").strip()
-        added = {"name": name, "outline": drawn[-1] if drawn else ()}
-        save("Add the zone", drawn and name, zones=[*setup.zones, added])
-        for number, zone in enumerate(setup.zones, 1):
-            others = [other for other in setup.zones if other != zone]
-            save(plain(f"Remove {number}: {zone.name}"), True, False, zones=others)
+        shapes.form(alike, "videos of this size")
+
+
+def stimulus_table(draft: Draft[Trial]) -> tuple[tuple[str, float | None], ...]:
+    key = draft.key("stimuli")
+    if key not in st.session_state:  # The editor holds changes to the table that it was first given.
+        rows = pd.DataFrame(list(draft.value.stimuli), columns=["name", "time_s"])
+        st.session_state.stimulus_rows = rows.astype({"name": "string", "time_s": float})
+    titles = {
+        "name": st.column_config.TextColumn("Stimulus"),
+        "time_s": st.column_config.NumberColumn("Time (s)", min_value=0),
+    }
+    table = st.data_editor(
+        st.session_state.stimulus_rows, num_rows="dynamic", hide_index=True, column_config=titles, key=key
+    )
+    rows = table.dropna(how="all").fillna({"name": "stimulus"})
+    return tuple((name, None if pd.isna(time) else float(time)) for name, time in rows.itertuples(index=False))
 
 
 def trial() -> None:
-    left, right = columns()
+    left, right = columns("They get what you change here, or all that is set here if you change nothing.")
+    draft = drafts.draft_of(f"trial {video.id}", stored := Trial.of(project, video))
     with left:
         st.caption(f"Every analysis uses only the trial window. The video lasts {video.duration_s:.6g} s.")
         with st.container(horizontal=True):
-            start = st.number_input("Trial starts (s)", 0.0, value=float(setup.start_s))
-            stop = st.number_input("Trial stops (s)", 0.0, value=setup.stop_s, placeholder="At the end")
-        table = pd.DataFrame([(each.name, each.time_s) for each in setup.stimuli], columns=["name", "time_s"])
-        titles = {
-            "name": st.column_config.TextColumn("Stimulus"),
-            "time_s": st.column_config.NumberColumn("Time (s)", min_value=0),
-        }
-        table = table.astype({"name": "string", "time_s": float})
-        table = st.data_editor(table, num_rows="dynamic", hide_index=True, column_config=titles)
-    stimuli = table.dropna(how="all").fillna({"name": "stimulus"}).to_dict("records")
+            start = st.number_input("Trial starts (s)", 0.0, value=float(draft.value.start_s), key=draft.key("start"))
+            st.session_state.setdefault(draft.key("stop"), draft.value.stop_s)  # As a default, it could not be emptied.
+            stop = st.number_input("Trial stops (s)", 0.0, value=None, placeholder="At the end", key=draft.key("stop"))
+        draft.value = Trial(start, stop, stimulus_table(draft))
     with right:
-        save("Save the trial", True, start_s=start, stop_s=stop, stimuli=stimuli)
+        if st.button("Save the trial", type="primary"):
+            with layout.explained():
+                revise_trials(project, targets, *((draft.base, draft.value) if draft.changed else (Trial(), stored)))
+                draft.discard()
+                drafts.saved()
+        draft.follow(stored)
 
 
 def metadata() -> None:
-    table = pd.DataFrame([{"video": v.name, **read_setup(project, v).metadata} for v in videos]).astype("string")
-    for column in (st.text_input("Add a column", placeholder="treatment, tank, …", width=260).strip(), "group"):
-        if column and column not in table:
-            table[column] = pd.Series(dtype="string")
-    edited = st.data_editor(table, hide_index=True, disabled=["video"]).drop(columns="video").fillna("")
-    if st.button("Save the metadata", type="primary"):
-        update_setups(project, {v: {"metadata": row} for v, row in zip(videos, edited.to_dict("records"), strict=True)})
-        st.toast("Saved.")
+    def keep(changes: Cells) -> None:
+        update_setups(project, {each: {"metadata": changes[each.name]} for each in videos if each.name in changes})
+
+    stored = {each.name: read_setup(project, each).metadata for each in videos}
+    edit_metadata("video", stored, keep, "Save the metadata", "group")
     import_table("A CSV with a video column: metadata, or stimulus and time_s", partial(import_setups, project))
 
 
@@ -174,6 +192,5 @@ setup = read_setup(project, video)
 pictured = bool(video.location) and not setup.is_3d
 sized = [v for v in videos if v.location and (v.width, v.height) == (video.width, video.height)] if pictured else []
 alike = [v for v in sized if v != video and not is_3d(project, v)]
-if st.session_state.pop("saved", False):
-    st.toast("Saved.")
+targets = [video]
 VIEWS[view]()

@@ -53,13 +53,18 @@ def arenas_digest(arenas: Sequence[Arena]) -> str:
 
 
 def compute_links(
-    segmentation: Segmentation, settings: LinkSettings, progress: Progress = silent, carried: Carried = Carried()
+    segmentation: Segmentation,
+    settings: LinkSettings,
+    progress: Progress = silent,
+    carried: Carried = Carried(),
+    arenas: Sequence[Arena] | None = None,
 ) -> tuple[results.LinkRun, pa.Table]:
     """A run and its `schemas.LINKS`, which name the detections. Nothing is stored but learnt embeddings."""
     project, video = segmentation.project, segmentation.video
     tracker = tracker_name(settings.tracker, settings.options)
     log.info("Linking %s with the %s tracker and %d pinned names", video.name, tracker, len(carried.pins))
-    counts, arenas = counts_by_kind(segmentation.run.labels, settings.animals), read_arenas(project, video)
+    counts = counts_by_kind(segmentation.run.labels, settings.animals)
+    arenas = read_arenas(project, video) if arenas is None else arenas
     measures = segmentation.measures()
     measures = measures.filter(pc.invert(pc.is_in(measures["detection"], pa.array(carried.dropped, pa.int64()))))
     annotations = Annotations(project, video)

@@ -1,6 +1,6 @@
 """Use case: try tracking settings on a few frames, storing nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice, detection_rows, segment_frames
 from octron_engine.settings import TrackSettings
+from octron_engine.track.finished import with_count
 from octron_engine.track.link import compute_links
 from octron_engine.track.trackers import tracker_name
+from storage.arenas import Arena
 from storage.detections import Segmentation
 from storage.masks import Mask
 from storage.project import Project
@@ -40,9 +42,18 @@ class Excerpt(Segmentation):
 
 
 def preview(
-    project: Project, video: Video, first: int, seconds: float, settings: TrackSettings, progress: Progress = silent
+    project: Project,
+    video: Video,
+    first: int,
+    seconds: float,
+    settings: TrackSettings,
+    progress: Progress = silent,
+    arenas: Sequence[Arena] | None = None,
 ) -> tuple[Excerpt, pa.Table]:
-    """The masks and links of the frames from `first` on; of that one frame if `seconds` is 0."""
+    """The masks and links of the frames from `first` on; of that one frame if `seconds` is 0.
+
+    `arenas` are tried in the place of the stored ones.
+    """
     video.check_frame(first)
     progress("Loading the model")
     choice = ModelChoice(project, settings.segment, compile=seconds > 0)
@@ -55,6 +66,6 @@ def preview(
         rows += detection_rows(frame, found)
     # A few seconds are too few to learn appearance from, so no embeddings are stored either.
     tracker = tracker_name(settings.link.tracker, settings.link.options).replace("identity", "motion")
-    quick = settings.link.model_copy(update={"tracker": tracker, "appearance": False})
+    quick = with_count(choice, video, settings.link).model_copy(update={"tracker": tracker, "appearance": False})
     excerpt = Excerpt(project, video, run, frames, pa.Table.from_pylist(rows, run.columns))
-    return excerpt, compute_links(excerpt, quick, progress)[1]
+    return excerpt, compute_links(excerpt, quick, progress, arenas=arenas)[1]

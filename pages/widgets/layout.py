@@ -1,5 +1,8 @@
 """What surrounds every page: the sidebar, and turning a user's mistake into a message."""
 
+import gc
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -9,7 +12,7 @@ from pydantic import ValidationError
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
-from pages.widgets import choices, jobs, session, warm_up
+from pages.widgets import choices, drafts, jobs, session, warm_up
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage.errors import UserError
@@ -17,6 +20,8 @@ from storage.project import Project
 from storage.wording import first_problem, for_the_screen
 
 Option = TypeVar("Option")
+COLLECT_AFTER_S = 5
+_collecting = threading.Lock()
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 1.4rem 2rem 2rem; }
 [data-testid="stHeader"] { background: transparent; pointer-events: none; }
@@ -53,8 +58,21 @@ def switch(label: str, options: Iterable[Option], default: Option | None = None,
     return st.segmented_control(label, listed, default=start, required=True, label_visibility="collapsed", **more)
 
 
+def _collect_later() -> None:
+    """Free the arrays that earlier runs of pages hold, once this run is likely to be over."""
+
+    def collect() -> None:
+        time.sleep(COLLECT_AFTER_S)
+        gc.collect()
+        _collecting.release()
+
+    if _collecting.acquire(blocking=False):
+        threading.Thread(target=collect, daemon=True).start()
+
+
 def run(page: StreamlitPage) -> None:
     st.html(_STYLE)
+    _collect_later()
     choices.resume()
     with explained():
         if (project := session.current_project()) and not share_token():
@@ -63,5 +81,6 @@ def run(page: StreamlitPage) -> None:
             with st.sidebar:
                 st.caption(f"Project: **{plain(project.name)}**")
                 jobs.sidebar(project)
+        drafts.announce()
         page.run()
     warm_up.pages()

@@ -1,0 +1,75 @@
+"""What has been changed in a form and not yet saved. It outlasts reruns, and visits to other pages."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NoReturn, TypeVar
+
+import streamlit as st
+
+from pages.widgets.text import plain
+from storage.files import new_id
+from storage.videos import Video
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Draft(Generic[Value]):
+    """`base` is what was stored when the form was filled in, and `value` is what the form holds now."""
+
+    name: str
+    base: Value
+    value: Value
+    id: str = field(default_factory=new_id)
+
+    @property
+    def changed(self) -> bool:
+        return self.value != self.base
+
+    def key(self, *widget: object) -> str:
+        """For one of the form's widgets. A new draft has new widgets."""
+        return "-".join(map(str, (self.id, *widget)))
+
+    def discard(self) -> None:
+        st.session_state.pop(self.name, None)
+
+    def follow(self, stored: Value) -> None:
+        """End the form with this. It offers to discard changes and, if there are none, shows what others saved."""
+        if self.changed:
+            st.button("Discard the changes", key=self.key("discard"), on_click=self.discard, type="tertiary")
+        elif self.base != stored:
+            self.discard()
+            st.rerun()
+
+
+def draft_of(name: str, stored: Value) -> Draft[Value]:
+    return st.session_state.setdefault(f"draft {name}", Draft(f"draft {name}", stored, stored))
+
+
+def unsaved(name: str) -> Draft[Any] | None:
+    draft = st.session_state.get(f"draft {name}")
+    return draft if draft and draft.changed else None
+
+
+def also_for(others: Sequence[Video], key: str, which: str = "videos of this size", hint: str = "") -> list[Video]:
+    """The other videos, if the user ticks them. A tick belongs to one form, and goes when the form does."""
+    if others and st.checkbox(f"Also for the {len(others)} other {which}", key=f"also {key}"):
+        if hint:
+            st.caption(hint)
+        return list(others)
+    return []
+
+
+def is_ticked(key: str) -> bool:
+    return bool(st.session_state.get(f"also {key}"))
+
+
+def saved(notes: Iterable[str] = ()) -> NoReturn:
+    """Draw the page again from what is stored, and say that it is saved."""
+    st.session_state.saved = " ".join(["Saved.", *notes])
+    st.rerun()
+
+
+def announce() -> None:
+    if message := st.session_state.pop("saved", None):
+        st.toast(plain(message), duration="short" if message == "Saved." else "infinite")
