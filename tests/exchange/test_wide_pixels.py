@@ -73,7 +73,7 @@ def test_119_of_the_files_pixels_are_159_and_go_back_as_119(project, tmp_path, f
         assert next(iter(read(out).poses.values())).points[:, 0, 0] == pytest.approx(X)
     own = export(project, "csv", tmp_path / "own.csv", settings=ExportSettings(table="keypoints"))
     for path in (tmp_path / "a.csv", own):
-        import_path(project, path, video.name)
+        import_path(project, path, video.name, replace=True)
         assert tracks(project, video).x.to_numpy() == pytest.approx(SHOWN)
     for path in (table, own):
         assert read_reference(path, None, from_file(project, video)).x.to_numpy() == pytest.approx(SHOWN)
