@@ -31,8 +31,10 @@ def label() -> None:
         accept_new_options=True,
         help="Type a name to add one. They take the keys 1 to 9.",
     )
-    subject = middle.selectbox("Subject", names, None, accept_new_options=True, placeholder="Nobody in particular")
-    partner = right.selectbox("Partner", names, None, accept_new_options=True, placeholder="None")
+    subject, partner = (
+        column.selectbox(role, names, None, key=f"{role}-{video.id}", accept_new_options=True, placeholder=empty)
+        for column, role, empty in ((middle, "Subject", "Nobody in particular"), (right, "Partner", "None"))
+    )
     if not behaviors:
         st.info("Type the name of a behaviour to label.")
         return
@@ -51,7 +53,7 @@ def review() -> None:
         next_step("This video has no candidate bouts to review yet.", "interactions", "Find interactions")
         return
     left, middle, right = st.columns([3, 1, 1], vertical_alignment="bottom")
-    recipe = found[left.selectbox("Candidates", list(found))]
+    recipe = found[left.selectbox("Candidates", list(found), key=f"candidates-{video.id}")]
     padding = middle.number_input("Padding (s)", 0.0, 60.0, PADDING_S, 0.5)
     right.button("Remove candidates", on_click=forget, args=(project, video, recipe), help="Your labels stay.")
     for warning in current_events(project, [video])[1]:

@@ -28,9 +28,11 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
         video = session.choose_video(videos, hide_label=True)
         with st.popover("Settings"), st.form(name, border=False):
             last = derived.settings_of(project, analysis.derivation)
-            kind = type(last)
-            settings = kind(**{key: field(kind, key, last) for key in kind.model_fields if key != "device"})
-            everything = st.form_submit_button("Analyse all videos with these", type="primary")
+            kind, settings, everything = type(last), last, False
+            values = {key: field(kind, key, last) for key in kind.model_fields if key != "device"}
+            submitted = st.form_submit_button("Analyse all videos with these", type="primary")
+            with layout.explained():
+                settings, everything = kind(**values), submitted
     if analysis.quick:
         with jobs.inline() as progress:
             if everything:
@@ -50,7 +52,7 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
         before = derived.last_notes(project, video, analysis.derivation)
         changed = f"The tracks, set-up or settings of {plain(video.name)} have changed since this was worked out."
         st.info(changed if before else about)
-    if not busy and (everything or ((old or not fresh) and st.button("Analyse", type="primary"))):
+    if everything or (not busy and (old or not fresh) and st.button("Analyse", type="primary")):
         jobs.start(project, "analyse", f"Analysing {name}", name=name, settings=settings)
     if not fresh:
         st.stop()

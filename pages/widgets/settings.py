@@ -24,4 +24,7 @@ def field(settings: type[Settings], name: str, current: Settings | None = None, 
     kind = int if schema["type"] == "integer" else float
     low, high = (kind(schema[end]) if end in schema else None for end in ("minimum", "maximum"))
     value = None if value is None else kind(value)
+    if value is not None and info.default is None:  # As the box's default, it could not be emptied again.
+        st.session_state.setdefault(common.setdefault("key", f"{settings.__name__}-{name}-{value}"), value)
+        value = None
     return st.number_input(min_value=low, max_value=high, value=value, placeholder="auto", **common)
