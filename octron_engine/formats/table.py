@@ -274,6 +274,6 @@ def frame_csv(frame: "pd.DataFrame") -> bytes:
 
 def number_text(value: float | np.floating) -> str:
     """Seven significant digits or four decimals, whichever says more, and no exponent at any ordinary size."""
-    if not 1e-5 <= abs(value) < 1e16:
+    if not 1e-5 <= (size := math.fabs(value)) < 1e16:
         return f"{value:.7g}"
-    return np.format_float_positional(value, max(4, 6 - math.floor(math.log10(abs(value)))), trim="-")
+    return np.format_float_positional(value, max(4, 6 - math.floor(math.log10(size))), trim="-")
