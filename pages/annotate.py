@@ -53,7 +53,7 @@ def delete_range() -> None:
                 st.toast(f"Deleted {count} masks. Undo brings them back." if count else "No mask was deleted.")
 
 
-def history() -> None:
+def changes() -> None:
     def toggle(step: Step) -> None:
         with layout.explained():
             take_back(annotations, step)
@@ -96,9 +96,9 @@ with header:
     # The player edits without running the page, so these are drawn afresh whenever they open.
     with st.popover("Delete a range", key="deleting", on_change="rerun"):
         delete_range()
-    with (past := st.popover("History", key="past", on_change="rerun")), st.container(width=420):
+    with (past := st.popover("Changes", key="past", on_change="rerun")), st.container(width=420):
         if past.open:
-            history()
+            changes()
     st.page_link("pages/train.py", label="Next: train →")
 
 warm_up.sam(SamSettings(size=size))

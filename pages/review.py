@@ -68,6 +68,8 @@ def choose(label: str, names: list[str], besides: str | None = None) -> str | No
 def frame_field(label: str, paused: int) -> None:
     """It follows the player until something is typed in it."""
     key = field(label)
+    if key not in state:
+        typed.discard(key)
     if key not in state or (key not in typed and state.get(f"{key} followed") != paused):
         state[key] = state[f"{key} followed"] = paused
     st.number_input(label, 0, video.frame_count - 1, key=key, on_change=typed.add, args=(key,))

@@ -3,11 +3,14 @@
 import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from itertools import repeat
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+from plotly.basedatatypes import BaseTraceType
 from pydantic import Field
 
 from octron_engine.core.palette import video_colours
@@ -26,10 +29,7 @@ BARE = {"showgrid": False, "zeroline": False}  # For an axis.
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure (None for a plain table) and the data behind it.
-
-    A trace whose points are moments of a video has the video's name as its `meta`, and frames as its `customdata`.
-    """
+    """A figure (None for a plain table) and the data behind it."""
 
     figure: go.Figure | None
     data: pd.DataFrame
@@ -50,6 +50,23 @@ def with_breaks(values: np.ndarray, stretch: np.ndarray) -> np.ndarray:
 def text(name: object) -> str:
     """A name that Plotly will show as typed, not as markup."""
     return html.escape(str(name), quote=False)
+
+
+def moments(video: str, frames: ArrayLike, *animals: str | pd.Series | None) -> dict[str, Any]:
+    """What makes a trace's points moments of a video. Each of `animals` is one name, or a name for each point."""
+    columns = [own.fillna("").tolist() if isinstance(own, pd.Series) else repeat(own) for own in animals]
+    each = any(isinstance(own, pd.Series) for own in animals)
+    rows = zip(*columns, strict=False) if each else [animals]
+    names = ["<br>".join(text(name) for name in row if name) for row in rows]
+    return {"meta": video, "customdata": frames, "hovertext": names if each else names[0]}
+
+
+def moment_of(trace: BaseTraceType, point: int) -> tuple[str, int, list[str]] | None:
+    """The video, frame and animals of a point, if its trace has `moments`."""
+    if not trace["meta"]:
+        return None
+    names = hover if isinstance(hover := trace["hovertext"], str) else hover[point]
+    return trace["meta"], int(list(trace["customdata"])[point]), [html.unescape(n) for n in names.split("<br>") if n]
 
 
 def styled(figure: go.Figure, x: str = "", y: str = "", height: int = 300) -> go.Figure:

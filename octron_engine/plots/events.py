@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from octron_engine.behaviour import summary
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import BARE, ON_TOP, Chart, Videos, named_ticks, styled, text
+from octron_engine.plots.charts import BARE, ON_TOP, Chart, Videos, moments, named_ticks, styled, text
 from storage.errors import UserError
 from storage.project import Project
 from storage.videos import Video
@@ -41,12 +41,14 @@ def event_ethogram(project: Project, video: Video) -> Chart:
     figure, behaviors = go.Figure(), sorted(set(events.behavior))
     for row, (title, own) in enumerate(kinds[:MOST_ROWS]):
         states, points = own[own.duration_s > 0], own[own.duration_s == 0]
-        shade, shared = colour(behaviors.index(own.behavior.iloc[0]) + 1), {"name": text(title), "meta": video.name}
-        bars = shared | {"orientation": "h", "width": 0.7, "marker_color": shade, "customdata": states.start_frame}
+        shade, shared = colour(behaviors.index(own.behavior.iloc[0]) + 1), {"name": text(title)}
+        bars = shared | {"orientation": "h", "width": 0.7, "marker_color": shade}
+        bars |= moments(video.name, states.start_frame, states.subject, states.partner)
         edge = {"color": shade, "width": 0.5}
         figure.add_bar(base=states.start_s, x=states.duration_s, y=[row] * len(states), marker_line=edge, **bars)
         diamonds = shared | {"mode": "markers", "marker": {"symbol": "diamond", "size": 9, "color": shade}}
-        figure.add_scatter(x=points.start_s, y=[row] * len(points), customdata=points.start_frame, **diamonds)
+        diamonds |= moments(video.name, points.start_frame, points.subject, points.partner)
+        figure.add_scatter(x=points.start_s, y=[row] * len(points), **diamonds)
     _rows(figure, [str(title) for title, _ in kinds[:MOST_ROWS]], "Time (s)").update_layout(barmode="overlay")
     cut = f"The first {MOST_ROWS} rows are drawn; the data has all. " if len(kinds) > MOST_ROWS else ""
     return Chart(figure.update_xaxes(range=[0, video.duration_s]), events, cut + note)

@@ -16,7 +16,7 @@ from octron_engine.behaviour.sweep import best, sweep
 from octron_engine.behaviour.truth import read_truths
 from octron_engine.core.intervals import flags_of
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import ON_TOP, Chart, Videos, matrix, styled, text
+from octron_engine.plots.charts import ON_TOP, Chart, Videos, matrix, moments, styled, text
 from octron_engine.video.reader import frame_times
 from storage.errors import UserError
 from storage.project import Project
@@ -53,7 +53,9 @@ def distance_series(project: Project, video: Video, measure: Measure, rule: Rule
     shown, figure = table[::every], styled(go.Figure(), "Time (s)", f"Distance ({_unit(project, video)})", 260)
     for name, values, shade in (("Distance", shown.distance, 19), ("Bouts", shown.distance.where(shown.in_bout), 0)):
         line = {"color": colour(shade), "width": 1 if shade else 2}
-        figure.add_scatter(x=shown.time_s, y=values, name=name, line=line, meta=video.name, customdata=shown.frame)
+        figure.add_scatter(
+            x=shown.time_s, y=values, name=name, line=line, **moments(video.name, shown.frame, *measure.pair)
+        )
     figure.add_hline(rule.max_distance, line_dash="dot").update_layout(legend=ON_TOP)
     return Chart(figure, table, f"One frame in {every} is drawn; the data has all." if every > 1 else "")
 

@@ -12,7 +12,7 @@ from octron_engine.analysis.angles import means
 from octron_engine.analysis.measures import UNMEASURED
 from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
 from octron_engine.core.palette import in_order
-from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, styled, text, with_breaks
+from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, moments, styled, text, with_breaks
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 from storage.setups import read_setup
@@ -66,7 +66,7 @@ def time_series(
             line = {"color": "rgba(110,125,135,0.5)" if number else colours[individual], "width": 1.3}
             style = {"mode": "lines+markers", "line": line, "marker": {"size": 5, "opacity": 0}}
             names = {"name": text(name if number else individual), "yaxis": f"y{number + 1}"}
-            figure.add_scatter(x=x, y=y, customdata=frame, meta=video.name, **names, **style)
+            figure.add_scatter(x=x, y=y, **moments(video.name, frame, individual), **names, **style)
         beside = {"overlaying": "y", "side": "right", "showgrid": False, "tickmode": "auto"} if number else {}
         figure.update_layout({f"yaxis{number + 1}": {"title": title} | beside})
         tables.append(rows.drop(columns="stretch").assign(series=title))

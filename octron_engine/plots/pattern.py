@@ -10,7 +10,7 @@ from octron_engine.analysis.pattern.crops import SHAPE
 from octron_engine.analysis.pattern.pattern import gallery
 from octron_engine.analysis.selection import Selection, query_each
 from octron_engine.core.palette import colour, in_order
-from octron_engine.plots.charts import BARE, Chart, named_ticks, styled, text
+from octron_engine.plots.charts import BARE, Chart, moments, named_ticks, styled, text
 from octron_engine.plots.picture import jpeg_source
 from octron_engine.plots.training import learning
 from storage import derived
@@ -47,8 +47,8 @@ def pattern_clusters(project: Project) -> Chart:
         name = "noise" if cluster < 0 else text(f"{cluster} {classes.get(cluster, '')}")
         marker = {"size": 5, "opacity": 1 - 0.7 * own.noise, "color": GREY if cluster < 0 else colour(cluster)}
         legend = {"name": name, "legendgroup": name, "showlegend": cluster not in listed}
-        moments = {"customdata": own.frame, "meta": video}
-        figure.add_scatter(x=own.pc1, y=own.pc2, mode="markers", marker=marker, **legend, **moments)
+        points = moments(video, own.frame, own.individual)
+        figure.add_scatter(x=own.pc1, y=own.pc2, mode="markers", marker=marker, **legend, **points)
         listed.add(cluster)
     return Chart(figure.update_layout(legend_tracegroupgap=0), rows, "Faint points are noise.")
 
@@ -76,7 +76,7 @@ def ethogram(project: Project, video: Video) -> Chart:
         shade = colour(classes.index(skin) + 1 if classes else int(skin.split()[1]))
         style = {"orientation": "h", "width": 0.7, "name": text(skin), "marker": {"color": shade, "line_width": 0}}
         place = {"base": own.start_s, "x": own.stop_s - own.start_s, "y": own.individual.map(names.index)}
-        figure.add_bar(customdata=own.frame, meta=video.name, **place, **style)
+        figure.add_bar(**moments(video.name, own.frame, own.individual), **place, **style)
     figure.update_yaxes(**named_ticks(names), autorange="reversed")
     return Chart(figure.update_layout(barmode="overlay", showlegend=True), bouts, "Blank is unclassified or unseen.")
 

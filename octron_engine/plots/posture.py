@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from octron_engine.analysis.derivations import POSTURE, analysed_videos
 from octron_engine.analysis.posture_tables import along
 from octron_engine.analysis.selection import Selection, query_each
-from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, styled, text
+from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, moments, styled, text
 from octron_engine.plots.picture import add_arrow, close_up_axes, picture_axes
 from storage.project import Project
 from storage.setups import read_setup
@@ -38,7 +38,7 @@ def midlines(project: Project, video: Video, time_s: float, individuals: Names =
     necks = along(lines, known.neck.to_numpy())
     for row, line, neck in zip(known.itertuples(), lines, necks, strict=True):
         x, y = line.T
-        moment = {"customdata": [frame] * len(x), "meta": video.name}
+        moment = moments(video.name, [frame] * len(x), row.individual)
         figure.add_scatter(x=x, y=y, name=text(row.individual), line_color="#ffd43b", showlegend=False, **moment)
         add_arrow(figure, line[0], line[0] + 0.6 * (line[0] - neck))
         columns = {"point": range(len(x)), "x": x, "y": y}

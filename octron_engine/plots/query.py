@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart, styled, text
+from octron_engine.plots.charts import Chart, moments, styled, text
 from octron_engine.tables import sql as views
 from storage.errors import UserError
 from storage.project import Project
@@ -70,7 +70,8 @@ def query(
                 notes.append(f"Several rows have the same {along}, so no line joins them. Group or colour them.")
         figure.add_trace(trace | {"name": "NULL" if pd.isna(name) else str(name), "marker_color": colour(number + 1)})
         if {"video", "frame"} <= set(rows.columns) and rows.video[own.index].nunique() == 1 and kind == "scatter":
-            figure.data[-1].update(customdata=own.frame, meta=rows.video[own.index[0]])
+            animals = [rows[name][own.index] for name in ("individual", "subject", "partner") if name in words]
+            figure.data[-1].update(moments(rows.video[own.index[0]], own.frame, *animals))
     figure.update_layout(boxmode="group" if by not in (None, x) else "overlay")
     return Chart(figure, rows, " ".join(dict.fromkeys(notes)))
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from octron_engine.analysis.shape import EXTREMES, against_speed, read_basis
 from octron_engine.core.palette import colour
-from octron_engine.plots.charts import Chart, styled, text
+from octron_engine.plots.charts import Chart, moments, styled, text
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 
@@ -37,7 +37,9 @@ def shape_and_speed(project: Project, component: Component) -> Chart:
     figure = styled(go.Figure(), f"Speed ({fit.unit})", f"PC{component}", 330).update_xaxes(type="log", dtick="D2")
     for number, (video, own) in enumerate(fit.sample.groupby("video")):
         style = {"mode": "markers", "marker": {"size": 4, "opacity": 0.5, "color": colour(number + 1)}}
-        figure.add_scatter(x=own.speed, y=own.score, name=text(video), customdata=own.frame, meta=video, **style)
+        figure.add_scatter(
+            x=own.speed, y=own.score, name=text(video), **moments(video, own.frame, own.individual), **style
+        )
     if np.isnan(fit.r):
         return Chart(figure, fit.sample, "Speed or score does not vary, so there is no correlation.")
     ends = np.array([fit.sample.speed.min(), fit.sample.speed.max()])

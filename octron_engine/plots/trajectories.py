@@ -12,7 +12,7 @@ from pydantic import Field
 from octron_engine.analysis.alignment import align
 from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.core.palette import video_colours
-from octron_engine.plots.charts import Chart, Names, colour_bar, individual_colours, text, with_breaks
+from octron_engine.plots.charts import Chart, Names, colour_bar, individual_colours, moments, text, with_breaks
 from octron_engine.plots.picture import picture_axes
 from octron_engine.trajectories.kinematics import bearing
 from octron_engine.video.backdrops import Background
@@ -144,5 +144,5 @@ def _lines(rows: pd.DataFrame, shades: pd.Series, widths: pd.Series, age: pd.Ser
 def _clickable(rows: pd.DataFrame, colours: dict[str, str]) -> Iterator[Trace]:
     for (video, name), own in rows.iloc[:: len(rows) // CLICKABLE + 1].groupby(["video", "individual"]):
         style = {"marker": {"color": colours[name], "size": 9, "opacity": 0}, "showlegend": False}
-        moments = {"customdata": own.frame, "meta": video, "hovertemplate": "frame %{customdata}"}
-        yield {"type": "scatter", "x": own.x, "y": own.y, "mode": "markers", "name": text(name), **style, **moments}
+        points = moments(video, own.frame, name) | {"hovertemplate": "frame %{customdata}"}
+        yield {"type": "scatter", "x": own.x, "y": own.y, "mode": "markers", "name": text(name), **style, **points}

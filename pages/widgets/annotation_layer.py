@@ -173,7 +173,7 @@ class AnnotationLayer(Layer):
     def _take_back(self, kind: str) -> Json:
         annotations = self._annotations
         if (step := annotations.to_undo if kind == "undo" else annotations.to_redo) is None:
-            others = "" if self.root or not annotations.steps else " History has everyone's changes."
+            others = "" if self.root or not annotations.steps else " Others' work is listed under Changes."
             return {"frame": None, "message": f"This tab has nothing to {kind}.{others}"}
         message = f"{'Undid' if kind == 'undo' else 'Redid'} {describe(annotations, step)}."
         take_back(annotations, step)

@@ -10,20 +10,11 @@ from streamlit.delta_generator import DeltaGenerator
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.dashboards import caption, contained, draw_pin
 from octron_engine.plots.registry import FIGURES
-from pages.widgets import layout, player, saving
-from pages.widgets.layers import TrackLayer
+from pages.widgets import layout, moment, saving
 from pages.widgets.text import plain
 from storage.dashboards import Pin
 from storage.files import digest
 from storage.project import Project
-from storage.videos import find_video
-
-
-@st.dialog("This moment", width="large")
-def _moment(project: Project, video: str, frame: int) -> None:
-    with layout.explained():
-        layer = TrackLayer(project, find_video(project, video))
-        player.show(layer, go=player.Go(frame, id=f"{video} {frame}"))
 
 
 def show(
@@ -45,8 +36,7 @@ def show_pin(project: Project, pin: Pin, heading: str, dashboard: str | None = N
         chart = _drawn(draw_pin(project, pin), key)
     with bar.popover("Save", type="tertiary"):
         saving.menu(project, pin, chart, key, dashboard)
-    if moment := st.session_state.pop(f"{key}-moment", None):
-        _moment(project, *moment)
+    moment.show(project, key)
     return chart
 
 
@@ -59,8 +49,7 @@ def _drawn(chart: Chart, key: str) -> Chart:
 
         def clicked() -> None:
             for point in state[chart_key].selection.points[:1]:
-                if (trace := figure.data[point["curve_number"]]).meta:
-                    state[f"{key}-moment"] = trace.meta, int(list(trace.customdata)[point["point_index"]])
+                moment.choose(key, figure.data[point["curve_number"]], point["point_index"])
             state[f"{key}-clicks"] = state.get(f"{key}-clicks", 0) + 1  # A fresh chart has nothing selected.
 
         clickable: Any = {"on_select": clicked, "selection_mode": "points"} if any(t.meta for t in figure.data) else {}

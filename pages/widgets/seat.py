@@ -4,7 +4,6 @@ Each open tab holds a numbered seat. A reload keeps its seat, and a new tab take
 closes the dashboard and comes back can still undo.
 """
 
-import getpass
 import socket
 from contextlib import suppress
 from itertools import count
@@ -14,6 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from pages.widgets.choices import key_of
+from storage import history
 from storage.files import digest
 from storage.project import Project
 
@@ -45,7 +45,7 @@ def author(project: Project) -> str:
 
 
 def named(number: str) -> str:
-    return f"{getpass.getuser()} on {socket.gethostname()}, tab {number}"
+    return f"{history.author()} on {socket.gethostname()}, tab {number}"
 
 
 def whose(made_by: str | None, own: str) -> str:
