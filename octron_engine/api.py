@@ -225,6 +225,6 @@ class Study(Results):
         rows = [(own.name, own.time, own.author, own.title, own.lines, own.id in undone) for own in steps]
         return pd.DataFrame(rows, columns=["step", "time", "author", "title", "changes", "taken_back"])
 
-    def restore(self, step: str) -> Restored:
+    def restore(self, step: str, replace: bool = False) -> Restored:
         """Take back a step of `history()`. That is a step too, and can be taken back."""
-        return restore(self.project, step)
+        return restore(self.project, step, replace)

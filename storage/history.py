@@ -90,19 +90,27 @@ class Step:
     def time(self) -> datetime:
         return self.changes[0].created.astimezone()
 
-    @property
-    def lines(self) -> list[str]:
-        """Each thing that changed, after the videos in which it did."""
+    def _videos(self) -> dict[str, list[str]]:
+        """Each thing that changed, and the videos in which it did, unless it names them itself."""
         videos: dict[str, list[str]] = {}
         for change in self.changes:
             for line in change.lines:
                 videos.setdefault(line, []).extend([change.video] if change.video and change.kind != "video" else [])
-        return [f"{', '.join(names)}: {line}" if names else line for line, names in videos.items()]
+        return videos
+
+    @property
+    def lines(self) -> list[str]:
+        return [f"{', '.join(names)}: {line}" if names else line for line, names in self._videos().items()]
 
     @property
     def title(self) -> str:
-        first, *more = self.lines
+        (line, names), *more = self._videos().items()
+        first = f"{len(names)} videos: {line}" if len(names) > 3 else self.lines[0]
         return self.changes[0].title or first + f", and {len(more)} more change{'s' * (len(more) > 1)}" * bool(more)
+
+    @property
+    def only_removes(self) -> bool:
+        return all(line.startswith("Removed") for line in self._videos())
 
     def concerns(self, video: str | None) -> bool:
         """Whether it changed the video of this name. Every step concerns None."""

@@ -63,13 +63,17 @@ def positions_version(project: Project, video: Video) -> str | None:
     return notes.get("positions") or notes.get("tracks")  # Release 0.2 noted only the latter.
 
 
-def ask_before_replacing(project: Project, videos: Iterable[Video], consequence: str) -> None:
-    """Raise `Unconfirmed` if any of these videos' tracks have edits. `consequence` says what would happen."""
+def ask_before_replacing(project: Project, videos: Iterable[Video], consequence: str, since: str = "") -> None:
+    """Raise `Unconfirmed` if any of these videos' tracks have edits. `consequence` says what would happen.
+
+    With `since`, the tracks count only if they have an edit that was made after that id.
+    """
     proofread = []
     for video in videos:
         with suppress(UserError):  # Damaged tracks are mended by replacing them.
-            if (run := current_run(project, video)) and (edits := len(in_force(edit_log(project, video, run)))):
-                proofread.append(f"{video.name} ({edits} edit{'s' * (edits > 1)})")
+            edits = in_force(edit_log(project, video, run)) if (run := current_run(project, video)) else []
+            if any(edit.id > since for edit in edits):
+                proofread.append(f"{video.name} ({len(edits)} edit{'s' * (len(edits) > 1)})")
     if proofread:
         raise Unconfirmed(
             f"The tracks of {', '.join(proofread)} have been proofread. {consequence} "

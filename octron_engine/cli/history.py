@@ -1,11 +1,12 @@
 """Commands that remove things from a project, list what has changed, and restore it."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from octron_engine.cli.shared import ProjectPath
+from octron_engine.cli.shared import ProjectPath, Replace, asking
 from storage.project import Project
 
 commands = typer.Typer()
@@ -44,9 +45,11 @@ def history(
 
 @commands.command()
 def restore(
-    project: ProjectPath, step: Annotated[str, Argument(metavar="STEP", help="A step, as `history` names it.")]
+    project: ProjectPath,
+    step: Annotated[str, Argument(metavar="STEP", help="A step, as `history` names it.")],
+    replace: Replace = False,
 ) -> None:
     """Take a step back: restore what it replaced or removed. That is a step too, and can be taken back."""
     from octron_engine.workflows.restore import restore
 
-    print(restore(Project.open(project), step))
+    print(asking(partial(restore, Project.open(project), step), replace))

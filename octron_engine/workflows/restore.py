@@ -75,16 +75,19 @@ def taken_back(steps: list[Step]) -> set[str]:
     return undone
 
 
-def restore(project: Project, step: str) -> Restored:
+def restore(project: Project, step: str, replace: bool = False) -> Restored:
     """Put back what the step of this name replaced or removed, and take away what it added.
 
     Whatever else has changed since stays. If a part cannot come back, the rest does, and then a `UserError` says why.
+    Before it replaces tracks that have been proofread since the step, it raises `Unconfirmed`, unless `replace`.
     """
     with project.lock("restore"):
         steps = list_steps(project)
         if not (found := next((own for own in steps if step.strip().lower() in (own.name, own.id)), None)):
             raise UserError(f"The history has no step {step}.")
         again, problems = found.id in taken_back(steps), dict[str, None]()
+        if not replace:
+            _ask(project, found)
         with history.step(_title(found), restores=found.id) as own:
             for change in reversed(found.changes):
                 try:
@@ -96,6 +99,12 @@ def restore(project: Project, step: str) -> Restored:
     if not own.changes:
         raise UserError("There is nothing to restore: what that step changed is already as it was before.")
     return Restored(own.done())
+
+
+def _ask(project: Project, step: Step) -> None:
+    replaced = {change.video_id for change in step.changes if change.kind in ("run", "video")}
+    videos = [video for video in list_videos(project) if video.id in replaced]
+    results.ask_before_replacing(project, videos, "Taking this step back replaces them.", since=step.changes[-1].id)
 
 
 def _title(step: Step) -> str:

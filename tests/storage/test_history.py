@@ -134,6 +134,18 @@ def test_an_import_asks_before_replacing_proofread_tracks_which_come_back_with_t
     assert places(study) == {"ann": 30, "bob": 130} and study.videos().fps[0] == 20
 
 
+def test_a_restore_asks_before_it_replaces_edits_made_since(study, tmp_path):
+    study.import_(walkers(tmp_path / "second.csv", 30), "a.mp4")
+    study.edit("a.mp4", "swap", "ann", "bob")
+    with pytest.raises(Unconfirmed):
+        study.restore(study.history().step[0])
+    assert places(study) == {"ann": 130, "bob": 30}
+    step = study.restore(study.history().step[0], replace=True).step.name
+    assert places(study) == {"ann": 10, "bob": 110}
+    study.restore(step)
+    assert places(study) == {"ann": 130, "bob": 30}
+
+
 def test_a_first_import_can_be_taken_back(study):
     study.restore(study.history().step[0])
     assert study.videos().empty and study.tracks().empty and not list(study.project.lake.glob("*/*/*.parquet"))
