@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from storage import history
 from storage.errors import UserError
 from storage.files import Record, new_id
 from storage.labels import Name
@@ -37,7 +38,9 @@ def evaluation_frames(project: Project) -> dict[str, set[int]]:
 
 
 def reserve(project: Project, frames: list[FrameRef]) -> None:
-    Frames(frames=tuple(frames)).write(project.evaluation / f"frames-{new_id()}.json")
+    path = project.evaluation / f"frames-{new_id()}.json"
+    with history.replacing(project, path, f"a set of {len(frames)} evaluation frames"):
+        Frames(frames=tuple(frames)).write(path)
 
 
 def annotators(project: Project) -> list[Annotator]:

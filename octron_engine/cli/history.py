@@ -40,7 +40,7 @@ def history(
     from octron_engine.workflows.restore import list_steps
 
     steps = [step for step in list_steps(Project.open(project)) if step.concerns(video)]
-    print(*steps[:last] or ["The history has no such steps."], sep="\n")
+    print("\n".join(map(str, steps[:last])) or "The history has no such steps.")
 
 
 @commands.command()

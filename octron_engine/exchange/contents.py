@@ -6,6 +6,7 @@ from pathlib import Path
 from octron_engine.analysis.registry import ANALYSES
 from storage import derived, lake, results, runs
 from storage.models import list_models, worst_pictures
+from storage.patterns import current_pattern_model
 from storage.project import Project
 from storage.tracked import FILLED, REVIEW
 from storage.videos import Video, list_videos
@@ -22,7 +23,8 @@ def _of_video(project: Project, video: Video) -> Iterator[Path]:
 
 def _places(project: Project) -> Iterator[Path]:
     yield from (project.root / name for name in ("project.json", "individuals.json", "dashboards.json"))
-    yield project.analyses
+    yield from (path for path in project.analyses.glob("*") if path.name != "pattern")
+    yield from [clusters.folder] if (clusters := current_pattern_model(project)) else []
     for video in (videos := list_videos(project)):
         yield from _of_video(project, video)
     for derivation in (REVIEW, FILLED, *(analysis.derivation for analysis in ANALYSES.values())):

@@ -1,6 +1,7 @@
 """What a video's earlier result says about tracking it again: whether there is need, and how many animals it has."""
 
 from datetime import timedelta
+from typing import Any
 
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.parts import recoverable
@@ -12,7 +13,7 @@ from storage.errors import UserError
 from storage.videos import Video
 
 # These decide where the work is done, and not what it finds.
-_WHERE = {"cluster": True, "segment": {"workers": True, "device": True}, "link": {"device": True}}
+_WHERE: dict[str, Any] = {"cluster": True, "segment": {"workers": True, "device": True}, "link": {"device": True}}
 
 
 def with_count(choice: ModelChoice, video: Video, link: LinkSettings) -> LinkSettings:

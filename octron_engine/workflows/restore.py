@@ -209,8 +209,8 @@ def _annotations(project: Project, change: Change, video: Video) -> None:
     """A step of the annotations' own log: `after` names one that came into force, and `before` one that was undone."""
     log, undo = Annotations(project, video), change.after is not None
     if (step := log.steps.get(str(change.after or change.before))) and step.undone != undo:
-        line, named = f"{'Undid' if undo else 'Restored'} the imported labels", {"before" if undo else "after": step.id}
-        with history.recording(project, "annotations", line, video=video, **named):
+        line = f"{'Undid' if undo else 'Restored'} the imported labels"
+        with history.recording(project, "annotations", line, video=video, before=change.after, after=change.before):
             (log.undo if undo else log.redo)(step.id)
 
 

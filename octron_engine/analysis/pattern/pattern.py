@@ -16,7 +16,7 @@ from octron_engine.analysis.posture import facing
 from octron_engine.analysis.settings import PatternSettings
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories.loader import Trajectories
-from storage import derived, lake, results
+from storage import derived, history, lake, results
 from storage.derived import Tables
 from storage.errors import UserError
 from storage.files import atomic, new_id
@@ -83,7 +83,8 @@ def _train(project: Project, videos: Sequence[Video], settings: PatternSettings,
         raise UserError(f"There are {len(crops)} crops with a known head, and clustering needs at least {needed}.")
     last = current_pattern_model(project)
     model = PatternModel(project.analyses / "pattern" / new_id(after=last.folder.name if last else ""))
-    train(model, np.array(crops), str(kind), settings, progress)
+    with history.replacing(project, model.folder / "fit.json", "a fit of the skin-pattern clusters"):
+        train(model, np.array(crops), str(kind), settings, progress)
     return model
 
 
