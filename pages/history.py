@@ -24,7 +24,7 @@ def tell(step: Step, outcome: Restored | Exception) -> None:
     row = st.container(horizontal=True, vertical_alignment="center")
     if isinstance(outcome, Unconfirmed):
         row.warning(plain(outcome))
-        row.button("Replace them", on_click=take_back, args=(step, True))
+        row.button("Replace the tracks", on_click=take_back, args=(step, True))
         row.button("Keep them", type="primary")
     else:
         (row.error if isinstance(outcome, Exception) else row.success)(plain(outcome))

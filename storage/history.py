@@ -24,7 +24,7 @@ from storage.project import Project
 from storage.videos import Video
 
 AUTHOR = "OCTRON_LAB_AUTHOR"
-Kind = Literal["record", "file", "run", "rename", "rate", "annotations", "video", "model", "annotator"]
+Kind = Literal["record", "file", "run", "rename", "rate", "pixels", "annotations", "video", "model", "annotator"]
 
 
 def _inside(path: str) -> str:

@@ -11,7 +11,7 @@ from octron_engine.core.resizing import Resizing
 from octron_engine.video import pictures
 from octron_engine.video.container import decoded, open_video, stamped_packets
 from octron_engine.video.pixels import own_size
-from storage import cameras, lake, results
+from storage import cameras, history, lake, results
 from storage.arenas import Arena, read_arenas, save_arenas
 from storage.bounds import is_3d
 from storage.detections import Segmentation, masks_of
@@ -52,8 +52,9 @@ def square_imported(project: Project, video: Video, absent: Video) -> None:
     new.save()
     links, edits = results.read_links(project, video, run), results.edit_log(project, video, run)
     moved = run.model_copy(update={"segmentation": new.run.id})
-    results.save_links(project, video, moved, links, edits, results.tracks_version(project, video))
-    _stretch_setup(project, video, stretch)
+    with history.recording(project, "pixels", "Converted the imported coordinates to square pixels", video=video):
+        results.save_links(project, video, moved, links, edits, results.tracks_version(project, video))
+        _stretch_setup(project, video, stretch)
 
 
 def _stretch_setup(project: Project, video: Video, stretch: Resizing) -> None:

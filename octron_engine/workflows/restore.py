@@ -86,6 +86,7 @@ def restore(project: Project, step: str, replace: bool = False) -> Restored:
         if not (found := next((own for own in steps if step.strip().lower() in (own.name, own.id)), None)):
             raise UserError(f"The history has no step {step}.")
         again, problems = found.id in taken_back(steps), dict[str, None]()
+        _refuse_other_pixels(found, steps)
         if not replace:
             _ask(project, found)
         with history.step(_title(found), restores=found.id) as own:
@@ -99,6 +100,14 @@ def restore(project: Project, step: str, replace: bool = False) -> Restored:
     if not own.changes:
         raise UserError("There is nothing to restore: what that step changed is already as it was before.")
     return Restored(own.done())
+
+
+def _refuse_other_pixels(step: Step, steps: list[Step]) -> None:
+    """Places from before a video with wide pixels came would land elsewhere in its picture."""
+    videos = {change.video_id for change in step.changes if change.kind != "video"}
+    for change in (change for later in steps if later.id >= step.id for change in later.changes):
+        if change.kind == "pixels" and change.video_id in videos:
+            raise UserError(f"That step is in the pixels that {change.video} had before its file was added.")
 
 
 def _ask(project: Project, step: Step) -> None:

@@ -17,6 +17,7 @@ from storage.events import Event, read_events, save_events
 from storage.individuals import read_individuals, update_individuals
 from storage.setups import read_setup, update_setup, update_setups
 from storage.videos import find_video
+from tests.exchange.test_wide_pixels import wide
 from tests.helpers import cli
 
 TRIANGLE = ((0, 0), (9, 0), (0, 9))
@@ -180,3 +181,15 @@ def test_a_damaged_entry_costs_only_itself_and_none_reaches_out_of_the_project(s
     with pytest.raises(UserError, match="no step"):
         study.restore(step.name)
     assert outside.read_text() == "mine" and study.history().title.tolist() == ["Imported first.csv"]
+
+
+def test_places_from_before_a_video_with_wide_pixels_came_are_not_restored(project, tmp_path):
+    study = Study(project.root)
+    for x in (10, 30):
+        study.import_(walkers(tmp_path / "a.csv", x), "wide.mp4", fps=25)
+    study.add(wide(tmp_path / "wide.mp4"))
+    converted = places(study, "wide.mp4")
+    for step in study.history().step:
+        with pytest.raises(UserError, match="before its file was added"):
+            study.restore(step)
+    assert places(study, "wide.mp4") == converted != {"ann": 30, "bob": 130}
