@@ -35,7 +35,7 @@ from storage.files import Record, atomic, new_id
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
 from storage.project import Project
-from storage.videos import Hash, Video, list_videos
+from storage.videos import Hash, Video, list_videos, refuse_if_removed
 
 
 class Header(Record):
@@ -88,15 +88,17 @@ class Annotations:
     def refresh(self) -> None:
         headers = sorted(self._root.glob("*/video.json"))
         self._folders = [path.parent for path in headers if Header.read(path).video_hash == self.video.hash]
-        fresh = []
+        stored = []
         for folder in self._folders:
             for file in os.scandir(folder / "actions") if (folder / "actions").is_dir() else ():
                 if file.name.endswith(".json") and not file.name.startswith("."):
                     if file.path not in _actions:
                         _actions[file.path] = Action.read(Path(file.path))
-                    if _actions[file.path].id not in self._log:
-                        fresh.append(_actions[file.path])
-        self._extend(fresh)
+                    stored.append(_actions[file.path])
+        if self._log.keys() - {action.id for action in stored}:  # They were removed, with the video or the annotator.
+            self._log = {}
+            self._now = self._replayed()
+        self._extend([action for action in stored if action.id not in self._log])
 
     def _extend(self, actions: list[Action]) -> None:
         fresh = sorted({action.id: action for action in actions}.values(), key=lambda action: action.id)
@@ -175,6 +177,9 @@ class Annotations:
     def steady(self) -> Iterator[None]:
         """Read the log afresh, and keep others from changing it."""
         with self.project.lock(f"annotations-{self.video.id}"):
+            refuse_if_removed(self.project, self.video)
+            if self._root.parent == self.project.evaluation and not self._root.is_dir():
+                raise UserError("This annotator has been removed. The history can restore them.")
             self.refresh()
             yield
 

@@ -17,7 +17,7 @@ from storage import history, lake, schemas
 from storage.derived import Derivation, is_current
 from storage.project import Project
 from storage.tracked import CLEANED
-from storage.videos import Video, list_videos
+from storage.videos import Video, list_videos, refuse_if_removed
 
 COMPUTED = Derivation("events", version=2, upstream=(CLEANED.without("min_coverage"),))
 
@@ -50,6 +50,7 @@ def save_events(project: Project, video: Video, source: str, key: str, events: I
     table = pa.Table.from_pylist(
         [{"video": video.name, "source": source, **e._asdict()} for e in events], schemas.EVENTS
     )
+    refuse_if_removed(project, video)
     path = set_path(project, video, source, key)
     same = source == "labels" or ("recipe" in notes and notes["recipe"] == lake.note(path, "recipe"))
     with nullcontext() if same else history.replacing(project, path, _title(source, key), video):

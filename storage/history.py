@@ -21,7 +21,7 @@ from storage.errors import UserError
 from storage.files import Id, Record, atomic, make_folder, new_id, now
 from storage.history_records import described
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, refuse_if_removed
 
 AUTHOR = "OCTRON_LAB_AUTHOR"
 Kind = Literal["record", "file", "run", "rename", "rate", "pixels", "annotations", "video", "model", "annotator"]
@@ -174,6 +174,8 @@ def recording(
     project: Project, kind: Kind, *lines: str, video: Video | None = None, path: Path | None = None, **fields: Any
 ) -> Iterator[Change]:
     """Enter a change in the history, and then make it inside. If that fails, the entry is withdrawn."""
+    if video and kind != "video":
+        refuse_if_removed(project, video)
     with step() as own:
         step_id = own.changes[0].step if own.changes else new_id(after=max(step_ids(project), default=""))
         fields |= {"title": own.title, "restores": own.restores, "place": path and place_of(project, path)}

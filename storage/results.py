@@ -23,7 +23,7 @@ from storage.errors import Unconfirmed, UserError
 from storage.files import atomic, digest, new_id
 from storage.project import Project
 from storage.runs import LinkRun, edit_log, read_links
-from storage.videos import Video, record_path
+from storage.videos import Video
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +88,6 @@ def run_change(project: Project, video: Video, before: LinkRun | None, after: Li
 
 
 def _recording(project: Project, video: Video, run: LinkRun | None) -> AbstractContextManager[history.Change]:
-    if not record_path(project, video.id).is_file():
-        raise UserError(f"{video.name} has been removed from the project.")
     before = None
     with suppress(UserError):
         before = current_run(project, video)

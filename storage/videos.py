@@ -110,6 +110,12 @@ def save_video(project: Project, video: Video) -> None:
     video.write(record_path(project, video.id))
 
 
+def refuse_if_removed(project: Project, video: Video) -> None:
+    """For whoever still holds a video, such as a tab that was left open, and is about to store something for it."""
+    if not record_path(project, video.id).is_file():
+        raise UserError(f"{video.name} has been removed from the project. The history can restore it.")
+
+
 def is_own_copy(project: Project, path: Path) -> bool:
     """Whether a file was uploaded or copied into the project, and so is not a user's that is only linked."""
     return path.parent.parent == project.videos and bool(re.fullmatch("[0-9a-f]{16}|[0-9a-f]{19}", path.parent.name))

@@ -13,7 +13,7 @@ from storage.in_use import refuse_if_used
 from storage.models import list_models
 from storage.project import Project
 from storage.tracked import tracked_videos
-from storage.videos import Video, find_video, list_videos, own_copies, record_path
+from storage.videos import Video, find_video, list_videos, own_copies, record_path, refuse_if_removed
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,9 @@ def remove_video(project: Project, video: Video, replaced: bool = False) -> None
     refuse_if_used(project, video.name)
     if not replaced:
         _refuse_if_viewed(project, video)
-    with project.lock("videos"), results.steady(project, video):
-        if not (record := record_path(project, video.id)).is_file():
-            raise UserError(f"{video.name} has been removed already.")
-        copies = own_copies(project, Video.read(record))
+    with project.lock("videos"), results.steady(project, video), project.lock(f"annotations-{video.id}"):
+        refuse_if_removed(project, video)
+        copies = own_copies(project, Video.read(record := record_path(project, video.id)))
         paths = [record, *project.videos.glob(f"{video.id}.*.json"), *_annotation_folders(project, video), *copies]
         paths += [*project.lake.glob(f"*/video_id={video.id}"), *project.lake.glob(f"_changing/{video.id}")]
         paths += project.analyses.glob(f"pattern/*/crops/{video.id}.zarr")

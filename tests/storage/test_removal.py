@@ -12,6 +12,7 @@ from octron_engine.multiview.reconstruct import camera_group, reconstruct
 from octron_engine.segment import accuracy
 from octron_engine.video.add import add_video, add_videos, store_upload
 from octron_engine.workflows.check import find_problems
+from octron_engine.workflows.remove import remove
 from storage import cameras, evaluation, results
 from storage.annotations import Annotations, Change
 from storage.arenas import Arena, save_arenas
@@ -19,6 +20,7 @@ from storage.in_use import using
 from storage.individuals import read_individuals, update_individuals
 from storage.labels import ObjectKey
 from storage.models import create_model, list_models
+from storage.setups import update_setup
 from storage.videos import find_video, list_videos, locate
 from tests.cameras.rigs import store
 from tests.helpers import annotate_truth, block, cli
@@ -210,3 +212,19 @@ def test_imported_labels_can_be_taken_back(study, tmp_path):
     for expected in ([], [(30, 40)]):
         study.restore(study.history().step[0])
         assert placed() == (expected, 2)
+
+
+def test_a_tab_left_open_stores_nothing_for_what_was_removed_and_shows_what_is_there(study, tmp_path):
+    project, video = study.project, find_video(study.project, "secret.mp4")
+    tabs = [Annotations(project, video, root) for root in (evaluation.annotators(project)[0].root, None)]
+    for tab, going in zip(tabs, ({"annotators": ["Ada"]}, {"videos": [video]}), strict=True):
+        key = next(iter(tab.objects))
+        remove(project, **going)
+        with pytest.raises(UserError, match="has been removed"):
+            tab.write([Change(key, 9, "mask", mask=block(1, 1))])
+    with pytest.raises(UserError, match="has been removed"):
+        update_setup(project, video, mm_per_px=2)
+    assert not [name for name in stored(project) if video.id in str(name)]
+    study.add(tmp_path / "secret.mp4")
+    tabs[1].refresh()
+    assert not tabs[1].entries()
