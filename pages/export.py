@@ -44,9 +44,9 @@ with left:
     chosen = names if some is None else some
     with st.container(horizontal=True, vertical_alignment="bottom"):
         settings = {each: option(each) for each in kind.options}
-    folder = browse.folder("Save in", "export_folder", project.root / "exports")
+    folder = browse.folder("Save in", "export_folder", project.exports)
     # Jobs may have come with the project, so only what is in a folder that was chosen here is offered.
-    folders = choices.recall("export", "folders") or (project.root / "exports",)
+    folders = choices.recall("export", "folders") or (project.exports,)
     if st.button("Export", type="primary", disabled=not chosen) and chosen:
         choices.remember((*folders, folder), "export", "folders")
         coming = [target(job) for job in exports if job.status().active]

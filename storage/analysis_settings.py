@@ -15,13 +15,18 @@ class Chosen(Record):
     settings: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012
 
 
+_unsaved: dict[Project, Chosen] = {}  # Finding them reads a footer of every table.
+
+
 def chosen_settings(project: Project) -> dict[str, dict[str, JsonValue]]:
     if (path := project.analyses / "settings.json").is_file():
         return Chosen.read(path).settings
-    chosen = Chosen(settings=earlier_stamps.usual_settings(project))
+    chosen = _unsaved.pop(project, None) or Chosen(settings=earlier_stamps.usual_settings(project))
     with suppress(OSError), project.lock("settings"):  # A project that cannot be written to can still be read.
         if not path.is_file():
             chosen.write(path)
+    if not path.is_file():
+        _unsaved[project] = chosen
     return chosen.settings
 
 

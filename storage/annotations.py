@@ -6,7 +6,7 @@ and a colleague's folder merges by being copied over this one or next to it.
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -30,17 +30,27 @@ from storage.annotation_log import (
 )
 from storage.annotation_replay import Cell, Replay, Step, logged_id
 from storage.arrays import open_array, read_array
+from storage.damage import despite_damage, finding, left_out
 from storage.errors import ADVICE, UserError
 from storage.files import Record, atomic, new_id
 from storage.labels import Label, ObjectKey
 from storage.masks import Mask
 from storage.project import Project
-from storage.videos import Hash, Video, list_videos, refuse_if_removed
+from storage.videos import Hash, Video, list_videos, record_path, refuse_if_removed
 
 
 class Header(Record):
     video_hash: Hash
     video_name: str
+
+
+def _is_of(project: Project, header: Path, video: Video) -> bool:
+    """A damaged header is an error, unless its folder has the name of another video."""
+    if (name := header.parent.name) == video.id or not record_path(project, name).is_file():
+        return Header.read(header).video_hash == video.hash
+    with suppress(UserError), finding({}):  # Nor is that video then left out of what the caller is doing.
+        return Header.read(header).video_hash == video.hash
+    return False
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,7 @@ class Annotations:
 
     def refresh(self) -> None:
         headers = sorted(self._root.glob("*/video.json"))
-        self._folders = [path.parent for path in headers if Header.read(path).video_hash == self.video.hash]
+        self._folders = [path.parent for path in headers if _is_of(self.project, path, self.video)]
         stored = []
         for folder in self._folders:
             for file in os.scandir(folder / "actions") if (folder / "actions").is_dir() else ():
@@ -340,9 +350,11 @@ class Annotations:
         return StoredMask(array=name, x0=mask.x0, y0=mask.y0)
 
 
+@despite_damage
 def annotated_videos(project: Project, root: Path | None = None) -> list[Annotations]:
     """The annotations of every video of the project that has any."""
-    hashes = {Header.read(path).video_hash for path in (root or project.annotations).glob("*/video.json")}
+    headers, damaged = (root or project.annotations).glob("*/video.json"), left_out()
+    hashes = {Header.read(path).video_hash for path in headers if path.parent.name not in damaged}
     return [Annotations(project, video, root) for video in list_videos(project) if video.hash in hashes]
 
 

@@ -28,7 +28,8 @@ class Extent(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _footer(path: Path, *_version: int) -> Ranges:
-    footer, found = pq.read_metadata(path), Ranges()
+    with lake.source(path, whole=False) as own:
+        footer, found = pq.read_metadata(own), Ranges()
     for number, name in enumerate(footer.schema.names):
         for group in range(footer.num_row_groups if name in ("x", "y", "z") else 0):
             if (own := footer.row_group(group).column(number).statistics) and own.has_min_max:

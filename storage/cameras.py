@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, FiniteFloat, JsonValue, PositiveInt, mod
 
 from storage import history, results
 from storage.clocks import group_path
+from storage.damage import despite_damage
 from storage.derived import Derivation, is_current
 from storage.files import Record
 from storage.project import Project
@@ -152,6 +153,7 @@ def read_group(project: Project, recording: Video) -> CameraGroup | None:
     return CameraGroup.read(group_path(project, recording)) if group_path(project, recording).is_file() else None
 
 
+@despite_damage
 def groups(project: Project) -> dict[Video, CameraGroup]:
     return {video: group for video in list_videos(project) if (group := read_group(project, video))}
 

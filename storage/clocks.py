@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import FiniteFloat
 
+from storage.damage import despite_damage
 from storage.files import Record
 from storage.project import Project
 from storage.videos import Video, list_videos
@@ -42,6 +43,7 @@ def views_ahead(project: Project, recording: Video) -> dict[str, float]:
     return ahead
 
 
+@despite_damage
 def clocks(project: Project) -> dict[str, Clock]:
     """Each recording's clock, by its name. Trials that have a view in common share theirs."""
     videos, links = list_videos(project), dict[str, dict[str, float]]()

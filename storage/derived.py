@@ -6,7 +6,7 @@ those inputs, and is current while they give the same stamp. When they change it
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -17,7 +17,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, JsonValue
 
-from storage import earlier_stamps, lake
+from storage import damage, earlier_stamps, lake
 from storage.analysis_settings import chosen_settings
 from storage.errors import UserError
 from storage.files import Record, digest
@@ -58,9 +58,34 @@ class Derivation:
         return replace(self, pooled=cache(self.pooled))
 
 
+def _notes(path: Path) -> dict[str, str]:
+    """A damaged table has none, and so counts as missing."""
+    with suppress(UserError):
+        return lake.notes(path)
+    return {}
+
+
+def damage_in(project: Project, video: Video, derivation: Derivation, whole: bool = False) -> UserError | None:
+    """What is wrong with its tables, if their footers or, with `whole`, any of their bytes are damaged."""
+    try:
+        for path in filter(lake.exists, (lake.part(project, table, video) for table in derivation.tables)):
+            with lake.source(path, whole):
+                pass
+    except UserError as error:
+        return error
+    return None
+
+
+def tell_damaged(project: Project, left_out: Iterable[Video], derivation: Derivation) -> None:
+    """Say which of the videos that are left out of a result are so because its tables are damaged."""
+    for video in sorted(left_out, key=lambda video: video.name):
+        if error := damage_in(project, video, derivation):
+            damage.tell(video.name, str(error))
+
+
 def last_notes(project: Project, video: Video, derivation: Derivation) -> dict[str, str]:
     """The `settings` (JSON) and product `version` that it was last made with, current or not; none if it never was."""
-    return lake.notes(lake.part(project, next(iter(derivation.tables)), video)) if derivation.tables else {}
+    return _notes(lake.part(project, next(iter(derivation.tables)), video)) if derivation.tables else {}
 
 
 def settings_of(project: Project, derivation: Derivation) -> Any:
@@ -88,7 +113,7 @@ def is_current(project: Project, video: Video, derivation: Derivation, notes: Ma
 
     `notes` are those of a result that is not kept in the derivation's tables. Its stamp is the one called `stamp`.
     """
-    found = [lake.notes(lake.part(project, table, video)) for table in derivation.tables] if notes is None else [notes]
+    found = [_notes(lake.part(project, table, video)) for table in derivation.tables] if notes is None else [notes]
     if not all(found):
         return False
     if any("stamp" in own for own in found):
@@ -114,15 +139,26 @@ def making(project: Project, video: Video, derivation: Derivation) -> AbstractCo
     return project.lock(f"{derivation.name}-{video.id}")
 
 
-def ensure(project: Project, video: Video, derivation: Derivation, compute: Callable[[Any], Tables]) -> bool:
+def ensure(
+    project: Project, video: Video, derivation: Derivation, compute: Callable[[Any], Tables], hold: bool = True
+) -> bool:
     """Unless the tables are current, store what `compute(settings)` gives for each. Says whether it had to.
 
-    Columns are put in the order of the table's schema, NaN becomes NULL, and `video` is filled in.
+    Columns are put in the order of the table's schema, NaN becomes NULL, and `video` is filled in. Tables that cannot
+    be written are held in memory or, without `hold`, are an error.
     """
 
     def needed() -> bool:
+        if damage_in(project, video, derivation, whole=True):
+            return True
         return not is_current(project, video, derivation) or is_superseded(project, video, derivation)
 
+    def write() -> None:
+        for name, schema in derivation.tables.items():
+            lake.write(lake.part(project, name, video), _table(tables[name], schema, video), **notes)
+
+    for name in () if hold else derivation.tables:
+        lake.release(lake.part(project, name, video))
     if not needed():
         return False
     with making(project, video, derivation):
@@ -134,8 +170,10 @@ def ensure(project: Project, video: Video, derivation: Derivation, compute: Call
         # If an input changed meanwhile, nothing says which state of it was read.
         notes = {"stamp": before if before and before == stamp(project, video, derivation) else "unknown"}
         notes |= {"settings": settings.model_dump_json(), "version": version("octron-lab")}
-        for name, schema in derivation.tables.items():
-            lake.write(lake.part(project, name, video), _table(tables[name], schema, video), **notes)
+        if hold:
+            lake.stored_or_held(write)
+        else:
+            write()
     return True
 
 
@@ -158,7 +196,7 @@ def out_of_date(derivation: Derivation, video: Video | None = None) -> UserError
 def path_of(project: Project, video: Video, derivation: Derivation, table: str) -> Path:
     """The file of one of the tables, if they are current."""
     if not is_current(project, video, derivation):
-        raise out_of_date(derivation, video)
+        raise damage_in(project, video, derivation) or out_of_date(derivation, video)
     return lake.part(project, table, video)
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pydantic import Field, JsonValue
 
 from storage import lake, schemas
+from storage.damage import damaged
 from storage.errors import UserError
 from storage.files import Id, Record
 from storage.labels import Label, Name
@@ -60,7 +61,9 @@ class Segmentation:
 
     @classmethod
     def load(cls, project: Project, video: Video, run_id: str) -> "Segmentation":
-        return cls(project, video, SegmentationRun.read(cls.folder_of(project, video, run_id) / "_run.json"))
+        if not (path := cls.folder_of(project, video, run_id) / "_run.json").is_file():
+            raise damaged(path, "is missing")
+        return cls(project, video, SegmentationRun.read(path))
 
     @staticmethod
     def folder_of(project: Project, video: Video, run_id: str) -> Path:
@@ -94,8 +97,8 @@ class Segmentation:
     def missing_parts(self) -> list[int]:
         return [part for part in range(self.part_count) if not self.part_path(part).is_file()]
 
-    def write_part(self, part: int, table: pa.Table, damaged: list[int]) -> None:
-        lake.write(self.part_path(part), table, damaged=",".join(map(str, damaged)))
+    def write_part(self, part: int, table: pa.Table, undecoded: list[int]) -> None:
+        lake.write(self.part_path(part), table, damaged=",".join(map(str, undecoded)))
 
     def damaged_in(self, part: int) -> list[int]:
         return [int(frame) for frame in (lake.note(self.part_path(part), "damaged") or "").split(",") if frame]

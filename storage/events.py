@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from storage import history, lake, schemas
+from storage.damage import despite_damage
 from storage.derived import Derivation, is_current
 from storage.project import Project
 from storage.tracked import CLEANED
@@ -115,6 +116,7 @@ def read_events(project: Project, video: Video) -> pa.Table:
     return pa.Table.from_pandas(events.sort_values("start_frame", kind="stable"), schemas.EVENTS, preserve_index=False)
 
 
+@despite_damage
 def events_table(project: Project) -> pa.Table:
     tables = [read_events(project, video).replace_schema_metadata() for video in list_videos(project)]
     return pa.concat_tables([schemas.EVENTS.empty_table(), *tables])

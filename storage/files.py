@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import secrets
-import shutil
 import threading
 import time
 from collections.abc import Iterator
@@ -15,13 +14,14 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints, ValidationError
 
-from storage.errors import ADVICE, UserError
+from storage.damage import damaged
+from storage.folders import make_folder, root_of, writing
+from storage.locks import check_excluded
+from storage.scratch import scratch
 from storage.wording import first_problem
 
 # Ids become file names, so a record from someone else's project must not be able to hold a path.
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-z][0-9a-z-]{0,63}$")]
-
-MANIFEST = "project.json"
 
 _clock = threading.Lock()
 _last_microsecond = 0
@@ -49,21 +49,15 @@ def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-def make_folder(path: Path) -> None:
-    """Make a folder to write in. Someone else's project must not be able to send writes elsewhere through a link."""
-    if (real := path.resolve()) != path.absolute():
-        root = next((folder.resolve() for folder in path.absolute().parents if (folder / MANIFEST).is_file()), None)
-        if root and not real.is_relative_to(root):
-            raise UserError(f"{path} is a link that leads out of the project, so nothing was written there.")
-    path.mkdir(parents=True, exist_ok=True)
-
-
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary name to write a file or folder under; it becomes `path` only on success."""
+def atomic(path: Path, root: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary name to write a file or folder under; it becomes `path` only on success.
+
+    If `path` may be outside the project, give the project's `root`, so that `check` finds what a kill leaves there.
+    """
+    check_excluded(path)
     make_folder(path.parent)
-    temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
-    try:
+    with writing(path), scratch(path.parent, root_of(path) or root) as temporary:
         yield temporary
         for written in temporary.rglob("*") if temporary.is_dir() else [temporary]:
             if written.is_file():
@@ -75,10 +69,6 @@ def atomic(path: Path) -> Iterator[Path]:
             with suppress(OSError):  # Some network drives cannot.
                 os.fsync(folder)
             os.close(folder)
-    finally:
-        if temporary.is_dir():
-            shutil.rmtree(temporary)
-        temporary.unlink(missing_ok=True)
 
 
 def _rename(source: Path, target: Path) -> None:
@@ -102,7 +92,7 @@ class Record(BaseModel):
         try:
             return cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            raise UserError(f"{path} is damaged ({first_problem(error)}). {ADVICE}") from error
+            raise damaged(path, f"is damaged ({first_problem(error)})") from error
 
     def write(self, path: Path) -> None:
         with atomic(path) as temporary:

@@ -18,7 +18,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, JsonValue
 
 from storage.errors import UserError
-from storage.files import Id, Record, atomic, make_folder, new_id, now
+from storage.files import Id, Record, atomic, new_id, now
+from storage.folders import make_folder
 from storage.history_records import described
 from storage.project import Project
 from storage.videos import Video, refuse_if_removed

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from storage import results
+from storage.damage import despite_damage
 from storage.individuals import is_numbered, read_individuals
 from storage.project import Project
 from storage.tracked import tracked_videos
@@ -69,6 +70,7 @@ def judge_names(by_recording: Mapping[str, frozenset[str]], recorded: frozenset[
     return Names(recorded | (chosen - roles), frozenset(roles - recorded), by_recording)
 
 
+@despite_damage
 def names_of(project: Project) -> Names:
     """Of the animals in all the tracked recordings."""
     casts = {}

@@ -1,15 +1,17 @@
 """A project is a folder. This file knows its layout, its format version and its locks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 from storage.errors import UserError
-from storage.files import MANIFEST, Record, make_folder, now
+from storage.files import Record, digest, now
+from storage.folders import MANIFEST, unwritable
+from storage.locks import locked
 
 FORMAT_VERSION = 1
 
@@ -66,16 +68,29 @@ class Project:
     def name(self) -> str:
         return self.root.name
 
-    @contextmanager
-    def lock(self, name: str, busy: str | None = None) -> Iterator[None]:
+    @property
+    def read_only(self) -> bool:
+        return not os.access(self.root, os.W_OK)
+
+    def require_writable(self) -> None:
+        """For work that would otherwise be refused only when it has a result to store."""
+        if self.read_only:
+            raise unwritable(self.root / MANIFEST)
+
+    @property
+    def local(self) -> Path:
+        """This user's own folder for the playback copies, jobs and exports of a project that cannot take them."""
+        return user_cache_path("octron-lab") / "projects" / digest(str(self.root))
+
+    @property
+    def exports(self) -> Path:
+        return (self.local if self.read_only else self.root) / "exports"
+
+    def cached(self, name: str) -> Path:
+        """Where to find, or else to make, a file that is kept only to save time."""
+        path = self.cache / name
+        return self.local / name if self.read_only and not path.exists() else path
+
+    def lock(self, name: str, busy: str | None = None) -> AbstractContextManager[None]:
         """Exclude other threads and processes: wait, or with `busy`, fail at once with that message. May be nested."""
-        folder = self.cache / "locks"
-        make_folder(folder)
-        try:
-            held = FileLock(folder / f"{name}.lock", is_singleton=True).acquire(
-                timeout=0 if busy else -1, poll_interval=0.01
-            )
-        except Timeout:
-            raise UserError(busy) from None
-        with held:
-            yield
+        return locked(self.root, name, busy)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from storage import history, keypoints, lake, runs, schemas
 from storage.detections import Segmentation
@@ -23,6 +23,7 @@ from storage.errors import Unconfirmed, UserError
 from storage.files import atomic, digest, new_id
 from storage.project import Project
 from storage.runs import LinkRun, edit_log, read_links
+from storage.scratch import scratch
 from storage.videos import Video
 
 log = logging.getLogger(__name__)
@@ -213,8 +214,7 @@ def _publish(project: Project, video: Video) -> None:
     tracks = pa.table({name: columns[name] for name in schemas.TRACKS.names}, schema=schemas.TRACKS)
     edits = in_force(edit_log(project, video, run))
     tracks = apply(tracks, edits, times.to_numpy(), segmentation.run.stride)
-    staged = points.with_name(".staged.tmp")
-    try:
+    with scratch(points.parent, project.root) as staged:
         if segmentation.run.keypoints:
             tracks = keypoints.publish(segmentation, tracks, staged)
         tracks = tracks.sort_by([(name, "ascending") for name in ("frame", "label", "individual")])
@@ -226,8 +226,6 @@ def _publish(project: Project, video: Video) -> None:
             staged.replace(points)
         else:
             points.unlink(missing_ok=True)
-    finally:
-        staged.unlink(missing_ok=True)
 
 
 def _content(tracks: pa.Table, segmentation: str) -> str:
@@ -261,6 +259,6 @@ def read_tracks(
     path = lake.part(project, "tracks", video)
     if not path.is_file():
         return schemas.TRACKS.empty_table().select(columns or schemas.TRACKS.names)
-    wanted = [("frame", ">=", frames[0]), ("frame", "<=", frames[1])] if frames else None
-    with lake.reading(path):
-        return pq.read_table(path, columns=columns, filters=wanted, schema=schemas.TRACKS, partitioning=None)
+    wanted = (pc.field("frame") >= frames[0]) & (pc.field("frame") <= frames[1]) if frames else None
+    with lake.scanning([path]):
+        return lake.dataset([path], schemas.TRACKS).to_table(columns, wanted)

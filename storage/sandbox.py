@@ -12,7 +12,7 @@ from typing import Literal
 import duckdb
 import pyarrow as pa
 
-from storage.errors import ADVICE, UserError
+from storage.errors import UserError
 
 MEMORY_LIMIT = "2GB"
 
@@ -60,7 +60,7 @@ def execute(
             if isinstance(error, BrokenPipeError):
                 raise
             message = " ".join(str(error).split("\n\nLINE")[0].split())
-            raise UserError(f"{message} {ADVICE}" if "Parquet" in message else message) from error
+            raise UserError(message) from error
 
 
 def _fit_for(use: Use, relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

@@ -9,11 +9,12 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from storage import bounds, history, schemas
 from storage.clocks import views_ahead
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
 from storage.project import Project
-from storage.videos import Video, list_videos
+from storage.videos import Video, list_videos, undamaged
 from storage.wording import first_problem
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
@@ -185,13 +186,15 @@ def _changed(project: Project, video: Video, **changes: Any) -> Setup:
     return setup
 
 
+@despite_damage
 def update_setups(project: Project, changes: Mapping[Video, Mapping[str, object]]) -> None:
-    """Set fields of several videos' set-ups, or of none if any is refused.
+    """Set fields of several videos' set-ups, or of none if any is refused. One that is damaged is left out.
 
     Metadata is merged into what there is, and an empty value removes its entry.
     """
+    videos = undamaged(list(changes))
     with project.lock("setups"), history.step():
-        for video, setup in [(video, _changed(project, video, **own)) for video, own in changes.items()]:
+        for video, setup in [(video, _changed(project, video, **changes[video])) for video in videos]:
             history.write(project, _path(project, video), setup, video)
 
 

@@ -1,22 +1,24 @@
 """Which recordings have a result to show, and the sources through which derived tables depend on that result."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from pydantic import Field, JsonValue
 
 from storage import lake, results, schemas
 from storage.cameras import is_withheld
+from storage.damage import despite_damage
 from storage.derived import Derivation
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.files import Record
 from storage.project import Project
 from storage.setups import WINDOW
-from storage.videos import Video, find_video, list_videos
+from storage.videos import Video, find_video, list_videos, undamaged
 from storage.wording import worded
 
 
+@despite_damage
 def tracked_videos(project: Project) -> list[Video]:
     """The recordings that have tracks, less any 3D whose views have changed."""
     videos = list_videos(project)
@@ -37,9 +39,10 @@ def result_of(project: Project, video: Video) -> Segmentation:
     return segmentation
 
 
-def find_tracked(project: Project, names: Iterable[str | Path] | None = None) -> list[Video]:
+@despite_damage
+def find_tracked(project: Project, names: Collection[str | Path] | None = None) -> list[Video]:
     """The tracked videos with these names or paths, by default all. There is at least one."""
-    named = [result_of(project, find_video(project, name)).video for name in names or ()]
+    named = [result_of(project, v).video for v in undamaged([find_video(project, name) for name in names or ()])]
     if not (videos := list(dict.fromkeys(named)) or tracked_videos(project)):
         raise UserError("No video has been tracked yet.")
     return videos

@@ -3,15 +3,17 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Annotated
 
 from pydantic import StringConstraints
 
-from storage.errors import UserError
+from storage import damage
+from storage.errors import ADVICE, UserError
 from storage.files import Id, Record, file_name
 from storage.project import Project
 
@@ -98,8 +100,33 @@ def content_hash(path: Path, on_bytes: Callable[[int], None] = lambda done: None
     return digest.hexdigest()
 
 
+def recorded_videos(project: Project) -> tuple[list[Video], dict[str, UserError]]:
+    """The videos whose records can be read and, by name, what is wrong with the others."""
+    videos, lost = [], {}
+    for path in project.videos.glob("[!.]*.video.json"):
+        try:
+            videos.append(Video.read(path))
+        except UserError as error:
+            lost[damage.video_name(project.root, path.name.partition(".")[0])] = error
+    return sorted(videos, key=lambda video: video.name), lost
+
+
 def list_videos(project: Project) -> list[Video]:
-    return sorted((Video.read(path) for path in project.videos.glob("*.video.json")), key=lambda video: video.name)
+    """The project's videos, less any that has been found damaged. Each of those is told to `damage.listener`."""
+    videos, lost = recorded_videos(project)
+    for name, error in lost.items():
+        damage.tell(name, str(error))
+    return undamaged(videos)
+
+
+def undamaged(videos: Sequence[Video]) -> list[Video]:
+    """Those that have not been found damaged. It is a `UserError` if all have."""
+    problems = damage.left_out()
+    if videos and all(video.id in problems for video in videos):
+        raise UserError(f"{problems[videos[0].id]}. {ADVICE}")
+    for video in (video for video in videos if video.id in problems):
+        damage.tell(video.name, problems[video.id])
+    return [video for video in videos if video.id not in problems]
 
 
 def record_path(project: Project, video_id: str) -> Path:
@@ -133,9 +160,11 @@ def _last_places(project: Project, seen: Location) -> list[Path]:
 
 def find_video(project: Project, name_or_path: str | Path) -> Video:
     """The video with this name in the project, or with the content of this file."""
-    videos = list_videos(project)
+    videos, lost = recorded_videos(project)
     if named := [video for video in videos if video.name == str(name_or_path)]:
         return named[0]
+    if str(name_or_path) in lost:
+        raise lost[str(name_or_path)]
     path = Path(name_or_path).expanduser()
     if path.exists():
         seen = Location.of(project, path.resolve())
@@ -155,6 +184,12 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
+@lru_cache(maxsize=1024)
+def _hash_at(path: Path, *_state: object) -> str:
+    """A read-only project cannot note where a video is now, and must not read it through at every look."""
+    return content_hash(path)
+
+
 def locate(project: Project, video: Video) -> Path:
     """The file that has this video's content: where it or a duplicate was, or by name in or beside the project."""
     if (seen := video.location) is None:
@@ -166,7 +201,7 @@ def locate(project: Project, video: Video) -> Path:
             continue
         if path in last_places and here.modified_ns == seen.modified_ns:
             return path
-        if content_hash(path) == video.hash:
+        if _hash_at(path, here, damage.signature(path)) == video.hash:
             # The stored record may be newer than `video`, or removed, or in a project that cannot be written to.
             with suppress(OSError):
                 moved = {"location": Location.of(project, path.resolve()).knowing(seen)}

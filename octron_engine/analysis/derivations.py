@@ -9,7 +9,7 @@ from octron_engine.analysis import settings
 from octron_engine.settings import Settings
 from storage import analysis_schemas as tables
 from storage import lake, schemas
-from storage.derived import Derivation, current_videos, out_of_date, stamp
+from storage.derived import Derivation, current_videos, out_of_date, stamp, tell_damaged
 from storage.files import digest
 from storage.patterns import current_pattern_model
 from storage.project import Project
@@ -94,7 +94,9 @@ OWNERS = {table: each for each in (MOVEMENT, POSTURE, SHAPE, PATTERN) for table 
 
 def analysed_videos(project: Project, derivation: Derivation) -> list[Video]:
     """The videos for which an analysis is current. It is a `UserError` if there is none."""
-    if not (videos := current_videos(project, tracked_videos(project), derivation)):
+    videos = current_videos(project, tracked := tracked_videos(project), derivation)
+    tell_damaged(project, set(tracked) - set(videos), derivation)
+    if not videos:
         raise out_of_date(derivation)
     return videos
 

@@ -12,6 +12,7 @@ from octron_engine.core.registry import Lazy, Registry
 from octron_engine.settings import Settings
 from storage import derived
 from storage.analysis_settings import choose_settings
+from storage.damage import despite_damage
 from storage.derived import Derivation
 from storage.errors import UserError
 from storage.project import Project
@@ -70,17 +71,22 @@ class Analysed:
         return f"Analysed {self.analysis} in {count} video{'s' * (count != 1)}.{kept} {self.finding}".strip()
 
 
+@despite_damage
 def analyse(
     project: Project,
     name: str,
     videos: Sequence[Video] | None = None,
     settings: Mapping[str, object] | InstanceOf[Settings] | None = None,  # A job's JSON must stay a mapping.
     progress: Progress = silent,
+    hold: bool = False,
 ) -> Analysed:
     """Run an analysis on tracked videos, by default all, wherever it is not current.
 
-    The settings that are given become the project's, for every video; the others stay as they were.
+    The settings that are given become the project's, for every video; the others stay as they were. With `hold`,
+    results that cannot be written are held in memory for this program to read.
     """
+    if not hold:
+        project.require_writable()
     analysis, finding = ANALYSES[name], ""
     derivation, computed, kept = analysis.derivation.for_many(), list[str](), list[str]()
     videos = find_tracked(project, [video.name for video in videos or ()])
@@ -92,9 +98,10 @@ def analyse(
     )
     if analysis.fit:
         videos, chosen, finding = analysis.fit(project, videos, chosen, progress)
-    choose_settings(project, derivation.name, chosen)
+    if chosen != derived.settings_of(project, derivation):
+        choose_settings(project, derivation.name, chosen)
     for done, video in enumerate(videos):
         progress(f"Analysing {derivation.name}", done, len(videos))
-        ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress))
+        ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress), hold)
         (computed if ran else kept).append(video.name)
     return Analysed(derivation.name, computed, kept, finding)

@@ -15,7 +15,7 @@ from octron_engine.analysis.derivations import MOVEMENT, OWNERS
 from octron_engine.core.palette import in_order
 from octron_engine.core.progress import silent
 from octron_engine.trajectories.kinematics import local_line
-from storage import derived
+from storage import derived, lake
 from storage.derived import Derivation
 from storage.errors import UserError
 from storage.project import Project
@@ -52,16 +52,17 @@ class Selection:
             names = {f"individual{number}": name for number, name in enumerate(self.individuals)}
             conditions.append(f"individual in ({', '.join(f'${key}' for key in names)})")
             parameters |= names
-        sources = []
+        sources, paths = [], {}
         for table in tables:
             if (derivation := self.owners[table]).name == MOVEMENT.name:
                 derived.ensure(
                     self.project, self.video, MOVEMENT, partial(movement.measure, self.project, self.video, silent)
                 )
-            parameters[table] = str(derived.path_of(self.project, self.video, derivation, table))
-            file = f"read_parquet(${table}, hive_partitioning = false)"
-            sources.append(f"{table} as not materialized (from {file} where {' and '.join(conditions)})")
-        with _DATABASE.cursor() as cursor:
+            paths[table] = derived.path_of(self.project, self.video, derivation, table)
+            sources.append(f"{table} as not materialized (from stored_{table} where {' and '.join(conditions)})")
+        with _DATABASE.cursor() as cursor, lake.scanning(list(paths.values())):
+            for table, path in paths.items():
+                cursor.register(f"stored_{table}", lake.dataset([path]))
             return cursor.execute(f"with {', '.join(sources)} {sql}", parameters).df()
 
 

@@ -59,7 +59,7 @@ def current_bouts(project: Project, video: Video, recipe: Recipe) -> np.ndarray:
     with project.lock(f"events-{video.id}"):
         if recipe not in recipes(project, video):
             raise UserError(f"The events of {recipe} have been replaced or removed. Reload the page.")
-        return detect(project, video, recipe)
+        return lake.stored_or_held(lambda: detect(project, video, recipe))
 
 
 def ensure_events(project: Project, videos: Sequence[Video]) -> list[str]:

@@ -10,9 +10,10 @@ from octron_engine.behaviour.folds import learnt_frames
 from octron_engine.behaviour.scoring import Counts, score_bouts, score_table
 from octron_engine.behaviour.settings import Recipe
 from octron_engine.behaviour.truth import read_truths
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, undamaged
 
 
 def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[str] = ()) -> tuple[Counts, list[str]]:
@@ -31,12 +32,13 @@ def score(project: Project, sets: Mapping[Video, Recipe], behaviors: Sequence[st
     return counts, more + notes
 
 
+@despite_damage
 def score_all(
     project: Project, videos: Sequence[Video], behaviors: Sequence[str] = (), name: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A column of scores for each source, behaviour and pair, or only for events called `name`; and notes on them."""
     sets, scores, notes = dict[str, dict[Video, Recipe]](), {}, []
-    for video in videos:
+    for video in undamaged(videos):
         for recipe in (recipe for recipe in recipes(project, video) if name in (None, recipe.behavior)):
             sets.setdefault(str(recipe), {})[video] = recipe
     for title, own in sets.items():

@@ -13,9 +13,10 @@ from octron_engine.behaviour.scoring import Counts, count
 from octron_engine.behaviour.settings import Grid, Measure, Rule
 from octron_engine.behaviour.truth import Truth, watched_truths
 from octron_engine.core.intervals import flags_of, runs
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import Video
+from storage.videos import Video, undamaged
 
 PAPER_DISTANCES = dict(zip(STRATEGIES, (range(least, 251, 25) for least in (150, 150, 100, 100)), strict=True))
 TESTS = ("pearson", "adjusted_pearson", "pooled_t", "z")
@@ -42,11 +43,12 @@ def likely_distances(series: Sequence[np.ndarray], truths: Sequence[Truth]) -> t
     return tuple(sorted({float(f"{step:.3g}") or 1.0 for step in steps}))
 
 
+@despite_damage
 def sweep(
     project: Project, videos: Sequence[Video], measures: Mapping[str, Measure], behaviors: Sequence[str], grid: Grid
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row of scores for each named measure and rule; and notes on the frames that were scored."""
-    truths = watched_truths(project, videos, behaviors, next(iter(measures.values())).pair)
+    truths = watched_truths(project, undamaged(videos), behaviors, next(iter(measures.values())).pair)
     truths = {video: truth for video, truth in truths.items() if truth.watched.any()}
     series = [[animals_of(project, video).distance(measure) for measure in measures.values()] for video in truths]
     rows, labels = [], list(truths.values())

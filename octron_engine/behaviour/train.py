@@ -1,13 +1,15 @@
 """Use case: learn one behaviour from labels, test it beside the best rule, and find it in videos."""
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from octron_engine.behaviour.classifier import Classifier, classifier_path
-from octron_engine.behaviour.detect import detect, recipes
+from octron_engine.behaviour.detect import detect
 from octron_engine.behaviour.folds import FOLDS, folds_of
 from octron_engine.behaviour.held_out import held_out_scores
 from octron_engine.behaviour.learning import DOUBTS, FeatureTable, best_rule, examples_of, grow_trees
@@ -16,16 +18,19 @@ from octron_engine.behaviour.truth import Truth, watched_truths
 from octron_engine.core.intervals import runs
 from octron_engine.core.progress import Progress, silent
 from storage import history, lake
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.files import new_id
 from storage.project import Project
-from storage.videos import Video, list_videos
+from storage.videos import Video, undamaged
 
 POINT_S = 0.25  # A point event is learnt as this long before and after it.
 
 
 def _in_use(project: Project) -> set[str]:
-    return {own.classifier for video in list_videos(project) for own in recipes(project, video) if own.classifier}
+    """The classifiers that any video's events come from. It is a `UserError` if damage hides some."""
+    notes = (lake.note(path, "recipe") for path in project.lake.glob("events/video_id=*/[!.]*.parquet"))
+    return {name for note in notes if note and (name := json.loads(note).get("classifier"))}
 
 
 def _widened(truth: Truth, fps: float) -> Truth:
@@ -39,6 +44,7 @@ def rivals_of(measure: Measure) -> dict[str, Measure]:
     return {point: measure.model_copy(update={"partner_point": point}) for point in points}
 
 
+@despite_damage
 def learn(
     project: Project,
     videos: Sequence[Video],
@@ -51,7 +57,7 @@ def learn(
 
     The rule may use any of the measures, and the classifier sees them all.
     """
-    chosen = list(measures.values())
+    chosen, videos = list(measures.values()), undamaged(videos)
     labelled = watched_truths(project, videos, behaviors, chosen[0].pair)
     truths = [_widened(truth, video.fps) for video, truth in labelled.items()]
     progress("Measuring")
@@ -77,11 +83,13 @@ def learn(
     recipe = Recipe(behavior=name or behaviors[0], measure=chosen[0], classifier=new_id())
     table = pa.table({f"column{number}": values for number, values in enumerate(examples.T)})
     lake.write(classifier_path(project, str(recipe.classifier)), table, classifier=classifier.model_dump_json())
-    before = _in_use(project)
+    before = set[str]()
+    with suppress(UserError):  # No classifier is then removed.
+        before = _in_use(project)
     with history.step(f"Learnt “{recipe.behavior}” from the labels"):
         for done, video in enumerate(videos):
             progress("Finding events", done, len(videos))
             detect(project, video, recipe)
-        for replaced in before - _in_use(project):
+        for replaced in before and before - _in_use(project):
             history.remove_file(project, classifier_path(project, replaced), "a classifier that no events use")
     return classifier

@@ -10,6 +10,7 @@ import pandas as pd
 from octron_engine.behaviour.distances import animals_of, frame_seconds
 from octron_engine.core.intervals import Tally, flags_of, merged, runs
 from octron_engine.trajectories.loader import in_trial
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.events import events_table, observed_spans, read_events
 from storage.marks import Mark, read_marks
@@ -157,6 +158,7 @@ def _coded_in_boris(project: Project, boris: pd.DataFrame, behavior: str) -> boo
     return bool(((everywhere.source == "boris") & (everywhere.behavior == behavior)).any())
 
 
+@despite_damage
 def check_behaviors(project: Project, behaviors: Sequence[str]) -> None:
     known = labelled_behaviors(project, list_videos(project))
     if not behaviors or set(behaviors) - set(known):

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from octron_engine import __version__
 from octron_engine.cli import behaviour, cameras, dashboard, exchange, history, identities, pipeline, results, upkeep
 from octron_engine.core.progress import VERBOSE, start_logging
+from storage import damage
 from storage.errors import UserError
 
 app = typer.Typer(
@@ -38,7 +40,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        app()
+        with damage.listener(partial(print, file=sys.stderr)):
+            app()
     except BrokenPipeError:  # Whatever was reading, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:

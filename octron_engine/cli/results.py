@@ -150,8 +150,8 @@ def write_report(
     from octron_engine.exchange.report import report_html
 
     check_target(out, overwrite, ".html", ".htm")
-    page, problems = report_html(open_project_or_bundle(project), dashboard, ConsoleProgress())
-    with atomic(out) as temporary:
+    page, problems = report_html(opened := open_project_or_bundle(project), dashboard, ConsoleProgress())
+    with atomic(out, opened.root) as temporary:
         temporary.write_text(page, encoding="utf-8")
     print(f"Wrote {out}")
     if problems:

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -95,7 +95,7 @@ def open_any(path: Path, names: Iterable[str] | None) -> tuple[Project, list[Vid
     return project, [find_video(project, name) for name in names or ()] or list_videos(project)
 
 
-def open_tracked(path: Path, names: Iterable[str] | None) -> tuple[Project, list[Video]]:
+def open_tracked(path: Path, names: Collection[str] | None) -> tuple[Project, list[Video]]:
     """A project, and the tracked videos that were named, by default all."""
     from storage.tracked import find_tracked
 

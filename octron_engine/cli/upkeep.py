@@ -16,7 +16,7 @@ commands = typer.Typer()
 def check(
     project: ProjectPath,
     mend: Annotated[
-        bool, Option("--mend", help="Set damaged computed files aside, and make again what can be.")
+        bool, Option("--mend", help="Make damaged computed files again, and clear what kills left.")
     ] = False,
     deep: Annotated[bool, Option("--deep", help="Also compare each video with its hash.")] = False,
 ) -> None:
@@ -28,7 +28,7 @@ def check(
         print(line)
     if any(problem.mend for problem in problems):
         print("Run this again with --mend to have that done.")
-    if problems:
+    if not all(problem.harmless for problem in problems):
         raise typer.Exit(1)
     print("The project is sound.")
 

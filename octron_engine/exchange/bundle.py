@@ -3,17 +3,20 @@
 import json
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.archives import unpack
+from storage import damage, lake
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import MANIFEST, Project
 from storage.videos import content_hash
 
 
+@damage.despite_damage
 def write_bundle(project: Project, path: Path, progress: Progress = silent) -> None:
     """Tracks, masks, analyses, dashboards and a picture of each video. No videos, weights, history or folder names."""
     from octron_engine.exchange.contents import result_files
@@ -26,18 +29,32 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
     sql.query(project, "from kinematics, occupancy, events, keypoints, quality limit 0")
     for video in tracked_videos(project):
         backdrop(project, video, "frame")
-    files = result_files(project)
-    with atomic(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle:
-        for done, file in enumerate(files):
+    with damage.overheard() as left_out:
+        files = result_files(project)
+    with (
+        atomic(path, project.root) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bundle,
+    ):
+        if left_out:
+            bundle.writestr("left out.txt", "\n".join(left_out))
+        for done, (name, file) in enumerate(files.items()):
             progress("Packing", done, len(files))
-            name = file.relative_to(project.root)
             if file.name in ("model.json", "_run.json") or file.name.endswith(".video.json"):
-                record = without_folders(json.loads(file.read_bytes()))
+                record = without_folders(_record(file))
                 if location := record.get("location"):
                     location |= {"relative": None, "others": []}
-                bundle.writestr(name.as_posix(), json.dumps(record))
+                bundle.writestr(name, json.dumps(record))
+            elif (held := lake.held(file)) is not None:
+                bundle.writestr(name, held.to_pybytes())
             else:
                 bundle.write(file, name)
+
+
+def _record(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError as error:
+        raise damage.damaged(file) from error
 
 
 def open_project_or_bundle(path: str | Path) -> Project:

@@ -14,7 +14,7 @@ from storage.videos import Video, list_videos
 
 def _of_video(project: Project, video: Video) -> Iterator[Path]:
     yield from project.videos.glob(f"{video.id}.*.json")
-    yield from (project.cache / "backdrops" / f"{video.id}-{kind}.jpg" for kind in ("0", "mean"))
+    yield from (project.cached(f"backdrops/{video.id}-{kind}.jpg") for kind in ("0", "mean"))
     yield from (lake.partition(project, table, video) for table in ("frames", "events"))
     if (run := results.current_run(project, video)) and (masks := results.current_segmentation(project, video)):
         yield from (runs.run_folder(project, video, run.id), masks.folder, masks.embeddings_path("any").parent)
@@ -35,6 +35,13 @@ def _places(project: Project) -> Iterator[Path]:
         yield from worst_pictures(project, model) if model.done else ()
 
 
-def result_files(project: Project) -> list[Path]:
-    files = {file for place in _places(project) for file in (place, *place.rglob("*")) if file.is_file()}
-    return sorted(file for file in files if not any(part[0] == "." for part in file.relative_to(project.root).parts))
+def result_files(project: Project) -> dict[str, Path]:
+    """By their places in a project. Of one that cannot be written to, some are held in memory or kept elsewhere."""
+    places, local = set(_places(project)), project.local
+    files = {file for place in places for file in (place, *place.rglob("*")) if file.is_file()}
+    files |= {file for file in lake.held_paths(project) if file.parent in places}
+
+    def place_of(file: Path) -> Path:
+        return "cache" / file.relative_to(local) if file.is_relative_to(local) else file.relative_to(project.root)
+
+    return {name: file for file in sorted(files) if "/." not in (name := place_of(file).as_posix())}

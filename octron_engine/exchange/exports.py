@@ -9,11 +9,12 @@ from octron_engine.exchange.export_request import ExportRequest, ExportSettings
 from octron_engine.exchange.registry import FORMATS, ExportFormat
 from octron_engine.formats.names import file_names
 from storage.bounds import is_3d
+from storage.damage import despite_damage, listener
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import Project
 from storage.tracked import tracked_videos
-from storage.videos import Video, list_videos, unused_name
+from storage.videos import Video, list_videos, undamaged, unused_name
 from storage.wording import option
 
 
@@ -42,23 +43,34 @@ def export(
 
     With `videos` None, it is of all that the format can take. `warn` is told of anything that was left out.
     """
-    name, kind, out = FORMATS.name_of(format), FORMATS[format], Path(out).expanduser().absolute()
-    request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn, kind.suffix)
-    wants_folder = out.is_dir() or not out.suffix
-    if not kind.suffix or (wants_folder and (kind.per_video or kind.or_folder)):
-        _into_folder(request, kind, out)
-        return out
+    name, kind, target = FORMATS.name_of(format), FORMATS[format], Path(out).expanduser().absolute()
+
+    @despite_damage
+    def write(warn: Callable[[str], None]) -> None:
+        request = ExportRequest(project, _chosen(project, kind, videos, warn), settings, progress, warn, kind.suffix)
+        wants_folder = target.is_dir() or not target.suffix
+        if not kind.suffix or (wants_folder and (kind.per_video or kind.or_folder)):
+            _into_folder(request, kind, target)
+        else:
+            _into_file(request, name, target)
+
+    with listener(warn) as once:
+        write(once)
+    return target
+
+
+def _into_file(request: ExportRequest, name: str, out: Path) -> None:
+    kind, overwrite = FORMATS[name], request.settings.overwrite
     if kind.per_video and len(request.videos) > 1:
         which = option("--video", "Videos")
         raise UserError(f"A {name} file holds one video. Name one ({which}), or give a folder to write to.")
-    check_target(out, settings.overwrite, kind.suffix)
-    with atomic(out) as temporary:
+    check_target(out, overwrite, kind.suffix)
+    with atomic(out, request.project.root) as temporary:
         if kind.per_video:
             kind.write(request, request.videos[0], temporary)
         else:
             kind.write(request, temporary)
-        check_target(out, settings.overwrite, kind.suffix)  # Something may have been put there meanwhile.
-    return out
+        check_target(out, overwrite, kind.suffix)  # Something may have been put there meanwhile.
 
 
 def exportable(project: Project, kind: ExportFormat) -> list[Video]:
@@ -83,7 +95,7 @@ def _chosen(
 ) -> list[Video]:
     if named is not None and not named:
         raise UserError("No video was chosen.")
-    if not (videos := list(dict.fromkeys(named or exportable(project, kind)))):
+    if not (videos := undamaged(list(dict.fromkeys(named or exportable(project, kind))))):
         raise UserError("No video has been tracked yet." if kind.needs_tracks else "The project has no videos yet.")
     if kind.whole_project and len(videos) < len(list_videos(project)):
         which = option("--video", "Videos")
@@ -100,7 +112,7 @@ def _chosen(
 def _into_folder(request: ExportRequest, kind: ExportFormat, out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} is not an empty folder, so it was left alone. Name a new one.")
-    with atomic(out) as folder:
+    with atomic(out, request.project.root) as folder:
         folder.mkdir()
         if not kind.per_video:
             kind.write(request, folder)

@@ -12,6 +12,7 @@ from octron_engine.video.index import check_rate
 from storage import history
 from storage.errors import UserError
 from storage.project import Project
+from storage.scratch import adding, scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +46,15 @@ def import_path(
 def _import(request: ImportRequest) -> ImportResult:
     request.progress(f"Reading {(path := request.path).name}")
     if _is_file_of(path, archives.SUFFIXES):
-        with archives.unpacked(path) as inside:
+        with scratch_folder(request.project.root) as folder:
+            inside = archives.unpacked(path, folder)
             return _import(dataclasses.replace(request, path=inside, copy=True))
     importer = _importer(path)
     log.info("%s is taken to be %s, and imported as %s", path.name, importer.about, request.purpose)
-    if request.purpose == "results":
-        return importer.run(request)
-    if importer.results_only:
+    if request.purpose != "results" and importer.results_only:
         raise UserError(f"{path.name} can be imported as results only.")
-    return (importer.labels or importer.run)(request)
+    with adding(request.project.root):
+        return (importer.run if request.purpose == "results" else importer.labels or importer.run)(request)
 
 
 def _is_file_of(path: Path, suffixes: tuple[str, ...]) -> bool:

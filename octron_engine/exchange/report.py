@@ -18,6 +18,7 @@ from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.table import frame_csv, number_text
 from octron_engine.plots.dashboards import contained, dashboard_names, draw_pin, pins_of
 from storage import derived, results
+from storage.damage import despite_damage, overheard
 from storage.dashboards import Pin
 from storage.edits import in_force
 from storage.errors import UserError
@@ -34,7 +35,9 @@ ROWS_AT_ONCE = 2000  # A longer table lays out this many more each time that it 
 
 def report_html(project: Project, dashboard: str | None = None, progress: Progress = silent) -> tuple[str, list[str]]:
     """The page, and why any figure could not be drawn. Each such figure's place says so too."""
-    pins, items, problems = pins_of(project, dashboard), list[dict[str, Any]](), []
+    with overheard() as left_out:
+        pins, provenance = pins_of(project, dashboard), _provenance(project)
+    items, problems = list[dict[str, Any]](), list[str]()
     for pin in pins:
         progress("Drawing figures", len(items), len(pins))
         try:
@@ -45,8 +48,8 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
             problems.append(f"{pin.title}: {error}")
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     title = f"{project.name}: {dashboard or dashboard_names(project)[0]}"
-    date, provenance = now().date(), _provenance(project)
-    page = template.render(title=title, date=date, items=items, provenance=provenance, plotly=get_plotlyjs())
+    about = {"title": title, "date": now().date(), "provenance": provenance, "left_out": left_out}
+    page = template.render(**about, items=items, plotly=get_plotlyjs())
     return page, problems
 
 
@@ -77,6 +80,7 @@ def without_folders(value: Any) -> Any:
     }
 
 
+@despite_damage
 def _provenance(project: Project) -> dict[str, dict[str, Any]]:
     versions = {name: version(name) for name in TRACKING_LIBRARIES + ANALYSIS_LIBRARIES}
     sections: dict[str, dict[str, Any]] = {"Versions": {"octron-lab": __version__} | versions}

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +15,7 @@ from octron_engine.exchange.bundle import write_bundle
 from octron_engine.formats.table import write_csv, write_rows
 from octron_engine.tables import sql
 from storage.project import Project
+from storage.scratch import scratch_folder
 
 PIECE_BYTES = 1 << 20
 
@@ -63,7 +63,7 @@ def zipped(folder: Path) -> Iterator[bytes]:
 
 
 def bundled(project: Project) -> Iterator[bytes]:
-    with tempfile.TemporaryDirectory(prefix="octron-lab-") as folder:
+    with scratch_folder(project.root) as folder:
         write_bundle(project, path := Path(folder, "bundle.zip"))
         yield from _pieces(path)
 

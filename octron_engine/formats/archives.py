@@ -1,11 +1,8 @@
 """Unpacking zip and tar files into a folder, and nowhere else."""
 
 import tarfile
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from storage.errors import UserError
@@ -35,11 +32,9 @@ def unpack(path: Path, folder: Path) -> None:
         raise UserError(f"{path.name} cannot be unpacked here. Unpack it, and give the folder instead.") from error
 
 
-@contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """What an archive holds, in a temporary folder: the one thing in it, or that folder if there are several."""
-    with tempfile.TemporaryDirectory(prefix="octron-lab-") as scratch:
-        unpack(path, folder := Path(scratch, "unpacked", "in", path.name.partition(".")[0] or "archive"))
-        folder.mkdir(parents=True, exist_ok=True)
-        inside = [own for own in folder.iterdir() if not own.name.startswith((".", "__MACOSX"))]
-        yield inside[0] if len(inside) == 1 else folder
+def unpacked(path: Path, scratch: Path) -> Path:
+    """What an archive holds, in a folder under `scratch`: the one thing in it, or that folder if there are several."""
+    unpack(path, folder := Path(scratch, "unpacked", "in", path.name.partition(".")[0] or "archive"))
+    folder.mkdir(parents=True, exist_ok=True)
+    inside = [own for own in folder.iterdir() if not own.name.startswith((".", "__MACOSX"))]
+    return inside[0] if len(inside) == 1 else folder

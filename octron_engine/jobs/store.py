@@ -1,8 +1,11 @@
 """Jobs on disk. A job outlives the page that started it, so files are all that the two share."""
 
+import os
+import platform
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +15,16 @@ import psutil
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from storage.errors import UserError
 from storage.files import Id, Record, atomic, new_id, now
+from storage.folders import Unwritable
+from storage.locks import is_held
 from storage.project import Project
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 GRACE_S = 5  # How long a cancelled job has to stop by itself.
+READING = ("proxy", "export")  # The tasks that can run on a project which cannot be written to.
+BEAT_S, SILENT_S = 2, 60  # A job on another computer has stopped once its pulse is silent for this long.
 
 
 class JobRequest(Record):
@@ -27,18 +35,44 @@ class JobRequest(Record):
     created: datetime
 
 
+def this_computer() -> str:
+    """Its name and, in a container, which set of process numbers it sees."""
+    numbers = Path("/proc/self/ns/pid")
+    return f"{platform.node()} {os.readlink(numbers) if numbers.is_symlink() else ''}".strip()
+
+
 class Worker(Record):
     pid: int
     started: float
+    computer: str = ""
+
+    @property
+    def is_here(self) -> bool:
+        return self.computer in ("", this_computer())
 
     def process(self) -> psutil.Process | None:
-        """The worker if it is still alive; a process that merely has its number is not it."""
+        """The worker if it is alive on this computer; a process that merely has its number is not it."""
         try:
             process = psutil.Process(self.pid)
             alive = abs(process.create_time() - self.started) < 2 and process.status() != psutil.STATUS_ZOMBIE
         except psutil.Error:
             return None
-        return process if alive else None
+        return process if alive and self.is_here else None
+
+
+_sightings: dict[Path, tuple[bytes, float]] = {}
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def seen_unchanged_s(path: Path) -> float:
+    """For how long this program has seen a file as it is now. Its date would be by some other computer's clock."""
+    content = _content(path)
+    if _sightings.get(path, (None,))[0] != content:
+        _sightings[path] = content, time.monotonic()
+    return time.monotonic() - _sightings[path][1]
 
 
 class Status(Record):
@@ -67,26 +101,56 @@ class Job:
     def cancelled(self) -> bool:
         return (self.folder / "cancel").exists()
 
-    def _process(self) -> psutil.Process | None:
-        return Worker.read(self.folder / "worker.json").process()
+    @property
+    def overdue(self) -> bool:
+        """Whether it has had its time to stop by itself."""
+        return self.cancelled and seen_unchanged_s(self.folder / "cancel") > GRACE_S
+
+    @property
+    def worker(self) -> Worker:
+        return Worker.read(self.folder / "worker.json")
 
     def report(self, status: Status) -> None:
         status.write(self.folder / "status.json")
+
+    def beat(self) -> None:
+        """Show other computers that the worker is alive."""
+        self._mark("pulse", new_id().encode())
+
+    def _has_pulse(self) -> bool:
+        """Once it has been silent for too long that is noted, so that nobody else need watch it for as long."""
+        last = b"after " + _content(self.folder / "pulse")
+        if _content(self.folder / "silent") == last:
+            return False
+        if seen_unchanged_s(self.folder / "pulse") <= SILENT_S:
+            return True
+        with suppress(Unwritable):
+            self._mark("silent", last)
+        return False
 
     def status(self) -> Status:
         status = Status.read(self.folder / "status.json")
         if not status.active:
             return status
-        if process := self._process():
-            if self.cancelled and time.time() - (self.folder / "cancel").stat().st_mtime > GRACE_S:
+        if process := (worker := self.worker).process():
+            if self.overdue:
                 process.kill()
             return status
+        # Two computers may have one name, and then only the lock says that the worker is elsewhere.
+        if (not worker.is_here or is_held(self.folder.parents[1], self.lock)) and self._has_pulse():
+            where = "" if worker.is_here else f" (on {worker.computer.split()[0]})"
+            return status.model_copy(update={"stage": status.stage + where})
         if not (status := Status.read(self.folder / "status.json")).active:  # It finished just now.
             return status
         if self.cancelled:
             return Status(state="cancelled")
-        cause = "It stopped without finishing, as when the computer restarts or runs out of memory."
+        cause = "It stopped without finishing, as when the computer restarts or runs out of memory or disk space."
         return Status(state="failed", message=f"{cause} What it had saved is kept; start it again to continue.")
+
+    @property
+    def lock(self) -> str:
+        """The name of the lock that its worker holds."""
+        return f"job-{self.request.id}"
 
     def cancel(self) -> None:
         self._mark("cancel")
@@ -94,20 +158,25 @@ class Job:
     def dismiss(self) -> None:
         self._mark("dismissed")
 
-    def _mark(self, name: str) -> None:
+    def _mark(self, name: str, content: bytes = b"") -> None:
         with atomic(self.folder / name) as temporary:
-            temporary.touch()
+            temporary.write_bytes(content)
 
 
 def start_job(project: Project, task: str, title: str, **arguments: object) -> Job:
     """Run one of the `TASKS` in a process of its own, with these keyword arguments. Videos are given by name."""
     request = JobRequest(id=new_id(), task=task, title=title, arguments=to_jsonable_python(arguments), created=now())
-    job = Job(project.jobs / request.id, request)
-    job.report(Status())
+    try:
+        project.require_writable()
+        (job := Job(project.jobs / request.id, request)).report(Status())
+    except Unwritable:
+        if task not in READING:
+            raise
+        (job := Job(project.local / "jobs" / request.id, request)).report(Status())
     request.write(job.folder / "request.json")
     with (job.folder / "log.txt").open("wb") as log:
         process = psutil.Popen(
-            [sys.executable, "-m", "octron_engine.jobs.worker", str(project.root), request.id],
+            [sys.executable, "-m", "octron_engine.jobs.worker", str(project.root), str(job.folder)],
             cwd=Path(__file__).parents[2],  # Never the project: Python would import code from it.
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -117,18 +186,24 @@ def start_job(project: Project, task: str, title: str, **arguments: object) -> J
         )
     _children.append(process)
     _children[:] = [child for child in _children if child.poll() is None]
-    Worker(pid=process.pid, started=process.create_time()).write(job.folder / "worker.json")
+    Worker(pid=process.pid, started=process.create_time(), computer=this_computer()).write(job.folder / "worker.json")
     return job
 
 
 _children: list[psutil.Popen] = []  # Kept until they have been waited for.
 
 
-def load_job(project: Project, job_id: str) -> Job:
-    return Job(project.jobs / job_id, JobRequest.read(project.jobs / job_id / "request.json"))
+def load_job(folder: Path) -> Job:
+    return Job(folder, JobRequest.read(folder / "request.json"))
 
 
 def list_jobs(project: Project) -> list[Job]:
-    """Those not dismissed, oldest first."""
-    folders = sorted(path.parent for path in project.jobs.glob("*/worker.json"))
-    return [load_job(project, folder.name) for folder in folders if not (folder / "dismissed").exists()]
+    """Those not dismissed, oldest first. One whose records are damaged is passed over; `check` reports it."""
+    jobs = []
+    for path in (*project.jobs.glob("*/worker.json"), *project.local.glob("jobs/*/worker.json")):
+        if not path.with_name("dismissed").exists():
+            with suppress(UserError, FileNotFoundError):
+                Worker.read(path)
+                Status.read(path.with_name("status.json"))
+                jobs.append(load_job(path.parent))
+    return sorted(jobs, key=lambda job: job.request.id)

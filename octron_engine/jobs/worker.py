@@ -1,16 +1,22 @@
-"""The process that runs one job: `python -m octron_engine.jobs.worker PROJECT JOB`."""
+"""The process that runs one job: `python -m octron_engine.jobs.worker PROJECT JOB_FOLDER`."""
 
 import sys
+import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 from octron_engine.core.outcome import summarised
 from octron_engine.core.progress import start_logging
-from octron_engine.jobs.store import Job, Status, list_jobs, load_job
+from octron_engine.jobs.store import BEAT_S, Job, Status, list_jobs, load_job
 from octron_engine.jobs.tasks import TASKS
+from storage import damage
 from storage.errors import UserError
+from storage.locks import locked
 from storage.project import Project
 from storage.wording import for_the_screen
 
@@ -40,12 +46,35 @@ class Reporter:
 
 def _wait_for_turn(project: Project, job: Job) -> None:
     queued = {name for name, task in TASKS.items() if task.queued}
-    for other in list_jobs(project):
+    for other in (other for other in list_jobs(project) if other.worker.is_here):
         while other.request.id < job.request.id and other.request.task in queued and other.status().active:
             if job.cancelled:
                 raise Cancelled
             job.report(Status(stage=f"Waiting for: {other.request.title}"))
             time.sleep(0.5)
+
+
+@contextmanager
+def _alive(job: Job) -> Iterator[None]:
+    """Keep a pulse beside the work, which may be silent for minutes, and kill it for a computer that cannot."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(BEAT_S):
+            with suppress(OSError):
+                job.beat()
+            if job.overdue:
+                with suppress(OSError):
+                    job.report(Status(state="cancelled"))
+                psutil.Process().kill()
+
+    (thread := threading.Thread(target=beat)).start()
+    try:
+        with locked(job.folder.parents[1], job.lock):
+            yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def run(project: Project, job: Job) -> Status:
@@ -55,8 +84,10 @@ def run(project: Project, job: Job) -> Status:
             _wait_for_turn(project, job)
         if task.idle:
             psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 15))
-        result = task.run.with_stored(project, job.request.arguments, progress=Reporter(job))
-        return Status(state="done", message=summarised(result) if isinstance(result, list) else str(result))
+        with damage.listener((left_out := list[str]()).append):
+            result = task.run.with_stored(project, job.request.arguments, progress=Reporter(job))
+        message = summarised(result) if isinstance(result, list) else str(result)
+        return Status(state="done", message="\n".join([message, *left_out]))
     except Cancelled:
         return Status(state="cancelled")
     except (UserError, OSError) as error:
@@ -72,6 +103,6 @@ def run(project: Project, job: Job) -> Status:
 if __name__ == "__main__":
     start_logging()
     opened = Project.open(sys.argv[1])
-    own = load_job(opened, sys.argv[2])
-    with for_the_screen():
+    own = load_job(Path(sys.argv[2]))
+    with for_the_screen(), _alive(own):
         own.report(run(opened, own))

@@ -25,6 +25,7 @@ from storage.derived import stamp
 from storage.errors import UserError
 from storage.keypoints import Pose
 from storage.project import Project
+from storage.scratch import adding
 from storage.setups import read_setup, update_setup
 from storage.tracked import tracked_videos
 from storage.videos import Video, find_video, list_videos
@@ -149,7 +150,7 @@ def reconstruct(
     )
     progress("Storing the 3D keypoints")
     before = cameras.last_report(project, known) if known else None
-    with history.step(f"Made the 3D of {group.name}"):
+    with adding(project.root), history.step(f"Made the 3D of {group.name}"):
         recording = absent_video(project, group.name, first.frame_count, first.fps, times=frame_times(project, first))
         cameras.save_group(project, recording, group)
         if report.mm_per_unit or (before and before.mm_per_unit):  # Otherwise a scale given under Set-up stays.

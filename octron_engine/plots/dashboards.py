@@ -8,6 +8,7 @@ from octron_engine.analysis.derivations import PATTERN, POSTURE, SHAPE
 from octron_engine.behaviour.detect import ensure_events
 from octron_engine.plots.charts import Chart
 from octron_engine.plots.registry import FIGURES, draw
+from storage.damage import despite_damage
 from storage.dashboards import Pin, read_saved
 from storage.derived import current_videos
 from storage.errors import UserError
@@ -24,6 +25,7 @@ def dashboard_names(project: Project) -> list[str]:
     return list(dict.fromkeys([*read_saved(project).dashboards, OVERVIEW]))
 
 
+@despite_damage
 def pins_of(project: Project, name: str | None = None) -> list[Pin]:
     """A saved dashboard, by default the first; or an overview of whatever has been analysed."""
     saved = read_saved(project).dashboards

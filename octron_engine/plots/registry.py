@@ -1,9 +1,10 @@
 """Figures by name. A name and its parameters are all that a dashboard or a report needs to draw one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from octron_engine.core.registry import Lazy, Registry
 from octron_engine.plots.charts import Chart
+from storage.damage import despite_damage, listener
 from storage.project import Project
 
 
@@ -64,4 +65,6 @@ FIGURES = Registry("figure", _ENTRIES)
 
 def draw(project: Project, name: str, **parameters: object) -> Chart:
     """Parameters are as a dashboard stores them, with videos by name. They are checked, since some become SQL."""
-    return FIGURES[name].draw.with_stored(project, parameters)
+    with listener((left_out := list[str]()).append):
+        chart: Chart = despite_damage(FIGURES[name].draw.with_stored)(project, parameters)
+    return replace(chart, note=" ".join([chart.note, *left_out]).strip())

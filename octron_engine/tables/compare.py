@@ -12,6 +12,7 @@ from octron_engine.analysis.measures import LATENCY
 from octron_engine.core.progress import Progress, silent
 from octron_engine.tables.measured import NamedMeasure, bring_up_to_date, measures_of
 from storage import cameras, derived, lake, results
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.individuals import read_individuals
 from storage.names import Names, names_of
@@ -19,12 +20,14 @@ from storage.project import Project
 from storage.replicates import joined, trials_of
 from storage.setups import read_setup
 from storage.tracked import CLEANED, tracked_videos
-from storage.videos import Video, list_videos
+from storage.videos import Video, list_videos, recorded_videos
 
 FITTED_PX = 3  # A recording without a video is made to fit its tracks, to within this rounding.
+DAMAGED = "one of its files is damaged"
 ANIMAL = ["video", "individual"]
 
 
+@despite_damage
 def factors(project: Project) -> dict[str, dict[str, dict[str, str]]]:
     """The metadata columns of `video` and of `individual`, each as a mapping from name to value."""
     videos = {video.name: read_setup(project, video).metadata for video in list_videos(project)}
@@ -37,6 +40,7 @@ def factors(project: Project) -> dict[str, dict[str, dict[str, str]]]:
     return found
 
 
+@despite_damage
 def compare(
     project: Project,
     measure: str,
@@ -84,14 +88,18 @@ def compare(
     return replace(result, verdict="\n".join([result.verdict, *notes]))
 
 
+@despite_damage
 def ready(
     project: Project, measure: NamedMeasure, by: str, progress: Progress = silent, slow: bool = True
 ) -> tuple[list[Video], dict[str, str]]:
     """The recordings that may have a group, with the measure's analysis up to date, and why each other is left out."""
-    groups, tracked, left_out = _factor(project, by), tracked_videos(project), {}
-    names = {video.name for video in tracked}
-    for video in list_videos(project):
-        if video.name not in names:
+    groups, tracked, sound = _factor(project, by), tracked_videos(project), set(list_videos(project))
+    names, (recorded, lost) = {video.name for video in tracked}, recorded_videos(project)
+    left_out = dict.fromkeys(lost, DAMAGED)
+    for video in recorded:
+        if video not in sound:
+            left_out[video.name] = DAMAGED
+        elif video.name not in names:
             changed = cameras.is_withheld(project, video)
             left_out[video.name] = "its views have changed, so its 3D must be made again" if changed else "not tracked"
         elif not (groups["individual"] or video.name in groups["video"]):

@@ -10,6 +10,7 @@ from octron_engine.analysis.derivations import SHAPE
 from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.core.progress import Progress, silent
 from storage import derived, lake
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.project import Project
 from storage.results import has_masks
@@ -37,12 +38,14 @@ class NamedMeasure:
         return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
 
+@despite_damage
 def measures_of(project: Project, progress: Progress = silent) -> dict[str, NamedMeasure]:
     """By name, the measures of movement and of each analysis that has been run, even if it is now out of date."""
     found, videos = {}, tracked_videos(project)
     bring_up_to_date(project, "movement", videos, progress)
     for analysis, table in TABLES.items():
-        for path in (path for video in videos if (path := lake.part(project, table, video)).is_file()):
+        sound = (video for video in videos if not derived.damage_in(project, video, ANALYSES[analysis].derivation))
+        for path in filter(lake.exists, (lake.part(project, table, video) for video in sound)):
             for title, detail in dict.fromkeys(
                 zip(*lake.read(path, ["measure", "detail"]).to_pydict().values(), strict=True)
             ):
@@ -73,10 +76,10 @@ def bring_up_to_date(
         }
     if (wanted := [video for video in stale if video.name not in reasons]) and (quick or slow):
         with suppress(UserError, OSError):  # Those that fail are found one by one, so that they do not stop the rest.
-            analyse(project, analysis, wanted, progress=progress)
+            analyse(project, analysis, wanted, progress=progress, hold=True)
         for video in _stale(project, analysis, wanted):
             try:
-                analyse(project, analysis, [video], progress=progress)
+                analyse(project, analysis, [video], progress=progress, hold=True)
             except (UserError, OSError) as error:
                 cause = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
                 reasons[video.name] = f"its {analysis} analysis could not be run: {cause}"

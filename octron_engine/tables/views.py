@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
 from octron_engine.analysis.registry import ANALYSES
 from octron_engine.core.outcome import attempt
@@ -33,6 +32,7 @@ class Reading:
     project: Project
     refresh: bool = True
     omissions: list[str] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)  # The files behind its views.
 
     @cached_property
     def tracked(self) -> list[Video]:
@@ -42,7 +42,12 @@ class Reading:
         return tracked_videos(self.project)
 
     def parts(self, table: str, videos: Iterable[Video]) -> list[Path]:
-        return [path for video in videos if (path := lake.part(self.project, table, video)).is_file()]
+        return [path for video in videos if lake.exists(path := lake.part(self.project, table, video))]
+
+    def dataset(self, paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
+        """Names stay encoded as they are stored. Not `video`: filters on it must skip files."""
+        self.paths += paths
+        return lake.dataset(paths, schema, sorted({"label", "individual", "keypoint"} & set(schema.names)))
 
     def current(self, videos: list[Video], derivation: Derivation, redo: Redo | None) -> list[Video]:
         """Those of the videos where it is current, once `redo(project, video)` has been run on the others."""
@@ -54,13 +59,6 @@ class Reading:
                 else:
                     current.add(video)
         return [video for video in videos if video in current]
-
-
-def _dataset(paths: Sequence[Path], schema: pa.Schema) -> ds.Dataset:
-    """Names stay encoded as they are stored, which is quicker to scan. Not `video`: filters on it must skip files."""
-    names, encoded = {"label", "individual", "keypoint"} & set(schema.names), pa.dictionary(pa.int32(), pa.string())
-    schema = pa.schema([column.with_type(encoded) if column.name in names else column for column in schema])
-    return ds.dataset([str(path) for path in paths], schema, ds.ParquetFileFormat(dictionary_columns=names))
 
 
 def _videos(project: Project) -> Source:
@@ -87,7 +85,7 @@ def _review(table: str, reading: Reading) -> Source:
 
         refresh_queue(project, video)
 
-    return _dataset(reading.parts(table, reading.current(reading.tracked, REVIEW, redo)), REVIEW.tables[table])
+    return reading.dataset(reading.parts(table, reading.current(reading.tracked, REVIEW, redo)), REVIEW.tables[table])
 
 
 def _keypoints(reading: Reading) -> Source:
@@ -98,7 +96,7 @@ def _keypoints(reading: Reading) -> Source:
 
     filled = reading.current([v for v in reading.tracked if read_setup(reading.project, v).gaps], FILLED, redo)
     paths = reading.parts("keypoints", reading.tracked) + reading.parts("filled_keypoints", filled)
-    return _dataset(paths, schemas.KEYPOINTS)
+    return reading.dataset(paths, schemas.KEYPOINTS)
 
 
 def _events(reading: Reading) -> Source:
@@ -128,19 +126,22 @@ def _analysed(view: str, reading: Reading) -> Source:
             if lacking := sorted(video.name for video in set(videos) - set(current)):
                 names = ", ".join(lacking[:3]) + " and others" * (len(lacking) > 3)
                 reading.omissions.append(f"{view} lacks {names}: the {name} analysis is missing or out of date there.")
+            derived.tell_damaged(project, set(videos) - set(current), analysis.derivation)
             if any(
                 derived.is_superseded(project, video, analysis.derivation) for video in current if not analysis.quick
             ):
                 reading.omissions.append(f"{view} has rows by an earlier, since corrected method. Run {name} again.")
             paths += reading.parts(table, current)
     # The columns of `regions` are the properties that were asked for.
-    return _dataset(paths, pa.unify_schemas([schema, *map(pq.read_schema, paths)]) if view == "regions" else schema)
+    return reading.dataset(
+        paths, pa.unify_schemas([schema, *map(lake.schema_of, paths)]) if view == "regions" else schema
+    )
 
 
 VIEWS: dict[str, Callable[[Reading], Source]] = {
     "videos": lambda reading: _videos(reading.project),
-    "frames": lambda reading: _dataset(lake.parts(reading.project, "frames"), schemas.FRAMES),
-    "tracks": lambda reading: _dataset(reading.parts("tracks", reading.tracked), schemas.TRACKS),
+    "frames": lambda reading: reading.dataset(reading.parts("frames", list_videos(reading.project)), schemas.FRAMES),
+    "tracks": lambda reading: reading.dataset(reading.parts("tracks", reading.tracked), schemas.TRACKS),
     "keypoints": _keypoints,
     "events": _events,
     "individuals": lambda reading: individuals_table(reading.project),

@@ -8,6 +8,7 @@ from octron_engine.formats.table import read_table
 from octron_engine.track.review.proofread import Proofreader
 from storage import history, results
 from storage.annotations import annotated_videos
+from storage.damage import despite_damage
 from storage.errors import UserError
 from storage.individuals import is_numbered, read_individuals, update_individuals
 from storage.project import Project
@@ -15,6 +16,7 @@ from storage.tracked import tracked_videos
 from storage.videos import Video
 
 
+@despite_damage
 def _kinds(project: Project) -> set[str]:
     segmentations = (results.current_segmentation(project, video) for video in tracked_videos(project))
     return {label.kind for segmentation in segmentations if segmentation for label in segmentation.run.labels}

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from octron_engine.trajectories.gaps import filled_points
 from octron_engine.video.reader import frame_times
@@ -25,11 +24,11 @@ def read_poses(project: Project, video: Video, filled: bool = True) -> dict[str,
         segmentation = results.current_segmentation(project, video)
         if segmentation is None or not segmentation.run.keypoints:
             return {}
-        paths = [lake.part(project, "keypoints", video), ensure_filled(project, video) if filled else None]
-        words = ds.ParquetFileFormat(dictionary_columns=["label", "individual", "keypoint"])
-        table = ds.dataset([str(path) for path in paths if path], format=words).to_table(
-            ["frame", "label", "individual", "keypoint", "x", "y", "z", "confidence"]
-        )
+        paths, words = [lake.part(project, "keypoints", video)], ["label", "individual", "keypoint"]
+        if filled and (path := ensure_filled(project, video)):
+            paths.append(path)
+        with lake.scanning(paths):
+            table = lake.dataset(paths, encoded=words).to_table(["frame", *words, "x", "y", "z", "confidence"])
     table = table.unify_dictionaries().combine_chunks()
     if not len(table):
         return {}

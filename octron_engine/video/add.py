@@ -23,6 +23,7 @@ from storage import history, lake
 from storage.errors import UserError
 from storage.files import atomic, new_id, now
 from storage.project import Project
+from storage.scratch import adding
 from storage.videos import (
     Location,
     Video,
@@ -85,7 +86,8 @@ def add_videos(
 
     def one(path: Path) -> AddedVideo:
         present = set(project.videos.glob("*.video.json"))
-        video = add_video(project, path, fps, copy, progress)
+        with adding(project.root):
+            video = add_video(project, path, fps, copy, progress)
         record = record_path(project, video.id)
         was_removed = record not in present and any(project.history.glob(f"*/*/videos/{record.name}"))
         steps = np.diff(frame_times(project, video))

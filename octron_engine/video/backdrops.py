@@ -1,5 +1,6 @@
 """Small pictures to draw figures on. They are kept, so that figures have them even without the video."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 from octron_engine.video.reader import VideoReader, evenly_spaced
 from storage.errors import UserError
 from storage.files import atomic
+from storage.folders import Unwritable
 from storage.project import Project
 from storage.videos import Video
 
@@ -18,7 +20,7 @@ SIDE, MEAN_OF = 900, 50
 
 def backdrop(project: Project, video: Video, kind: Background, frame: int = 0) -> Path | None:
     """A JPEG of one frame, or of the mean of 50 from across the video; None if it cannot be had."""
-    path = project.cache / "backdrops" / f"{video.id}-{frame if kind == 'frame' else kind}.jpg"
+    path = project.cached(f"backdrops/{video.id}-{frame if kind == 'frame' else kind}.jpg")
     if kind != "none" and not path.is_file():
         numbers = [frame] if kind == "frame" else evenly_spaced(video.frame_count, MEAN_OF)
         try:
@@ -27,6 +29,6 @@ def backdrop(project: Project, video: Video, kind: Background, frame: int = 0) -
         except UserError:
             return None
         if small:
-            with atomic(path) as temporary:
+            with suppress(Unwritable), atomic(path) as temporary:
                 cv2.imencode(".jpg", np.mean(small, axis=0)[..., ::-1].astype(np.uint8))[1].tofile(temporary)
     return path if path.is_file() else None

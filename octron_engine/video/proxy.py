@@ -17,7 +17,7 @@ LONGEST_SIDE = 1280  # Of a copy, in pixels. Larger is sharper when zoomed, and 
 
 
 def _proxy_path(project: Project, video: Video) -> Path:
-    return project.cache / "proxies" / f"{video.id}-{video.fps:.6g}.mp4"
+    return project.cached(f"proxies/{video.id}-{video.fps:.6g}.mp4")
 
 
 @lru_cache(maxsize=64)

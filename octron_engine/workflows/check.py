@@ -8,21 +8,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from safetensors import SafetensorError, safe_open
 
 from octron_engine.core.progress import Progress, silent
 from octron_engine.video.absent import absent_video
 from octron_engine.video.add import add_video
-from storage import lake, results
+from octron_engine.workflows.leftovers import clear_leftovers, find_leftovers
+from storage import damage, lake, results
 from storage.annotations import Annotations
+from storage.arenas import read_arenas
 from storage.cameras import read_group
-from storage.errors import UserError
+from storage.errors import ADVICE, UserError
 from storage.files import atomic, new_id
 from storage.models import list_models
 from storage.project import Project
-from storage.videos import Video, content_hash, list_videos, locate
+from storage.setups import read_setup
+from storage.videos import Video, content_hash, locate, recorded_videos
 
 RESTORE = "Restore it from a backup. Or move it out of the project, which loses only what it held."
 _KEPT_TABLES = {"links", "events"}
@@ -30,11 +31,15 @@ _KEPT_TABLES = {"links", "events"}
 
 @dataclass(frozen=True)
 class Problem:
-    """`mend` does what `advice` says, if that needs no person and loses nothing that a person made."""
+    """`mend` does what `advice` says, if that needs no person and loses nothing that a person made.
+
+    A project is sound in spite of a `harmless` one.
+    """
 
     what: str
     advice: str
     mend: Callable[[], object] | None = None
+    harmless: bool = False
 
     def __str__(self) -> str:
         return f"{self.what} {self.advice}"
@@ -45,11 +50,9 @@ def _readable(path: Path) -> bool:
         if path.suffix == ".json":
             json.loads(path.read_bytes())
         else:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                for _ in file.iter_batches():
-                    pass
-    except (ValueError, OSError, pa.ArrowException):
-        return False
+            lake.verify(path)
+    except (ValueError, OSError, UserError):
+        return not path.exists()  # A run that is alive may have moved it.
     return True
 
 
@@ -65,7 +68,7 @@ def _files(project: Project, progress: Progress) -> Iterator[Problem]:
         parts = path.relative_to(project.root).parts
         if parts[0] == "cache" or any(part.startswith(".") for part in parts) or _readable(path):
             continue
-        what = f"{'/'.join(parts)} is damaged."
+        what = f"{damage.named(path)} is damaged."
         if parts[0] == "jobs":
             drop = partial(_drop_job, project, path, parts[1])
             yield Problem(what, "It is only the record of a job, and can go.", drop)
@@ -96,6 +99,8 @@ def _video(project: Project, video: Video, deep: bool) -> Iterator[Problem]:
             yield Problem(f"The content of {video.name} has changed.", "Put the original back.")
     except UserError as error:
         yield Problem(str(error), "Its results are whole.")
+    for read in (read_setup, read_arenas, read_group):
+        read(project, video)
     if lake.part(project, "frames", video).is_file():
         yield from _results(project, video)
     elif read_group(project, video):
@@ -108,6 +113,8 @@ def _video(project: Project, video: Video, deep: bool) -> Iterator[Problem]:
 def _results(project: Project, video: Video) -> Iterator[Problem]:
     if (segmentation := results.current_segmentation(project, video)) is None:
         return
+    if run := results.current_run(project, video):
+        results.edit_log(project, video, run)
     published = ["tracks", "keypoints"] if segmentation.run.keypoints else ["tracks"]
     if missing := segmentation.missing_parts():
         what = f"{video.name} lacks the masks of {len(missing)} of its {segmentation.part_count} parts."
@@ -146,23 +153,36 @@ def _models(project: Project) -> Iterator[Problem]:
 def find_problems(project: Project, deep: bool = False, progress: Progress = silent) -> list[Problem]:
     """With `deep`, each video is read through and compared with its hash."""
     problems = list(_files(project, progress))
-    files_are_whole = not problems
+
+    def found(error: UserError) -> None:
+        what = str(error).removesuffix(ADVICE).strip()
+        if not any(what.startswith(known.what.partition(" is ")[0] + " is ") for known in problems):
+            problems.append(Problem(what, RESTORE if ADVICE in str(error) else ""))
 
     @contextmanager
     def going_on() -> Iterator[None]:
         try:
             yield
         except UserError as error:
-            if files_are_whole:  # Otherwise this is only a damaged file again.
-                problems.append(Problem(str(error), ""))
+            found(error)
 
-    with going_on():
-        for video in list_videos(project):
+    videos, lost = recorded_videos(project)
+    for error in lost.values():
+        found(error)
+    with damage.listener(lambda _: None):
+        for video in videos:
             with going_on():
                 problems.extend(_video(project, video, deep))
     with going_on():
         problems.extend(_models(project))
     return problems
+
+
+def _leftovers(project: Project, sound: bool) -> list[Problem]:
+    if not (count := len(find_leftovers(project, sound))):
+        return []
+    what = f"Runs that were cut short have left {count} unused file{'s' * (count > 1)} or folder{'s' * (count > 1)}."
+    return [Problem(what, "They can be deleted.", partial(clear_leftovers, project, sound), harmless=True)]
 
 
 def check(
@@ -172,6 +192,7 @@ def check(
     mended: list[Problem] = []
     while True:
         problems = find_problems(project, deep, progress)
+        problems += _leftovers(project, sound=not any(" is damaged" in problem.what for problem in problems))
         possible = [p for p in problems if mend and p.mend and p.what not in {done.what for done in mended}]
         if not possible:
             return mended, problems

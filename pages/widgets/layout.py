@@ -15,6 +15,7 @@ from streamlit.navigation.page import StreamlitPage
 from pages.widgets import choices, drafts, jobs, session, warm_up
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
+from storage import damage
 from storage.errors import UserError
 from storage.project import Project
 from storage.wording import first_problem, for_the_screen
@@ -70,16 +71,26 @@ def _collect_later() -> None:
         threading.Thread(target=collect, daemon=True).start()
 
 
+@contextmanager
+def _despite_damage(page: StreamlitPage) -> Iterator[None]:
+    """A page that meets a damaged file is drawn again without that file's video, and says so at its top."""
+    findings, top = st.session_state.setdefault("damage", {}).setdefault(page.url_path, {}), st.container()
+    with damage.finding(findings) as any_new, damage.listener(lambda message: top.warning(plain(message))):
+        yield
+    if any_new():
+        st.rerun()
+
+
 def run(page: StreamlitPage) -> None:
     st.html(_STYLE)
     _collect_later()
     choices.resume()
-    with explained():
+    with _despite_damage(page), explained():
         if (project := session.current_project()) and not share_token():
             if st.query_params.get("project") != str(project.root):
                 st.query_params["project"] = str(project.root)
             with st.sidebar:
-                st.caption(f"Project: **{plain(project.name)}**")
+                st.caption(f"Project: **{plain(project.name)}**" + " (read-only)" * project.read_only)
                 jobs.sidebar(project)
         drafts.announce()
         page.run()

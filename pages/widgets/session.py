@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
@@ -11,6 +12,7 @@ from pages.widgets import jobs
 from pages.widgets.access import share_token
 from pages.widgets.text import next_step, stop_with
 from storage.files import Record
+from storage.folders import Unwritable
 from storage.project import MANIFEST, Project
 from storage.tracked import tracked_videos
 from storage.videos import Video, list_videos
@@ -34,7 +36,8 @@ def open_project(project: Project | None) -> None:
     st.query_params.clear()
     st.session_state.project = str(project.root) if project else ""
     if project:
-        Recent(folders=tuple(dict.fromkeys([str(project.root), *recent_projects()]))[:8]).write(_recent_file())
+        with suppress(Unwritable):
+            Recent(folders=tuple(dict.fromkeys([str(project.root), *recent_projects()]))[:8]).write(_recent_file())
 
 
 def current_project() -> Project | None:

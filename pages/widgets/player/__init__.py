@@ -1,6 +1,7 @@
 """The video player. The page only names what to show; pictures, masks and edits travel by the routes in `media`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from pages.widgets.layers import Layer
 from pages.widgets.player.fitted import fitted
 from storage.errors import UserError
 from storage.files import new_id
+from storage.folders import Unwritable
 from storage.videos import locate
 
 FOLDER = Path(__file__).parent
@@ -62,7 +64,9 @@ def show(
     if video.location and playable_file(project, video) is None and not share_token():
         tried = jobs.matching(project, ["proxy"], video=video.name)
         if not any(job.status().active for job in tried) and not st.session_state.get(f"proxy-{video.id}"):
-            st.session_state[f"proxy-{video.id}"] = start_job(project, "proxy", "Preparing playback", video=video.name)
+            with suppress(Unwritable):  # Single frames can still be shown.
+                job = start_job(project, "proxy", "Preparing playback", video=video.name)
+                st.session_state[f"proxy-{video.id}"] = job
     width, height, blank = float(video.width), float(video.height), video.location is None
     if moved := fitted(layer):
         layer, (width, height), blank = moved, moved.size, True
