@@ -19,6 +19,7 @@ from octron_engine.workflows.simulate.recording import Recording
 from storage.annotations import Annotations
 from storage.models import list_models
 from storage.project import Project
+from storage.tracked import tracked_videos
 from storage.videos import Video
 
 Prepared = tuple[list[Video], int]  # The videos, of which the first has the prompts, and the number of animals.
@@ -59,5 +60,7 @@ def run_demo(project: Project, sample: Sample = "simulated", progress: Progress 
         train(project, progress=step(3))
     elif not any(model.done for model in models):
         resume_training(project, progress=step(3))
-    message = summarised(track(project, videos, TrackSettings(link=LinkSettings(animals=animals)), step(4)))
+    tracked, settings = tracked_videos(project), TrackSettings(link=LinkSettings(animals=animals))
+    waiting = [video for video in videos if video not in tracked]
+    message = summarised(track(project, waiting, settings, step(4))) if waiting else "The demo is already tracked."
     return f"{message}\n{samples.CREDIT}" if sample == "zebrafish" else message

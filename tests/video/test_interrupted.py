@@ -66,7 +66,7 @@ def finder(monkeypatch):
 
 
 def tracked(project):
-    return track(project, None, TrackSettings(segment=SegmentSettings(weights=__file__), link=LINK))[0]
+    return track(project, None, TrackSettings(segment=SegmentSettings(weights=__file__), link=LINK), replace=True)[0]
 
 
 def places(project):
