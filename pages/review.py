@@ -161,7 +161,7 @@ with right:
             playing = queue and state.get("player", {}).get("frame") is None
             state[f"go-{video.id}"] = player.Go(queue[0].frame if playing else frame)
             st.switch_page("pages/annotate.py")
-    with st.expander("Edit by hand"):
+    with st.expander("Edit by hand", key="by_hand"):
         st.caption("Pause the video at the frame that you mean.")
         by_hand(list(layer.colours()), frame)
     if history:

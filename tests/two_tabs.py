@@ -5,6 +5,7 @@ A mask is a row of dots, known by their numbers. Three fish swim in lanes, so a 
 
 import os
 import random
+import time
 from dataclasses import dataclass
 from itertools import count
 
@@ -24,6 +25,13 @@ def seeds(usual):
     """`OCTRON_LAB_SEEDS=100-119` tries others."""
     first, _, last = os.environ.get("OCTRON_LAB_SEEDS", f"0-{usual - 1}").partition("-")
     return range(int(first), int(last or first) + 1)
+
+
+def eventually(read, wanted, note=""):
+    deadline = time.monotonic() + 30
+    while (found := read()) != wanted and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert found == wanted, (found, wanted, note)
 
 
 def dot(number):
@@ -129,6 +137,11 @@ def read_overlay(names, overlay):
     return set(names), masks, points
 
 
+def _as_dots(names, masks, points):
+    dots = {cell: dots_of(Mask.decode(runs, *box)) for cell, (box, runs) in masks.items()}
+    return names, dots, {cell: {k: (round(x), round(y)) for k, (x, y) in own.items()} for cell, own in points.items()}
+
+
 def start_drawings(project, video):
     editor = Editor(Annotations(project, video))
     editor.define_keypoints(editor.add("fish", "first"), KEYPOINTS)
@@ -183,10 +196,8 @@ def annotate_at_random(project, video, tabs, seed, actions):
             worker.write([Change(key, frame, "mask", "propagated", block(x, y, 1, 1))], step=step)
             if animal in names and ((animal, frame) in computed or (animal, frame) not in dots):
                 model.changes.append((done, ("arrive", animal, frame, number)))
+        eventually(lambda: _as_dots(*stored_drawings(project, video)), model.expected(), tried)
         stored = stored_drawings(project, video)
-        found = {cell: dots_of(Mask.decode(runs, *box)) for cell, (box, runs) in stored[1].items()}
-        rounded = {cell: {k: (round(x), round(y)) for k, (x, y) in own.items()} for cell, own in stored[2].items()}
-        assert (stored[0], found, rounded) == model.expected(), tried
         for tab in tabs:
             tab.shows(stored)
 
@@ -239,8 +250,7 @@ def proofread_at_random(project, video, tabs, seed, actions):
         elif kind == "delete" and (frame + 2, lane) in names:
             tab.delete(names[frame, lane], frame + 2, frame + 3)
             edits.append((who, kind, frame, lane, None))
-        stored = stored_names(project, video)
-        assert stored == _lanes_after(raw, edits), tried
+        eventually(lambda: stored_names(project, video), stored := _lanes_after(raw, edits), tried)
         for at, tab in enumerate(tabs):
             tab.shows(stored, len(edits), any(edit[0] == at for edit in edits))
 

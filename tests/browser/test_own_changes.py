@@ -14,8 +14,9 @@ from storage.annotations import Annotations, Change
 from storage.labels import Label, ObjectKey
 from tests import two_tabs
 from tests.browser.helpers import Player, choose, settled, visit
-from tests.browser.test_two_tabs import SHAPES, AnnotatingTab, eventually
+from tests.browser.test_two_tabs import SHAPES, AnnotatingTab
 from tests.helpers import block, store_detections
+from tests.two_tabs import eventually
 
 
 def test_a_click_places_the_marked_keypoint_whatever_came_before(serve, page, project, video):
@@ -75,8 +76,8 @@ def test_ranges_keys_and_history(serve, page, project, video):
     page.get_by_role("heading", name="Annotate").click()
     tab.rename("Wanda", "Ada")
     tab.delete_range("Ada", 0, 59)
-    assert masked() == ["two"]
     tab.player.shows_masks(1)
+    assert masked() == ["two"]
 
     # Whoever closes the tab and comes back can undo their changes, and others' only through Changes.
     page.goto("about:blank")

@@ -1,22 +1,14 @@
 """Random work in two real tabs, with reloads: what is stored is what both show."""
 
-import time
-
 import pytest
 from playwright.sync_api import expect
 
 from pages.widgets import seat
 from tests import two_tabs
 from tests.browser.helpers import Player, choose, fill, settled
+from tests.two_tabs import eventually
 
 SHAPES = "(root, frames) => Object.fromEntries(frames.map((n) => [n, root.parentNode.player.footage.shapes(n)]))"
-
-
-def eventually(read, wanted):
-    deadline = time.monotonic() + 30
-    while (found := read()) != wanted and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert found == wanted
 
 
 class Tab:
@@ -116,6 +108,7 @@ class ReviewingTab(Tab):
             self.player.go(frame)
         if not self.page.get_by_role("combobox", name="Individual").is_visible():
             self.page.get_by_text("Edit by hand").click()
+            self.page.wait_for_timeout(1000)  # While it unfolds, its menus close themselves.
         settled(self.page)
         for label, option in (("Edit", action), ("Individual", name)):
             choose(self.page, label, option)
