@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 
-from pages.widgets import choices, drafts, jobs, session, warm_up
+from pages.widgets import choices, drafts, jobs, seat, session, warm_up
 from pages.widgets.access import share_token
 from pages.widgets.text import plain
 from storage import damage
@@ -89,6 +89,7 @@ def run(page: StreamlitPage) -> None:
         if (project := session.current_project()) and not share_token():
             if st.query_params.get("project") != str(project.root):
                 st.query_params["project"] = str(project.root)
+            seat.keep(project)
             with st.sidebar:
                 st.caption(f"Project: **{plain(project.name)}**" + " (read-only)" * project.read_only)
                 jobs.sidebar(project)

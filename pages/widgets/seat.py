@@ -12,7 +12,7 @@ import streamlit as st
 from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
-from pages.widgets.choices import key_of
+from pages.widgets.choices import recall, remember
 from storage import history
 from storage.files import digest
 from storage.project import Project
@@ -34,11 +34,20 @@ def _take(root: str, _wanted: str) -> tuple[str, BaseFileLock]:
         number, wait = str(next(others)), 0
 
 
+def _held() -> str:
+    return recall("seat") or st.query_params.get("seat", "")
+
+
+def keep(project: Project) -> None:
+    """On every page, so that a tab which is reloaded where it edits nothing does not lose its seat to the next."""
+    if _held():
+        author(project)
+
+
 def author(project: Project) -> str:
     """This tab, as the logs name it."""
-    state, key = st.session_state, key_of("seat")
-    number, _ = _take(str(project.root), state.get(key) or st.query_params.get("seat", ""))
-    state[key] = state.kept[key] = number
+    number, _ = _take(str(project.root), _held())
+    remember(number, "seat")
     if st.query_params.get("seat") != number:
         st.query_params["seat"] = number
     return named(number)
