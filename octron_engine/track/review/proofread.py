@@ -201,17 +201,12 @@ class Proofreader:
         """Withdraw the author's latest edit, or anyone's by its id. Later edits stay with their animals."""
         with self._editing():
             history = self.history()
-            if not (
-                own := [edit for edit in history if (edit.id == edit_id if edit_id else edit.author == self.author)]
-            ):
+            own = [edit for edit in history if (edit.id == edit_id if edit_id else edit.author == self.author)]
+            if not own:
                 others = " Others' edits can be undone on the Review page, under Edits." * bool(history)
                 raise UserError("That edit has been undone." if edit_id else f"There is no edit to undo.{others}")
-            run, segmentation = current_result(self.project, self.video)
-            links = results.read_links(self.project, self.video, run).select(["detection", "individual"]).to_pandas()
-            rows = links.merge(segmentation.measures().select(["detection", "frame", "label"]).to_pandas())
-            return self._append(
-                "undo", f"Undid: {own[-1]}", undoes=own[-1].id, rewrites=without(rows, history, own[-1])
-            )
+            rewrites = without(self.project, self.video, history, own[-1])
+            return self._append("undo", f"Undid: {own[-1]}", undoes=own[-1].id, rewrites=rewrites)
 
 
 def _around(rows: pd.DataFrame, names: Sequence[str], before: int, after: int) -> tuple[int, ...]:

@@ -6,20 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from octron_engine.track.observations import current_result
+from storage import results
 from storage.edits import RENAMING, Edit, relabel
 from storage.errors import UserError
+from storage.project import Project
+from storage.videos import Video
 
 _ONCE = ["frame", "label", "individual"]  # No two rows have all of these in common.
 
 
-def without(rows: pd.DataFrame, edits: Sequence[Edit], undone: Edit) -> list[Edit]:
-    """The later edits that need other names once `undone` is gone. It is a `UserError` if one cannot stand without it.
-
-    `rows` has the `detection`, `frame`, `label` and `individual` of the unedited result, in order of detection.
-    """
+def without(project: Project, video: Video, edits: Sequence[Edit], undone: Edit) -> list[Edit]:
+    """The later edits that need other names once `undone` is gone. One that cannot stand without it is an error."""
     at = edits.index(undone)
     if undone.kind not in RENAMING or not edits[at + 1 :]:
         return []
+    run, segmentation = current_result(project, video)
+    links = results.read_links(project, video, run).select(["detection", "individual"]).to_pandas()
+    rows = links.merge(segmentation.measures().select(["detection", "frame", "label"]).to_pandas())
     frames, numbers = rows.frame.to_numpy(), rows.detection.to_numpy()
     old, found = pd.factorize(rows.individual)
     codes = {name: code for code, name in enumerate(found)}
