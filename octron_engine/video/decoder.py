@@ -22,7 +22,8 @@ class Decoder:
         self._stamps = stamps[self._by_stamp]
         self._is_keyframe = index["seek"].is_valid().to_numpy()
         self._keyframes = np.flatnonzero(self._is_keyframe)
-        self._seeks = index["seek"].drop_null().to_numpy()
+        # Some containers seek by when a frame is shown, and would go a whole keyframe too far back by the other.
+        self._seeks = np.column_stack([stamps[self._keyframes], index["seek"].drop_null().to_numpy()])
         self._open()
 
     def _open(self) -> None:
@@ -47,21 +48,25 @@ class Decoder:
         """Restart decoding at or before a keyframe. Containers can overshoot, so check and back off."""
         target, back = self._keyframes[keyframe] if keyframe >= 0 else 0, 1
         while keyframe > 0:
-            try:
-                by_byte = not has_timestamps(self._container)
-                self._container.seek(int(self._seeks[keyframe]), stream=self._stream, unsupported_byte_offset=by_byte)
-            except av.FFmpegError:
-                break
-            self._start()
-            self._advance()
-            while self._current[0] <= target and not self._is_keyframe[self._current[0]]:
-                self._advance()
-            if self._current[0] <= target:
+            if any(self._lands(place, target) for place in dict.fromkeys(self._seeks[keyframe].tolist())):
                 return
             keyframe, back = keyframe - back, back * 2
         old = self._container
         self._open()  # First, so that a file which is out of reach leaves this usable.
         old.close()
+
+    def _lands(self, place: int, target: int) -> bool:
+        """Seek, and say whether decoding then starts from a keyframe at or before frame `target`."""
+        try:
+            by_byte = not has_timestamps(self._container)
+            self._container.seek(place, stream=self._stream, unsupported_byte_offset=by_byte)
+        except av.FFmpegError:
+            return False
+        self._start()
+        self._advance()
+        while self._current[0] <= target and not self._is_keyframe[self._current[0]]:
+            self._advance()
+        return self._current[0] <= target
 
     def read(self, number: int) -> VideoFrame | None:
         """The frame as stored; None if it is damaged."""
