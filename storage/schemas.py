@@ -113,6 +113,26 @@ TRACKS = pa.schema([VIDEO, FRAME, TIME, LABEL, INDIVIDUAL, *MEASURES, SURE, FILL
 
 REGIONS = pa.schema([VIDEO, FRAME, LABEL, DETECTION])
 
+CAMERA_PATH = pa.schema(
+    [
+        VIDEO,
+        FRAME,
+        column("shot", pa.int32(), "The frames of one shot could be laid on each other"),
+        column("matrix", pa.list_(pa.float64()), "3 × 3, by rows: from this frame's pixels to its shot's first's"),
+        column("blank", pa.bool_(), "There was nothing to go by, so the matrix is a guess"),
+        column("misfit", pa.float64(), "How far parts of the background stray, as a share of the way that it came"),
+        column("tolerance", pa.float64(), "A smaller movement of this video's camera is none", "px"),
+        column("centred", pa.bool_(), "This video is a crop that follows one animal over a blank background"),
+    ]
+)
+CAMERA_MOTION = pa.schema(
+    [
+        VIDEO,
+        column("state", pa.string(), "In the trial: fixed, unknown (taken as fixed), followed or withheld"),
+        column("note", pa.string(), "What that means for its measures, and why"),
+    ]
+)
+
 MOMENTS = pa.schema(
     [
         VIDEO,

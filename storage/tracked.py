@@ -2,19 +2,20 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from storage import lake, results, schemas
 from storage.cameras import is_withheld
 from storage.damage import despite_damage
-from storage.derived import Derivation
+from storage.derived import Derivation, last_notes
 from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.files import Record
 from storage.project import Project
 from storage.setups import WINDOW
-from storage.videos import Video, find_video, list_videos, undamaged
+from storage.videos import Video, find_video, list_videos, locate, undamaged
 from storage.wording import worded
 
 
@@ -61,6 +62,18 @@ def detections(project: Project, video: Video) -> JsonValue:
     return [found.run.id, found.run.revision] if found.run.revision else found.run.id
 
 
+def is_at_hand(project: Project, video: Video) -> bool:
+    try:
+        return bool(locate(project, video))
+    except (UserError, OSError):
+        return False
+
+
+def can_tell_camera(project: Project, video: Video) -> bool:
+    """A source too: what was measured without the video's file, and so without its camera's path, is redone with it."""
+    return bool(last_notes(project, video, CAMERA_PATH)) or is_at_hand(project, video)
+
+
 class Cleaning(Record):
     """How tracks are cleaned for every analysis and interaction. These are among the settings of `movement`."""
 
@@ -72,8 +85,12 @@ class Cleaning(Record):
     min_coverage: float = Field(
         0.25, ge=0, le=1, title="Least coverage", description="A measure of less than this share of the time is NULL"
     )
+    camera: Literal["detect", "fixed"] = Field(
+        "detect", description="fixed: it is the background that moves, as with a treadmill or a drifting grating"
+    )
 
 
-CLEANED = Derivation("movement", version=1, sources=(positions,), setup=(*WINDOW, "gaps"), settings=Cleaning)
+CAMERA_PATH = Derivation("camera", 1, {"camera_path": schemas.CAMERA_PATH}, (detections,))
+CLEANED = Derivation("movement", 2, sources=(positions, can_tell_camera), setup=(*WINDOW, "gaps"), settings=Cleaning)
 REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))
 FILLED = Derivation("filling", 1, {"filled_keypoints": schemas.KEYPOINTS}, (positions,), setup=("gaps",))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from octron_engine.core import geometry, shapes
+from octron_engine.trajectories.camera import camera_of
 from octron_engine.trajectories.loader import Trajectories
 from storage.errors import UserError
 from storage.project import Project
@@ -22,6 +23,8 @@ def boundary_from_label(project: Project, video: Video, label: str) -> Circle:
     if (rows := seen.tracks[seen.tracks.label == label]).empty:
         raise UserError(f"The tracks of {video.name} have no label called {label}.")
     frames = rows.frame.unique()
+    if (camera := camera_of(project, video)).moves:  # The arena is where the background's own frame shows it.
+        frames = frames[[np.abs(frames - camera.reference).argmin()]]
     frames = frames[:: len(frames) // SAMPLED + 1]
     votes = np.zeros((video.height, video.width), np.uint8)
     for mask in seen.segmentation.masks(rows.detection[rows.frame.isin(frames)].to_numpy(np.int64)):

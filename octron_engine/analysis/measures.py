@@ -30,6 +30,6 @@ def measure_columns(trial: Trajectories, measures: Sequence[MeasureRow], used: p
 
 def with_animals(trial: Trajectories, table: pd.DataFrame) -> Columns:
     """A table's columns, and the `arena` and `kind` of each row's `individual`."""
-    animals = trial.rows.drop_duplicates("individual").set_index("individual")
+    animals = trial.relative_rows.drop_duplicates("individual").set_index("individual")
     about = {name: animals[name].astype(object).to_dict() for name in ("arena", "kind")}
     return {**table, **{name: table.individual.astype(object).map(own).astype(object) for name, own in about.items()}}

@@ -15,7 +15,8 @@ from octron_engine.core.geometry import norms
 from octron_engine.core.intervals import over_runs, run_starts
 from octron_engine.core.progress import Progress
 from octron_engine.trajectories import kinematics, smoothing
-from octron_engine.trajectories.loader import Trajectories, check_body_point
+from octron_engine.trajectories.camera import camera_of
+from octron_engine.trajectories.loader import Trajectories, check_body_point, view
 from octron_engine.trajectories.noise import noise_of
 from octron_engine.trajectories.stretches import AXES, with_gaps_filled
 from storage.derived import Columns, Tables
@@ -31,8 +32,9 @@ LENGTHS = {"step": "step{}", "speed": "speed{}_s", "acceleration": "acceleration
 
 
 def measure(project: Project, video: Video, progress: Progress, settings: MovementSettings) -> Tables:
+    camera_of(project, video, progress)  # The one step that may take long.
     trial = Trajectories(project, video)
-    rows = _with_stays(trial, _kinematics(trial, settings))
+    rows = _with_stays(trial, _placeless(trial) if trial.camera.withheld else _kinematics(trial, settings))
     tables = measure_tables(trial, rows, settings.bin_s)
     return {"kinematics": _columns(trial, rows), "bouts": bout_columns(rows), **tables}
 
@@ -70,22 +72,36 @@ def _kinematics(trial: Trajectories, settings: MovementSettings) -> pd.DataFrame
     for own in animals:
         still[own] = _still(trial, own, for_immobility.get(own.start, place[own]), slow[own.start])
     still &= over_runs(np.add, duration, run_starts(still, stretch)) >= settings.immobile_s - 1e-9
-    arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
     travel = {"step": kinematics.steps(place, stretch), "speed": speed, "acceleration": norms(acceleration)}
     if settings.method == "paper":
         travel["step"], travel["speed"] = _papers_speed(trial, settings.smoothing_s)
     found = {name: np.where(too_sparse, np.nan, values) for name, values in travel.items()} | {
         **dict(zip(AXES, place.T, strict=False)),
-        "nearest": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
-        "heading_deg": kinematics.bearing(rows.heading.to_numpy()),
         "course_deg": np.where(level > 1e-6, kinematics.bearing(np.arctan2(velocity[:, 1], velocity[:, 0])), np.nan),
         "curvature": np.divide(turning, level**3, out=np.full(len(rows), np.nan), where=level > TURNING_SPEED * length),
         "immobile": np.where(np.isnan(slow + speed), np.nan, still),
-        "area": rows.area.to_numpy(float),
     }
     margin = np.fmax(BORDER_NOISES * noise, BORDER_LENGTHS * length)
+    return _table(rows, place, found, zone_bits(place[:, :2], who, margin, trial.setup.zones))
+
+
+def _placeless(trial: Trajectories) -> pd.DataFrame:
+    """Under a camera that cannot be followed, there is only what one frame shows."""
+    rows = trial.relative_rows
+    place, nothing = rows.filter(AXES), np.full(len(rows), np.nan)
+    found = dict.fromkeys([*place, "step", "speed", "acceleration", "course_deg", "curvature", "immobile"], nothing)
+    return _table(rows, place.to_numpy(), found, np.zeros(len(rows), np.int64))
+
+
+def _table(rows: pd.DataFrame, place: np.ndarray, travel: dict[str, np.ndarray], zones: np.ndarray) -> pd.DataFrame:
+    arena = rows.arena.cat.codes.to_numpy().astype(np.int64) + 1
+    found = travel | {
+        "nearest": kinematics.nearest_neighbour(place, rows.frame.to_numpy() * (arena.max(initial=0) + 1) + arena),
+        "heading_deg": kinematics.bearing(rows.heading.to_numpy() + np.angle(view(rows))),
+        "area": rows.area.to_numpy(float),
+    }
     kept = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", "duration_s", "interpolated")}
-    kept |= {"merged": rows.shared.notna(), "zone_bits": zone_bits(place[:, :2], who, margin, trial.setup.zones)}
+    kept |= {"merged": rows.shared.notna(), "zone_bits": zones}
     return pd.DataFrame(kept | {name: values.astype(np.float32) for name, values in found.items()}, copy=False)
 
 
@@ -146,6 +162,7 @@ def _columns(trial: Trajectories, rows: pd.DataFrame) -> Columns:
         "z": nothing,
         **rows,
         "immobile": pd.arrays.BooleanArray(rows.immobile.to_numpy() == 1, rows.immobile.isna().to_numpy()),
+        "zone_bits": pd.arrays.IntegerArray(rows.zone_bits.to_numpy(), np.full(len(rows), trial.camera.withheld)),
     }
     for name, title in (LENGTHS | {axis: f"{axis}{{}}" for axis in AXES}).items():
         scaled = columns[name] * np.float32(setup.scale) if setup.unit == "mm" else nothing

@@ -61,14 +61,15 @@ def _measures(trial: Trajectories, rows: pd.DataFrame, bin_s: float) -> pd.DataF
     add("time immobile", None, *known("immobile"), "s")
     add_mean("nearest neighbour", "nearest", scale, unit)
     add_mean("mean area", "area", scale**2, f"{unit}²")
+    watched = anywhere * (not trial.camera.withheld)
     for number, zone in enumerate(trial.setup.zones):
         within = (rows.zone_bits.to_numpy() >> number & 1).astype(bool)
         entering = within & ((np.diff(who, prepend=-1) != 0) | ~np.roll(within, 1))
         latency = np.fmin.reduceat(np.where(entering, time - trial.start_s, np.nan), first)
-        add("time in zone", zone.name, total(duration * within), anywhere, "s")
-        add("time in zone, inferred", zone.name, total(duration * (within & inferred)), anywhere, "s")
-        add("zone entries", zone.name, total(entering), anywhere, "")
-        add(LATENCY, zone.name, latency, anywhere, "s")
+        add("time in zone", zone.name, total(duration * within), watched, "s")
+        add("time in zone, inferred", zone.name, total(duration * (within & inferred)), watched, "s")
+        add("zone entries", zone.name, total(entering), watched, "")
+        add(LATENCY, zone.name, latency, watched, "s")
     return pd.concat(found, ignore_index=True).astype({"individual": object})
 
 

@@ -12,7 +12,8 @@ from octron_engine.analysis.alignment import align
 from octron_engine.analysis.selection import Selection
 from octron_engine.analysis.settings import Method, OccupancySettings
 from octron_engine.core.progress import Progress
-from storage.bounds import Extent, reach
+from octron_engine.trajectories.camera import camera_of, ground
+from storage.bounds import Extent
 from storage.derived import Tables
 from storage.project import Project
 from storage.setups import Circle
@@ -63,9 +64,10 @@ def time_maps(
 ) -> tuple[MapGrid, dict[object, np.ndarray]]:
     """Unsmoothed seconds in each bin, in the first video's picture, for each value of the SQL expression `key`."""
     alignment = align(selections[0].project, [selection.video for selection in selections])
-    grid = MapGrid.over(reach(selections[0].project, selections[0].video), alignment.boundary, bins)
+    grid = MapGrid.over(ground(selections[0].project, selections[0].video), alignment.boundary, bins)
     maps = dict[object, np.ndarray]()
     for selection, transform in zip(selections, alignment.transforms, strict=True):
+        camera_of(selection.project, selection.video).require_places()
         for value, cells in _binned(selection, grid, transform, table, key).groupby("key"):
             seconds = maps.setdefault(value, np.zeros((grid.rows, grid.columns)))
             np.add.at(seconds, (cells.row, cells.col), cells.seconds)
@@ -97,11 +99,11 @@ def tuning(shown: np.ndarray, seconds: np.ndarray, sigma: float = SIGMA, method:
 
 
 def measure(project: Project, video: Video, progress: Progress, settings: OccupancySettings) -> Tables:
-    grid, maps = time_maps([Selection(project, video)], settings.bins, key="individual")
-    tables = [
-        grid.table(np.where(seconds > 0, seconds, np.nan), "seconds").assign(individual=name)
-        for name, seconds in maps.items()
-    ]
+    tables = []
+    if not camera_of(project, video, progress).withheld:
+        grid, maps = time_maps([Selection(project, video)], settings.bins, key="individual")
+        for name, seconds in maps.items():
+            tables.append(grid.table(np.where(seconds > 0, seconds, np.nan), "seconds").assign(individual=name))
     return {
         "occupancy": dict(pd.concat(tables) if tables else pd.DataFrame(columns=["individual", "x", "y", "seconds"]))
     }

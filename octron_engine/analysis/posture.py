@@ -16,7 +16,7 @@ from octron_engine.analysis.settings import PostureSettings
 from octron_engine.core.intervals import split_by
 from octron_engine.core.progress import Progress, silent
 from octron_engine.trajectories import kinematics
-from octron_engine.trajectories.loader import Trajectories, body_masks
+from octron_engine.trajectories.loader import Trajectories, body_masks, view
 from octron_engine.video.reader import VideoReader
 from storage import derived, results
 from storage.analysis_schemas import MIDLINE_POINTS
@@ -135,9 +135,9 @@ def _oriented(trial: Trajectories, settings: PostureSettings, progress: Progress
 
 def _chance_reversed(rows: pd.DataFrame, points: np.ndarray, profiles: np.ndarray, rate: float) -> np.ndarray:
     time, stretch = rows.time_s.to_numpy(), rows.stretch.to_numpy()
-    velocity = np.nan_to_num(
-        kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, TRAVEL_SMOOTHING_S * rate)[1]
-    )
+    travel = kinematics.local_line(time, rows[["x", "y"]].to_numpy(), stretch, TRAVEL_SMOOTHING_S * rate)[1]
+    in_picture = np.nan_to_num(travel) @ (1, 1j) / view(rows)  # As the midlines are.
+    velocity = np.column_stack([in_picture.real, in_picture.imag])
     chance = np.full(len(rows), 0.5)
     for at in split_by(np.where(rows.coiled, -1, rows.kind.cat.codes)):
         heading = rows.heading.to_numpy()[at]

@@ -11,7 +11,7 @@ from octron_engine.analysis.measures import MeasureRow, measure_columns
 from octron_engine.analysis.settings import PostureSettings
 from octron_engine.core.intervals import split_by
 from octron_engine.trajectories import kinematics
-from octron_engine.trajectories.loader import Trajectories
+from octron_engine.trajectories.loader import Trajectories, view
 from storage.analysis_schemas import MIDLINE_POINTS
 from storage.derived import Tables
 
@@ -30,14 +30,16 @@ def posture_tables(trial: Trajectories, rows: pd.DataFrame, points: np.ndarray, 
     """From rows that have the columns `KEPT`, and their (n, 33, 2) midlines in pixels, NaN where there is none."""
     line, missing = points @ _XY, np.isnan(points[:, 0, 0])
     head, tail, length = line[:, 0], line[:, -1], head_tail.lengths(points)
+    to_background = view(rows)
+    true_length = length * np.abs(to_background)
     nose = head - along(points, rows.neck.to_numpy()) @ _XY
     beside = ((line[:, 1:-1] - tail[:, None]) * np.conj(head - tail)[:, None]).imag / np.maximum(length, 1)[:, None]
     offsets = pa.array(np.cumsum([0, *~missing]) * 2 * MIDLINE_POINTS, pa.int32())
     columns: dict[str, Any] = {name: rows[name] for name in ("frame", "time_s", "individual", "stretch", *KEPT)}
     columns |= {
         **{"label": rows.kind, "head_x": head.real, "head_y": head.imag, "tail_x": tail.real, "tail_y": tail.imag},
-        **{"length_px": length, "length_mm": length * (trial.setup.mm_per_px or np.nan)},
-        "heading_deg": kinematics.bearing(np.angle(nose)),
+        **{"length_px": true_length, "length_mm": true_length * (trial.setup.mm_per_px or np.nan)},
+        "heading_deg": kinematics.bearing(np.angle(nose * to_background)),
         "head_angle_deg": np.degrees(np.angle(nose * np.conj(head - tail))),
         "curvature": np.sign(np.round(beside, 2)).mean(axis=1),
         "straightness": np.abs(head - tail) / np.maximum(length, 1e-9),
@@ -47,7 +49,7 @@ def posture_tables(trial: Trajectories, rows: pd.DataFrame, points: np.ndarray, 
     bend = np.angle((front - middle) * np.conj(middle - back), deg=True)
     series, spectra, measures = _rhythm(trial, rows, columns["heading_deg"], bend, settings)
     columns |= dict(zip(("swing_deg", "amplitude_deg", "frequency_hz"), series, strict=True))
-    sizes = rows.assign(length=length * trial.setup.scale, straightness=columns["straightness"])
+    sizes = rows.assign(length=true_length * trial.setup.scale, straightness=columns["straightness"])
     for name, own in sizes.groupby("individual", observed=True):
         measures += [
             (name, "time coiled", None, own.duration_s[own.coiled].sum(), "s"),

@@ -33,6 +33,7 @@ class Analysis:
     measure: Lazy
     fit: Lazy | None = None
     quick: bool = False
+    cleaned: bool = True  # Whether it reads cleaned tracks, and so is measured against the background.
 
     def ensure(self, project: Project, video: Video, progress: Progress = silent) -> None:
         """Redo it as it was last done, if it is missing or out of date."""
@@ -51,7 +52,9 @@ ANALYSES = Registry(
         "pattern": Analysis(
             derivations.PATTERN, Lazy("analysis.pattern.pattern:measure"), Lazy("analysis.pattern.pattern:fit")
         ),
-        "regions": Analysis(derivations.REGIONS, Lazy("analysis.regions:measure"), Lazy("analysis.regions:fit")),
+        "regions": Analysis(
+            derivations.REGIONS, Lazy("analysis.regions:measure"), Lazy("analysis.regions:fit"), cleaned=False
+        ),
     },
 )
 
@@ -85,6 +88,8 @@ def analyse(
     The settings that are given become the project's, for every video; the others stay as they were. With `hold`,
     results that cannot be written are held in memory for this program to read.
     """
+    from octron_engine.trajectories.camera import camera_notes  # Slow to import, and listing does without it.
+
     if not hold:
         project.require_writable()
     analysis, finding = ANALYSES[name], ""
@@ -104,4 +109,5 @@ def analyse(
         progress(f"Analysing {derivation.name}", done, len(videos))
         ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress), hold)
         (computed if ran else kept).append(video.name)
-    return Analysed(derivation.name, computed, kept, finding)
+    cameras = camera_notes(project, videos) if analysis.cleaned else []
+    return Analysed(derivation.name, computed, kept, "\n".join([finding, *cameras]).strip())

@@ -17,7 +17,8 @@ from octron_engine.analysis.settings import ShapeSettings
 from octron_engine.core import shapes
 from octron_engine.core.crops import rotated_crop
 from octron_engine.core.progress import Progress
-from octron_engine.trajectories.loader import Trajectories, body_masks
+from octron_engine.trajectories.camera import camera_of
+from octron_engine.trajectories.loader import Trajectories, body_masks, view
 from storage import lake
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.derived import Tables
@@ -53,10 +54,10 @@ def read_basis(project: Project) -> Basis:
 
 def _aligned(segmentation: Segmentation, rows: pd.DataFrame, step: float) -> Iterator[np.ndarray]:
     """Flat head-up masks, at `step` pixels to a cell."""
-    for mask, heading in zip(body_masks(segmentation, rows), rows.heading, strict=True):
+    for mask, heading, zoom in zip(body_masks(segmentation, rows), rows.heading, np.abs(view(rows)), strict=True):
         centre = np.subtract(mask.centroid, (mask.x0, mask.y0))
         yield rotated_crop(
-            shapes.as_bytes(mask).astype(np.float32), centre, heading + np.pi / 2, step, CANVAS[::-1]
+            shapes.as_bytes(mask).astype(np.float32), centre, heading + np.pi / 2, step / float(zoom), CANVAS[::-1]
         ).ravel()
 
 
@@ -147,6 +148,9 @@ def against_speed(project: Project, component: int) -> SpeedFit:
     select = f"""select shapes.video, individual, frame, speed_{unit}_s as speed, pc{component} as score
         from shapes join kinematics using (individual, frame) where course_deg is not null order by all"""
     rows = query_each(project, videos, select, "shapes", "kinematics")
+    if rows.empty:
+        for video in videos:
+            camera_of(project, video).require_places()
     line = np.full(3, np.nan)
     if rows.speed.nunique() > 1 and rows.score.nunique() > 1:
         found = linregress(np.log10(rows.speed.astype(float)), rows.score.astype(float))

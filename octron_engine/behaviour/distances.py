@@ -10,7 +10,7 @@ from octron_engine.behaviour.settings import Measure, Who
 from octron_engine.core.geometry import norms
 from octron_engine.trajectories.gaps import by_time
 from octron_engine.trajectories.keypoints import is_unsure, steady_centre
-from octron_engine.trajectories.loader import Trajectories, body_masks, in_trial
+from octron_engine.trajectories.loader import Trajectories, body_masks, in_trial, view
 from octron_engine.trajectories.stretches import AXES
 from octron_engine.video.reader import frame_times
 from storage.derived import stamp
@@ -99,7 +99,7 @@ class Animals(Trajectories):
     def points(self, who: Who, min_confidence: float = 0, bridged: bool = True) -> np.ndarray:
         """(tracked frames, keypoints, axes): cleaned, with short gaps `bridged`, and otherwise NaN where not seen.
 
-        An animal without keypoints is one point.
+        An animal without keypoints is one point. If the camera's places are withheld, compare only within a frame.
         """
         tracked, frames = self.clock.times[:: self.stride], self.clock.frames
         if pose := self.cleaned.get(self._checked(who).individual):
@@ -120,7 +120,7 @@ class Animals(Trajectories):
         return by_time(points, self.clock.times[:: self.stride], self.cleaning.longest_gap_s)
 
     def _rows(self, who: Who, least: float) -> pd.DataFrame:
-        rows = self.rows[self.rows.individual == who.individual]
+        rows = self.relative_rows[self.relative_rows.individual == who.individual]
         return rows[~is_unsure(rows.confidence.to_numpy(), least)]
 
     def _together(self, measure: Measure) -> np.ndarray:
@@ -137,8 +137,9 @@ class Animals(Trajectories):
             raise UserError("The distance from edge to edge uses masks, so name the individuals without keypoints.")
         seen = [self._rows(who, measure.min_confidence).query("not interpolated and shared.isna()") for who in sides]
         frames, found = np.intersect1d(seen[0].frame, seen[1].frame), np.full(self.video.frame_count, np.nan)
-        masks = (body_masks(self.segmentation, own[own.frame.isin(frames)]) for own in seen)
-        found[frames] = list(map(edge_distance, *masks))
+        seen = [own[own.frame.isin(frames)] for own in seen]
+        apart = list(map(edge_distance, *(body_masks(self.segmentation, own) for own in seen)))
+        found[frames] = apart * np.abs(view(seen[0]))
         return found[:: self.stride]
 
     def every_frame(self, values: np.ndarray) -> np.ndarray:

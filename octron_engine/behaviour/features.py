@@ -35,6 +35,7 @@ def features(animals: Animals, measures: Sequence[Measure]) -> np.ndarray:
 
     Heading runs from the centroid to the first keypoint; an animal without keypoints heads where it moves.
     """
+    animals.camera.require_places()
     stride, first = animals.stride, measures[0]
     times, rate = frame_times(animals.project, animals.video)[::stride], animals.video.fps / stride
     places, velocities, headings = [], [], []

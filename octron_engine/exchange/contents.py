@@ -18,7 +18,7 @@ def _of_video(project: Project, video: Video) -> Iterator[Path]:
     yield from (lake.partition(project, table, video) for table in ("frames", "events"))
     if (run := results.current_run(project, video)) and (masks := results.current_segmentation(project, video)):
         yield from (runs.run_folder(project, video, run.id), masks.folder, masks.embeddings_path("any").parent)
-        yield from (lake.partition(project, table, video) for table in ("tracks", "keypoints"))
+        yield from (lake.partition(project, table, video) for table in ("tracks", "keypoints", "camera_path"))
 
 
 def _places(project: Project) -> Iterator[Path]:

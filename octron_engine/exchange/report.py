@@ -17,6 +17,7 @@ from octron_engine.behaviour.detect import recipes
 from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.table import frame_csv, number_text
 from octron_engine.plots.dashboards import contained, dashboard_names, draw_pin, pins_of
+from octron_engine.trajectories.camera import camera_of
 from storage import derived, results
 from storage.damage import despite_damage, overheard
 from storage.dashboards import Pin
@@ -95,6 +96,7 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
             "segmentation": f"{masks.model}, version {masks.version}: {without_folders(masks.settings)}",
             "linking": f"{run.tracker}, version {run.version}: {without_folders(run.settings)}",
             "edits": "; ".join(edit.description for edit in in_force(results.edit_log(project, video, run))) or "none",
+            "camera": camera_of(project, video).note or "fixed",
             "set-up": read_setup(project, video).model_dump(mode="json", exclude_defaults=True) or "none",
         } | {
             each.name: f"version {notes.get('version')}: {notes.get('settings')}"

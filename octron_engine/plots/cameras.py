@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from octron_engine.analysis.selection import Selection, thinned
 from octron_engine.plots.charts import Chart, Names, individual_colours, named_ticks, styled, text, with_breaks
+from octron_engine.trajectories.camera import camera_of
 from storage import cameras
 from storage.errors import UserError
 from storage.project import Project
@@ -22,6 +23,7 @@ def trajectories_3d(
     setup, group = read_setup(project, video), cameras.read_group(project, video)
     if not setup.is_3d:
         raise UserError(f"{video.name} has no 3D tracks.")
+    camera_of(project, video).require_places()
     selection = Selection(project, video, individuals, start_s, stop_s)
     rows, note = thinned(selection, "kinematics", "stretch, x, y, z", POINTS)
     rows[["x", "y", "z"]] *= setup.scale

@@ -14,6 +14,7 @@ from octron_engine.analysis.selection import Selection
 from octron_engine.core.palette import colour
 from octron_engine.plots.charts import Chart, Names, colour_bar, text
 from octron_engine.plots.picture import UP, add_arrow, close_up_axes, middle, outline, picture_axes
+from octron_engine.trajectories.camera import camera_of
 from storage import derived, results
 from storage.errors import UserError
 from storage.project import Project
@@ -60,7 +61,8 @@ def close_up(project: Project, video: Video, individual: str, time_s: float = 0,
     select = f"select individual, frame, heading_deg {_SEEN} order by frame limit 1"
     rows = _with_masks(selection, selection.query(select, "kinematics"))
     frame = int(rows.frame.iloc[0])
-    heading = _heading(selection, frame, float(rows.heading_deg.iloc[0]))
+    rolled = np.angle(camera_of(project, video).factor(frame, np.array(rows["mask"].iloc[0].centroid)), deg=True)
+    heading = _heading(selection, frame, float(rows.heading_deg.iloc[0] - rolled))
     up = heading if head_up and not math.isnan(heading) else UP
     lines = {str(label): outline(own["mask"]) for label, own in rows.groupby("label")}
     points = np.vstack(list(lines.values()))
@@ -87,6 +89,7 @@ def outlines(
 ) -> Chart:
     """The masks of `count` evenly spaced frames, coloured by time."""
     selection, setup = Selection(project, video, individuals, start_s, stop_s), read_setup(project, video)
+    (camera := camera_of(project, video)).require_places()
     select = f"""select individual, frame, time_s {_SEEN}
         and frame in (select unnest(quantile_disc(distinct frame, {np.linspace(0, 1, count).tolist()})) {_SEEN})"""
     rows = _with_masks(selection, selection.query(select, "kinematics"))
@@ -94,7 +97,7 @@ def outlines(
     low, high = rows.time_s.min(), rows.time_s.max() + 1e-9
     colour_bar(figure, "Viridis", low, high, "s")
     for (frame, time_s), own in rows.groupby(["frame", "time_s"]):
-        lines[str(frame)] = line = outline(own["mask"]) * setup.scale
+        lines[str(frame)] = line = camera.place(frame, outline(own["mask"])) * setup.scale
         (shade,) = sample_colorscale("Viridis", [(time_s - low) / (high - low)])
         style = {"line": {"color": shade, "width": 1.5}, "name": f"frame {frame}", "showlegend": False}
         figure.add_scatter(x=line[:, 0], y=line[:, 1], mode="lines", hoverinfo="name", **style)

@@ -13,6 +13,7 @@ from octron_engine.analysis.measures import UNMEASURED
 from octron_engine.analysis.selection import Selection, aligned_to_stimuli, smoothed, thinned
 from octron_engine.core.palette import in_order
 from octron_engine.plots.charts import ON_TOP, Chart, Names, individual_colours, moments, styled, text, with_breaks
+from octron_engine.trajectories.camera import camera_of
 from storage.analysis_schemas import SHAPE_COMPONENTS
 from storage.project import Project
 from storage.setups import read_setup
@@ -119,5 +120,6 @@ def measures(project: Project, video: Video, individuals: Names = ()) -> Chart:
     coverage = rows[rows.measure == "time merged"].set_index("individual").coverage
     wide.insert(0, "coverage", coverage)
     notes = ["Over the trial window. Coverage is the share of it in which the animal's place is known."]
-    notes += [why for measure, why in UNMEASURED.items() if (rows.coverage[rows.measure == measure] == 0).any()]
+    if not camera_of(project, video).withheld:
+        notes += [why for measure, why in UNMEASURED.items() if (rows.coverage[rows.measure == measure] == 0).any()]
     return Chart(None, wide.rename_axis(columns=None).reset_index(), " ".join(notes))

@@ -12,9 +12,11 @@ import plotly.graph_objects as go
 from octron_engine.core import shapes
 from octron_engine.core.crops import rotated_crop
 from octron_engine.plots.charts import BARE, ON_TOP, styled, text
+from octron_engine.plots.panorama import panorama
+from octron_engine.trajectories.camera import camera_of, ground
 from octron_engine.video.backdrops import Background, backdrop
 from octron_engine.video.reader import VideoReader
-from storage.bounds import Extent, reach
+from storage.bounds import Extent
 from storage.errors import UserError
 from storage.masks import Mask
 from storage.project import Project
@@ -45,10 +47,13 @@ def _underlay(figure: go.Figure, jpeg: bytes, box: Extent, scale: float, opacity
 
 
 def picture_axes(project: Project, video: Video, background: Background = "frame", frame: int = 0) -> go.Figure:
-    """Axes in the video's unit, over a faded picture, with its zones outlined."""
-    setup = read_setup(project, video)
-    figure = _axes(reach(project, video), setup.scale, setup.unit, 470)
-    if not setup.is_3d and (path := backdrop(project, video, background, frame)):
+    """Axes in the video's unit, over a faded picture, with its zones outlined. They lie on the background."""
+    setup, box = read_setup(project, video), ground(project, video)
+    figure = _axes(box, setup.scale, setup.unit, 470)
+    if (matrices := camera_of(project, video).matrices) is not None:
+        if jpeg := panorama(project, video, matrices, box, background, frame):
+            _underlay(figure, jpeg, box, setup.scale, 0.45)
+    elif not setup.is_3d and (path := backdrop(project, video, background, frame)):
         _underlay(figure, path.read_bytes(), Extent.picture(video), setup.scale, 0.45)
     for zone in setup.zones:
         corners = np.array(zone.outline) * setup.scale

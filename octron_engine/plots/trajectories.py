@@ -14,6 +14,7 @@ from octron_engine.analysis.selection import Selection, smoothed, thinned
 from octron_engine.core.palette import video_colours
 from octron_engine.plots.charts import Chart, Names, colour_bar, individual_colours, moments, text, with_breaks
 from octron_engine.plots.picture import picture_axes
+from octron_engine.trajectories.camera import camera_of
 from octron_engine.trajectories.kinematics import bearing
 from octron_engine.video.backdrops import Background
 from octron_engine.video.reader import frame_times
@@ -87,6 +88,7 @@ def _pooled(selections: Sequence[Selection], wanted: Sequence[str]) -> tuple[pd.
     extra = [f"{COLUMNS[name].format(first.unit)} as {name}" for name in wanted if name in COLUMNS]
     tables, notes = [], []
     for selection, matrix in zip(selections, align(project, videos).transforms, strict=True):
+        camera_of(project, selection.video).require_places()
         rows, note = thinned(selection, "kinematics", ", ".join(["stretch", *axes, *extra]), POINTS // len(videos))
         rows = rows.dropna(subset="x")
         if "bend" in wanted:

@@ -11,6 +11,7 @@ from octron_engine.analysis.derivations import MOVEMENT
 from octron_engine.analysis.measures import LATENCY
 from octron_engine.core.progress import Progress, silent
 from octron_engine.tables.measured import NamedMeasure, bring_up_to_date, measures_of
+from octron_engine.trajectories.camera import camera_of
 from storage import cameras, derived, lake, results
 from storage.damage import despite_damage
 from storage.errors import UserError
@@ -65,6 +66,9 @@ def compare(
     lacking = f"it has no {measure}, or no animal in its trial window"
     measured = set(rows.video)
     left_out |= {video.name: lacking for video in videos if video.name not in measured}
+    moving = {video.name: camera for video in videos if (camera := camera_of(project, video)).moves}
+    unmeasured = measured - set(rows.video[rows.coverage > 0])
+    left_out |= {name: camera.reason for name, camera in moving.items() if camera.withheld and name in unmeasured}
     if chosen.title == LATENCY:
         rows = _with_watching(project, videos, chosen, rows)
     rows = rows.assign(group=_values(rows, groups))
@@ -82,6 +86,7 @@ def compare(
     if roles := sorted(names.roles.intersection(rows.individual)):
         rows["kind"] = rows.individual.where(rows.individual.isin(roles), rows.kind)
         notes.append(f"Taken as roles, which other animals play in each recording: {', '.join(roles)}.")
+    notes += [camera.note for name, camera in moving.items() if not (camera.withheld or name in left_out)]
     bins = _bins(project, videos, chosen) if chosen.analysis == "movement" and rows.trial_s.nunique() > 1 else None
     least = derived.settings_of(project, CLEANED).min_coverage
     result = compare_table(rows.assign(replicate=tanks), chosen.title, ranks, bins, least, left_out)

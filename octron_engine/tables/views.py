@@ -109,6 +109,24 @@ def _events(reading: Reading) -> Source:
     return events.events_table(project)
 
 
+def _camera_motion(reading: Reading) -> Source:
+    from octron_engine.trajectories.camera import camera_of
+
+    rows = []
+    for video in reading.tracked if reading.refresh else ():
+        if camera := (outcome := attempt(video.name, partial(camera_of, reading.project, video))).result:
+            rows.append({"video": video.name, "state": camera.state, "note": camera.note or None})
+        else:
+            reading.omissions.append(str(outcome))
+    return pa.Table.from_pylist(rows, schemas.CAMERA_MOTION)
+
+
+def _withheld_places(project: Project, videos: Iterable[Video]) -> list[str]:
+    from octron_engine.trajectories.camera import camera_of
+
+    return [camera.note for video in videos if (camera := camera_of(project, video)).withheld]
+
+
 def _view_of(table: str) -> str:
     return "measures" if table.endswith("_measures") else table
 
@@ -131,6 +149,8 @@ def _analysed(view: str, reading: Reading) -> Source:
                 derived.is_superseded(project, video, analysis.derivation) for video in current if not analysis.quick
             ):
                 reading.omissions.append(f"{view} has rows by an earlier, since corrected method. Run {name} again.")
+            if analysis.quick and reading.refresh:
+                reading.omissions += _withheld_places(project, current)
             paths += reading.parts(table, current)
     # The columns of `regions` are the properties that were asked for.
     return reading.dataset(
@@ -144,6 +164,7 @@ VIEWS: dict[str, Callable[[Reading], Source]] = {
     "tracks": lambda reading: reading.dataset(reading.parts("tracks", reading.tracked), schemas.TRACKS),
     "keypoints": _keypoints,
     "events": _events,
+    "camera_motion": _camera_motion,
     "individuals": lambda reading: individuals_table(reading.project),
     **{table: partial(_review, table) for table in REVIEW.tables},
     "zones": partial(_of_setups, schemas.ZONES, lambda own: [(z.name, n, z.outline) for n, z in enumerate(own.zones)]),

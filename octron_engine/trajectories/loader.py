@@ -1,13 +1,14 @@
 """Where a video's animals are. Every analysis, interaction, 3D step and export takes its positions from here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from octron_engine.core.palette import in_order
+from octron_engine.trajectories.camera import FIXED, Camera, camera_of
 from octron_engine.trajectories.keypoints import Cleaned, cleaned, least_likelihood, steady_centre, without_scenery
 from octron_engine.trajectories.merges import with_merges
 from octron_engine.trajectories.poses import read_poses
@@ -66,6 +67,13 @@ def body_masks(segmentation: Segmentation, rows: pd.DataFrame) -> Iterator[Mask]
         yield mask
 
 
+def view(rows: pd.DataFrame) -> np.ndarray:
+    """The `Camera.factor` at each of some `Trajectories.rows`, which lays an arrow in the picture on the background."""
+    if "zoom" not in rows:
+        return np.ones(len(rows), np.complex64)
+    return np.asarray(rows.zoom.to_numpy() * np.exp(1j * rows.turn.to_numpy()))
+
+
 def check_body_point(segmentation: Segmentation, point: str | None) -> None:
     run = segmentation.run
     known = dict.fromkeys([*(label.name for label in run.labels), *(n for own in run.keypoints.values() for n in own)])
@@ -88,6 +96,8 @@ class Trajectories:
 
     `tracks` has the stored rows, one for each mask, and `rows` has whole animals, cleaned. Both keep to the trial
     window unless `whole`. Without `filled` nothing is cleaned or filled in: it is all as it was seen and stored.
+
+    What is cleaned is also laid on the background if the `camera` moves. What is stored stays in the picture's pixels.
     """
 
     def __init__(
@@ -104,6 +114,10 @@ class Trajectories:
         wanted = _within(tracks["time_s"].to_numpy(), self.start_s, self.stop_s)
         tracks = tracks.filter(wanted if filled else wanted & ~tracks["interpolated"].to_numpy())
         self.tracks: pd.DataFrame = tracks.to_pandas(strings_to_categorical=True)
+
+    @cached_property
+    def camera(self) -> Camera:
+        return camera_of(self.project, self.video) if self.filled else FIXED
 
     @cached_property
     def bodies(self) -> dict[str, Body]:
@@ -144,13 +158,22 @@ class Trajectories:
 
         Outliers are left out, and short gaps are `interpolated`. Animals in one mask have the same number as `shared`,
         and no area. Rows of one `stretch` have no gap or change of identity between them.
+
+        Under a camera that moves, places and sizes are those on the background, and places are NaN if it cannot be
+        followed. `heading` stays that in the picture, where the masks are; see `view`.
         """
+        rows = self.relative_rows
+        return rows.assign(**dict.fromkeys(rows.filter(AXES), np.nan)) if self.camera.withheld else rows
+
+    @cached_property
+    def relative_rows(self) -> pd.DataFrame:
+        """`rows` with places under any camera, though these may only be compared within one frame."""
         tables = [self._animals(body) for body in self.bodies.values()] or [self._animals(None)]
         rows = by_animal(pd.concat(tables, ignore_index=True) if len(tables) > 1 else tables.pop())
         if not self.filled:
             return rows
         clock, longest, masks = self.clock, self.cleaning.longest_gap_s, self.segmentation.run.masks
-        rows = with_merges(rows, self.stride, clock.frames, int(MERGE_BREAK_S / clock.step_s))
+        rows = with_merges(self._on_background(rows), self.stride, clock.frames, int(MERGE_BREAK_S / clock.step_s))
         rows["length"] = rows.groupby("individual", observed=True).extent.transform("median")
         if self.segmentation.run.keypoints and (self.cleaning.body_point or not masks):
             rows = self._by_keypoints(rows)
@@ -160,6 +183,23 @@ class Trajectories:
         rows["individual"] = rows.individual.cat.remove_unused_categories()
         rows["duration_s"] = clock.seconds[rows.frame.to_numpy() // self.stride]
         return rows
+
+    def _on_background(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Less the rows of frames in which the background was lost."""
+        if self.camera.matrices is None:
+            return rows
+        frames, points = rows.frame.to_numpy(), rows[["x", "y"]].to_numpy(float)
+        view = self.camera.factor(frames, points)
+        rows[["x", "y"]], rows["turn"], rows["zoom"] = self.camera.place(frames, points), np.angle(view), np.abs(view)
+        rows["area"], rows["extent"] = rows.area * rows.zoom**2, rows.extent * rows.zoom
+        return taken(rows, np.flatnonzero(rows.zoom.notna()))
+
+    def _pose_on_background(self, pose: Pose) -> Pose:
+        if self.camera.matrices is None:
+            return pose
+        points = pose.points.copy()
+        points[..., :2] = self.camera.place(np.arange(len(points))[:, None], points[..., :2])
+        return replace(pose, points=points)
 
     def _by_keypoints(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows placed by their cleaned keypoints, less those that have none."""
@@ -185,7 +225,8 @@ class Trajectories:
         frames, least = self.clock.frames, self.cleaning.min_confidence
         least = least_likelihood(self.keypoints) if least is None else least
         span = slice(frames.start, frames.stop, frames.step)
-        return without_scenery({name: cleaned(pose, span, least) for name, pose in self.keypoints.items()})
+        poses = {name: self._pose_on_background(pose) for name, pose in self.keypoints.items()}
+        return without_scenery({name: cleaned(pose, span, least) for name, pose in poses.items()})
 
     @property
     def landmarks(self) -> dict[str, tuple[float, float]]:
