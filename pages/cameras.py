@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import figures, layout, session
+from pages.widgets import figures, jobs, layout, session
 from pages.widgets.access import share_token
 from pages.widgets.camera_form import form
 from pages.widgets.text import plain, stop_with
@@ -29,20 +29,22 @@ def result(recording: Video, report: cameras.Reconstruction) -> None:
 
 
 header, project = layout.begin("Cameras")
+busy = jobs.cards(project, ["reconstruct"], quiet=True)
 videos = {video.name: video for video in session.need_tracks(project) if not is_3d(project, video)}
 groups = cameras.groups(project)
 trials = {recording.name: recording for recording in groups}
 if not trials and (len(videos) < 2 or share_token()):
     stop_with("3D needs two or more tracked views of one trial.", "project", "Add or import the views")
-if made := st.session_state.pop("trial_made", None):
-    st.session_state.trial = made
+if not busy and (begun := st.session_state.pop("trial_begun", None)) in trials and not st.session_state.get("trial"):
+    st.session_state.trial = begun
 options = [*trials] if share_token() else [*trials, ""]
 trial = header.selectbox("Trial", options, 0, lambda name: name or "New trial", "trial", label_visibility="collapsed")
 recording = trials.get(trial)
 stale = recording and cameras.is_withheld(project, recording)
 report = cameras.last_report(project, recording) if recording and not stale else None
+notice = st.container()  # Always there: the form below would start afresh if it moved.
 if stale:
-    st.warning("The views have changed since this trial's 3D was made, so it is not shown anywhere. Make it again.")
+    notice.warning("The views have changed since this trial's 3D was made, so it is not shown anywhere. Make it again.")
 if not share_token():
     with st.expander("Views", expanded=not report):
         form(project, videos, groups[recording] if recording else None)

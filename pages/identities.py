@@ -5,28 +5,20 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from octron_engine.formats.long_table import read_reference
-from octron_engine.track.evaluate import COMPARED, evaluate_tracks
+from octron_engine.jobs.answers import Matches, TrackerScores
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
-from octron_engine.track.match import suggest_matches
-from octron_engine.video.file_pixels import from_file
 from pages.widgets import figures, jobs, layout, session
-from pages.widgets.browse import import_table, on_disk
+from pages.widgets.browse import import_table
+from pages.widgets.metadata import edit_metadata
 from pages.widgets.text import plain
 from storage import results
-from storage.individuals import individuals_table
+from storage.individuals import read_individuals
 
 
 def metadata() -> None:
-    table = individuals_table(project).to_pandas().astype("string")
     st.caption("Animals with a lasting name: annotated, renamed on the Review page, or matched between videos.")
-    column = st.text_input("Add a column", placeholder="sex, treatment, …", width=260).strip()
-    if column and column not in table:
-        table[column] = pd.Series(dtype="string")
-    edited = st.data_editor(table, hide_index=True, disabled=["individual"])
-    if st.button("Save", type="primary", disabled=table.empty):
-        record_individuals(project, edited.fillna("").set_index("individual").to_dict("index"))
-        st.toast("Saved. It is in the individuals view of SQL.")
+    stored = dict(sorted(read_individuals(project).items()))
+    edit_metadata("individual", stored, partial(record_individuals, project), "Save")
     import_table("A CSV with an individual column", partial(import_individuals, project))
 
 
@@ -38,15 +30,16 @@ def matching() -> None:
         video = session.choose_video(videos, label="Name the animals of")
         reference = st.selectbox("After those of", [v for v in videos if v != video], format_func=lambda v: v.name)
         wanted = st.button("Suggest matches", type="primary")
-    key = f"matches {results.tracks_version(project, video)} {results.tracks_version(project, reference)}"
+    pair = {"video": video.name, "reference": reference.name}
     if wanted:
-        with jobs.inline() as progress:
-            st.session_state[key] = suggest_matches(project, video, reference, progress)
-    if key not in st.session_state:
+        jobs.start(project, "match", f"Matching {video.name} with {reference.name}", **pair)
+    jobs.cards(project, ["match"], quiet=True)
+    found = jobs.answer(project, "match", Matches, **pair)
+    if not found or found.versions != [results.tracks_version(project, each) for each in (video, reference)]:
         return
     st.caption("Each suggestion shows the reference animal above its match. Tick those that you agree with.")
     accepted, columns = {}, st.columns(3)
-    for number, match in enumerate(st.session_state[key]):
+    for number, match in enumerate(found.matches):
         with columns[number % 3].container(border=True):
             st.image(match.pictures)
             sureness = "clear" if match.clear else "unsure"
@@ -84,13 +77,13 @@ def trackers() -> None:
             radius = st.number_input("Matching radius (px)", 0.1, value=None, placeholder="Half a body length")
         wanted = st.button("Compare all trackers", type="primary")
     if wanted:
-        truth = None
-        if upload:
-            with on_disk(upload) as path:
-                truth = read_reference(path, bodypart, from_file(project, video))
-        with jobs.inline() as progress:
-            st.dataframe(evaluate_tracks(project, video, truth, radius, COMPARED, progress).round(3), hide_index=True)
-        if not upload:
+        title = f"Comparing trackers on {video.name}"
+        jobs.start(project, "trackers", title, video=video.name, path=upload, bodypart=bodypart, radius=radius)
+    busy = jobs.cards(project, ["trackers"], quiet=True, video=video.name)
+    scores = jobs.answer(project, "trackers", TrackerScores, video=video.name)
+    if scores and not busy and scores.version == results.tracks_version(project, video):
+        st.dataframe(pd.DataFrame(scores.rows).round(3), hide_index=True)
+        if scores.own_reference:
             st.caption("The reference is the current result, so this favours its tracker unless it has been proofread.")
 
 

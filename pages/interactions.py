@@ -13,7 +13,7 @@ from octron_engine.behaviour.distances import animals_of
 from octron_engine.behaviour.settings import BEHAVIOR, MARGINS, MIN_FRAMES, Grid, Recipe, Rule
 from octron_engine.behaviour.summary import footage_left
 from octron_engine.behaviour.sweep import margin_tests
-from octron_engine.behaviour.train import learn, rivals_of
+from octron_engine.behaviour.train import rivals_of
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.plots.interactions import Metric
 from pages.widgets import analysis, figures, jobs, layout, session
@@ -46,11 +46,10 @@ def by_rule() -> None:
     nearer = columns[0].number_input(f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g")
     least = columns[1].number_input("For at least (frames)", 1, value=start.min_frames)
     margin = columns[2].number_input("Merge within (frames)", 0, value=start.margin)
-    rule = Rule(max_distance=nearer, min_frames=least, margin=margin)
-    st.session_state[f"typed-{video.id}"] = rule
     name = columns[3].text_input("Call them", last.behavior if last else (*labels, BEHAVIOR)[0], key="rule_name")
-    recipe = Recipe(behavior=name.strip(), measure=measure, rule=rule)
     keep = columns[4].button("Keep as events", type="primary", width="stretch")
+    rule = st.session_state[f"typed-{video.id}"] = Rule(max_distance=nearer, min_frames=least, margin=margin)
+    recipe = Recipe(behavior=name.strip(), measure=measure, rule=rule)
     st.caption(
         f"{footage_left(project, video, apply_rule(distance, rule))} At {video.fps:.4g} frames a second, "
         f"the least length is {rule.min_frames / video.fps:.2f} s and the margin {rule.margin / video.fps:.2f} s."
@@ -71,8 +70,8 @@ def by_sweep() -> None:
     distances = columns[0].text_input(f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150")
     least = columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES)))
     margins = columns[2].text_input("Margins", " ".join(map(str, MARGINS)))
-    grid = Grid(distances=distances.split(), min_frames=least.split(), margins=margins.split())
     metric = columns[3].selectbox("Score", get_args(Metric))
+    grid = Grid(distances=distances.split(), min_frames=least.split(), margins=margins.split())
     chosen: dict[str, Any] = {"measures": described, "grid": grid.model_dump(), "metric": metric}
     if chart := figures.show(project, "rule_sweep", videos=names, labels=labels, **chosen):
         st.markdown("**Does the margin matter?**")
@@ -83,14 +82,16 @@ def by_sweep() -> None:
 
 def by_classifier() -> None:
     if st.button("Train and test", type="primary"):
-        with jobs.inline() as progress:
-            learn(project, pooled, strategies or rivals_of(measure), labels, progress=progress)
-        to_review("The classifier's bouts are kept as events.")
+        measures = strategies or rivals_of(measure)
+        jobs.start(project, "classifier", f"Learning {labels[0]}", videos=names, measures=measures, behaviors=labels)
+    if jobs.cards(project, ["classifier"], quiet=True):
+        return
     for recipe in recipes(project, video):
         if recipe.classifier and (recipe.behavior, recipe.measure.pair) == (labels[0], measure.pair):
             classifier = read_classifier(project, recipe.classifier)
+            to_review("The classifier's bouts are kept as events.")
             show_scores(classifier.table())
-            st.caption(plain(" ".join(classifier.notes)))
+            st.caption(plain(classifier))
             return
     st.info("Learns the labelled behaviour from distances, headings and speeds, and tests it beside the best rule.")
 
@@ -115,7 +116,8 @@ measure, strategies = choose_measure(animals, last and last.measure)
 described = {name: own.model_dump() for name, own in (strategies or {measure.partner_point: measure}).items()}
 left, right = st.columns(2)
 known = labelled_behaviors(project, videos)
-labels = left.multiselect("Labels to compare with", known, known if len(known) == 1 else [], placeholder="None")
+only = known if len(known) == 1 else []
+labels = left.multiselect("Labels to compare with", known, only, placeholder="None", key=f"labels-{bool(known)}")
 with right:
     names = analysis.choose_videos(videos, video)
 pooled = [own for own in videos if own.name in names]

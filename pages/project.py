@@ -63,6 +63,7 @@ def overview(project: Project) -> None:
     st.caption(plain(project.root))
     busy = jobs.cards(project, ["demo", "add"])
     videos, status = list_videos(project), project_status(project)
+    summary = st.container()  # Always there: the forms below would start afresh if they moved.
     if videos:
         rows = [
             {
@@ -76,14 +77,15 @@ def overview(project: Project) -> None:
             }
             for video in videos
         ]
-        st.dataframe(rows, hide_index=True)
+        summary.dataframe(rows, hide_index=True)
     if videos and not busy:
         page = status.next_step
-        st.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if status.tracked else page} →**")
+        summary.page_link(f"pages/{page}.py", label=f"**Next: {'see the results' if status.tracked else page} →**")
     with st.expander("Add videos", expanded=not videos and not busy):
         add_videos(project)
-    with st.expander("Import from another tool", expanded="imported" in st.session_state):
+    with st.expander("Import from another tool"):
         importing.form(project)
+    jobs.cards(project, ["import"])
 
 
 if opened := session.current_project():

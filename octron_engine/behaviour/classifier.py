@@ -36,6 +36,9 @@ class Classifier(Record):
     def table(self) -> pd.DataFrame:
         return score_table({name: counts.scores() for name, counts in self.held_out.items()})
 
+    def __str__(self) -> str:
+        return " ".join(self.notes)
+
 
 def classifier_path(project: Project, name: str) -> Path:
     return project.analyses / "classifiers" / f"{name}.parquet"

@@ -3,13 +3,13 @@
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import ValidationError, validate_call
 
 from storage.errors import UserError
 from storage.project import Project
-from storage.videos import find_video
+from storage.videos import Video, find_video
 from storage.wording import first_problem
 
 Entry = TypeVar("Entry")
@@ -33,17 +33,22 @@ class Lazy:
     def with_stored(self, project: Project, arguments: Mapping[str, object], **given: object) -> Any:
         """Call `function(project, ...)` with arguments that were kept as JSON, and so may come from anyone.
 
-        Each is checked against its annotation and converted to it; `video` and `videos` are found by name.
+        Each is checked against its annotation and converted to it; a `Video` is found by its name.
         """
         values = dict(arguments)
-        if isinstance(name := values.get("video"), str):
-            values["video"] = find_video(project, name)
-        if isinstance(names := values.get("videos"), list | tuple):
-            values["videos"] = [find_video(project, str(name)) for name in names]
+        for key in (key for key, kind in get_type_hints(self.load()).items() if _holds_videos(kind)):
+            if isinstance(name := values.get(key), str):
+                values[key] = find_video(project, name)
+            elif isinstance(name, list | tuple):
+                values[key] = [find_video(project, str(each)) for each in name]
         try:
             return validate_call(config={"arbitrary_types_allowed": True})(self.load())(project, **values, **given)
         except ValidationError as error:
             raise UserError(f"That cannot be used: {first_problem(error)}.") from error
+
+
+def _holds_videos(annotation: object) -> bool:
+    return annotation is Video or any(map(_holds_videos, get_args(annotation)))
 
 
 class Registry(dict[str, Entry]):

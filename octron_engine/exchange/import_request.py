@@ -10,9 +10,10 @@ from typing import Literal
 from octron_engine.core.progress import Progress, silent
 from octron_engine.video.add import add_video
 from storage import results
-from storage.errors import UserError
+from storage.errors import Unconfirmed, UserError
 from storage.files import file_name
 from storage.project import Project
+from storage.runs import described
 from storage.videos import Video, list_videos
 from storage.wording import option
 
@@ -37,11 +38,18 @@ class ImportRequest:
     progress: Progress = silent
     copy: bool = False  # Videos that come with the file are copied in, since it is only unpacked for now.
     replace: bool = False
+    cautious: bool = False
 
     def ask_before_replacing(self, video: Video) -> None:
-        if not self.replace:
-            consequence = f"Importing {self.path.name} replaces them, and the edits are not carried over."
-            results.ask_before_replacing(self.project, [video], consequence)
+        if self.replace:
+            return
+        consequence = f"Importing {self.path.name} replaces them, and the edits are not carried over."
+        results.ask_before_replacing(self.project, [video], consequence)
+        if self.cautious and (run := results.current_run(self.project, video)):
+            raise Unconfirmed(
+                f"{video.name} already has {described(self.project, video, run)}. Importing {self.path.name} replaces "
+                f"them, and the history keeps them. If it is of another video, name that one ({video_option()})."
+            )
 
     def add_video(self, path: Path) -> Video:
         """Add a video that came with the file."""

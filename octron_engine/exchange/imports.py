@@ -28,11 +28,12 @@ def import_path(
     split: bool | None = None,
     progress: Progress = silent,
     replace: bool = False,
+    cautious: bool = False,
 ) -> ImportResult:
     """Import a file, folder or archive, and say what it brought. Keypoints under `min_confidence` are left out.
 
     `video` is a name in the project, a video file, or a name for a recording whose file is not at hand.
-    Before it replaces proofread tracks it raises `Unconfirmed`, unless `replace`.
+    Before it replaces proofread tracks, or if `cautious` any tracks, it raises `Unconfirmed`, unless `replace`.
     """
     check_rate(fps)
     if not (path := Path(path).expanduser()).exists():
@@ -40,7 +41,7 @@ def import_path(
     named, observation = str(video) if video else None, observation or None
     options = fps, purpose, observation, min_confidence, split, progress
     with history.step(f"Imported {path.name}"):
-        return _import(ImportRequest(project, path, named, *options, replace=replace))
+        return _import(ImportRequest(project, path, named, *options, replace=replace, cautious=cautious))
 
 
 def _import(request: ImportRequest) -> ImportResult:

@@ -1,8 +1,9 @@
 """OCTRON's annotations, models and predictions, in and out. A folder that is imported is only ever read."""
 
 import logging
+import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from octron_engine.core.resizing import Resizing
 from octron_engine.exchange.export_request import ExportRequest, seen
 from octron_engine.exchange.import_request import ImportRequest, ImportResult
 from octron_engine.exchange.labels import store_masks
+from octron_engine.exchange.octron_tables import MODEL, EarlierTracks, tracks_to_join
 from octron_engine.exchange.poses import REPLACED, recording_for
 from octron_engine.formats import octron
 from octron_engine.formats.poses import frame_numbers
@@ -151,36 +153,53 @@ def _pieces(mask: Mask) -> list[Mask]:
 def import_tracks(request: ImportRequest) -> ImportResult:
     """One video's predictions: a folder, or a lone table. Where there are masks, everything is measured again."""
     project, path, file = request.project, request.path, octron.read_predictions(request.path)
-    frames, rank = frame_numbers(file.rows.frame.to_numpy(float), path.name, 1), file.rows.groupby("frame").cumcount()
+    frame_numbers(file.rows.frame.to_numpy(float), path.name, 1)
+    joined = partial(tracks_to_join, project, path, set(file.rows.individual))
+    video = _predicted_video(request, file, joined)
+    with results.steady(project, video):
+        if not (earlier := joined(video)):
+            request.ask_before_replacing(video)
+        return _store_tracks(request, file, video, earlier or EarlierTracks())
+
+
+def _store_tracks(
+    request: ImportRequest, file: octron.PredictionFolder, video: Video, earlier: EarlierTracks
+) -> ImportResult:
+    project, path, frames = request.project, request.path, file.rows.frame.astype(int)
+    rank = file.rows.groupby("frame").cumcount() + earlier.counts_in(frames)
     if rank.max() >= MAX_PER_FRAME:
         raise UserError(f"{path.name} has more than {MAX_PER_FRAME} objects in a frame, which is the limit.")
-    rows = file.rows.assign(detection=frames * MAX_PER_FRAME + rank)
-    video, tracks = _predicted_video(request, file), rows.track.unique()
-    request.ask_before_replacing(video)
+    rows = file.rows.assign(detection=frames * MAX_PER_FRAME + rank, individual=earlier.free(file.rows.individual))
+    tracks = rows.track.unique()
     masks = any(octron.mask_array(path, track).is_dir() for track in tracks)
     stretch = Resizing(file.size, (video.width, video.height))
-    detections = (_measured(request, video, rows) if masks else _as_stated(rows, stretch)).sort_by("detection")
+    found = _measured(request, video, rows) if masks else _as_stated(rows, stretch)
+    owners = pa.array(rows.set_index("detection").individual.loc[found["detection"].to_numpy()], pa.string())
+    detections = pa.concat_tables([found.append_column("individual", owners), earlier.rows]).sort_by("detection")
     numbers = detections["detection"].to_numpy()
-    owners = pa.array(rows.set_index("detection").individual.loc[numbers], pa.string())
 
     def rows_in(span: slice) -> pa.Table:
         first, end = np.searchsorted(numbers, (span.start * MAX_PER_FRAME, span.stop * MAX_PER_FRAME))
-        return detections[first:end].append_column("individual", owners[first:end])
+        return detections[first:end]
 
-    earlier, empty, known = results.current_run(project, video), len(rows) - len(numbers), project_labels(project)
-    labels = tuple(known.get(name, Label(name=name)) for name in rows.label.unique())
-    source = {"model": "imported (OCTRON)", "settings": {"file": path.name}}
-    store_tracks(project, video, rows_in, labels=labels, stride=file.stride, masks=masks, **source)
-    notes = f"{empty} rows had empty masks and were left out." if empty else "", REPLACED if earlier else ""
-    message = f"{video.name}: {len(tracks)} tracks, {len(numbers)} rows, {'with' if masks else 'without'} masks."
-    return ImportResult(message, (video,), {"individuals": len(tracks), "detections": len(numbers)}).noting(*notes)
+    replaced, empty, known = results.current_run(project, video), len(rows) - len(found), project_labels(project)
+    labels = tuple(known.get(name, Label(name=name)) for name in dict.fromkeys([*earlier.labels, *rows.label.unique()]))
+    source = {"model": MODEL, "settings": {"file": ", ".join(filter(None, [earlier.files, path.name]))}}
+    stride = math.gcd(file.stride, earlier.stride)
+    store_tracks(project, video, rows_in, earlier.edits, labels=labels, stride=stride, masks=masks, **source)
+    before = f"They join those from {earlier.files}." if earlier.files else REPLACED if replaced else ""
+    notes = f"{empty} rows had empty masks and were left out." if empty else "", before
+    message = f"{video.name}: {len(tracks)} tracks, {len(found)} rows, {'with' if masks else 'without'} masks."
+    return ImportResult(message, (video,), {"individuals": len(tracks), "detections": len(found)}).noting(*notes)
 
 
-def _predicted_video(request: ImportRequest, file: octron.PredictionFolder) -> Video:
-    source, (width, height) = request.path.name, file.size
+def _predicted_video(
+    request: ImportRequest, file: octron.PredictionFolder, adds_to: Callable[[Video], object]
+) -> Video:
+    source, (width, height), frames = request.path.name, file.size, int(file.rows.frame.max()) + 1
     if not request.video and (beside := _video_beside(request, file.video)):
         request = replace(request, video=beside.name)
-    video = recording_for(request, file.video, int(file.rows.frame.max()) + 1, file.size, file.fps, file.frame_count)
+    video = recording_for(request, file.video, frames, file.size, file.fps, file.frame_count, adds_to)
     if file.size not in ((video.width, video.height), from_file(request.project, video).source):
         raise UserError(f"{source} is of a {width}×{height} video, but {video.name} is {video.width}×{video.height}.")
     return video

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,10 +44,12 @@ def recording_for(
     size: tuple[float, float],
     stated_fps: float | None = None,
     stated_frames: int = 0,
+    adds_to: Callable[[Video], object] = lambda video: False,
 ) -> Video:
     """The video that the user or the file names, or else a recording without a file, large enough for the tracks.
 
     The tracks need `frames` frames and a picture of `size`, (width, height) in pixels. The rest is from their file.
+    `adds_to` says whether they would join the tracks that a video has, and so replace nothing.
     """
     project, source = request.project, request.path.name
     name = file_name(request.video or stated or request.path.stem)
@@ -57,7 +60,7 @@ def recording_for(
                 f"{source} does not state a frame rate, and the project has no video {name}. "
                 f"Name the video ({video_option()}), or give the rate ({rate_option()})."
             )
-        if video:  # Before its length or its rate changes.
+        if video and not adds_to(video):  # Before its length or its rate changes.
             request.ask_before_replacing(video)
         log.info("%s has no video file at hand: it goes to the recording %s, at %g frames/s", source, name, fps)
         return absent_video(project, video.name if video else name, max(frames, stated_frames), fps, size)

@@ -2,29 +2,32 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from io import IOBase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from storage.errors import UserError
-from storage.files import Id, Record, atomic, new_id, now
+from storage.files import Id, Record, atomic, file_name, new_id, now
 from storage.folders import Unwritable
 from storage.locks import is_held
 from storage.project import Project
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 GRACE_S = 5  # How long a cancelled job has to stop by itself.
-READING = ("proxy", "export")  # The tasks that can run on a project which cannot be written to.
+READING = ("proxy", "export", "match", "trackers")  # The tasks that can run on a project which cannot be written to.
 BEAT_S, SILENT_S = 2, 60  # A job on another computer has stopped once its pulse is silent for this long.
+UPLOADS = "uploads"
 
 
 class JobRequest(Record):
@@ -82,6 +85,7 @@ class Status(Record):
     total: float = 0
     rate: float = 0  # Of `done`, a second.
     message: str = ""
+    asks: bool = False  # It failed only for want of leave to replace something, and the message asks for that.
 
     @property
     def active(self) -> bool:
@@ -110,7 +114,18 @@ class Job:
     def worker(self) -> Worker:
         return Worker.read(self.folder / "worker.json")
 
+    @property
+    def answer(self) -> Path:
+        return self.folder / "answer.json"
+
+    @property
+    def uploads(self) -> Path:
+        """Files that were sent with the request. They are kept only until it ends, or its question is settled."""
+        return self.folder / UPLOADS
+
     def report(self, status: Status) -> None:
+        if not (status.active or status.asks):
+            shutil.rmtree(self.uploads, ignore_errors=True)
         status.write(self.folder / "status.json")
 
     def beat(self) -> None:
@@ -142,6 +157,7 @@ class Job:
             return status.model_copy(update={"stage": status.stage + where})
         if not (status := Status.read(self.folder / "status.json")).active:  # It finished just now.
             return status
+        shutil.rmtree(self.uploads, ignore_errors=True)
         if self.cancelled:
             return Status(state="cancelled")
         cause = "It stopped without finishing, as when the computer restarts or runs out of memory or disk space."
@@ -157,22 +173,37 @@ class Job:
 
     def dismiss(self) -> None:
         self._mark("dismissed")
+        shutil.rmtree(self.uploads, ignore_errors=True)
 
     def _mark(self, name: str, content: bytes = b"") -> None:
         with atomic(self.folder / name) as temporary:
             temporary.write_bytes(content)
 
 
+def _kept(upload: Any, folder: Path) -> Path:
+    upload.seek(0)
+    with atomic(path := folder / file_name(upload.name)) as temporary, temporary.open("wb") as copy:
+        shutil.copyfileobj(upload, copy)
+    return path
+
+
 def start_job(project: Project, task: str, title: str, **arguments: object) -> Job:
-    """Run one of the `TASKS` in a process of its own, with these keyword arguments. Videos are given by name."""
-    request = JobRequest(id=new_id(), task=task, title=title, arguments=to_jsonable_python(arguments), created=now())
+    """Run one of the `TASKS` in a process of its own, with these keyword arguments.
+
+    Videos are given by name. An open file, such as an upload, is copied for the job, and the task gets its path.
+    """
     try:
         project.require_writable()
-        (job := Job(project.jobs / request.id, request)).report(Status())
+        Status().write((folder := project.jobs / new_id()) / "status.json")
     except Unwritable:
         if task not in READING:
             raise
-        (job := Job(project.local / "jobs" / request.id, request)).report(Status())
+        Status().write((folder := project.local / "jobs" / new_id()) / "status.json")
+    given = {
+        name: _kept(own, folder / UPLOADS / name) if isinstance(own, IOBase) else own for name, own in arguments.items()
+    }
+    request = JobRequest(id=folder.name, task=task, title=title, arguments=to_jsonable_python(given), created=now())
+    job = Job(folder, request)
     request.write(job.folder / "request.json")
     with (job.folder / "log.txt").open("wb") as log:
         process = psutil.Popen(
@@ -188,6 +219,17 @@ def start_job(project: Project, task: str, title: str, **arguments: object) -> J
     _children[:] = [child for child in _children if child.poll() is None]
     Worker(pid=process.pid, started=process.create_time(), computer=this_computer()).write(job.folder / "worker.json")
     return job
+
+
+def go_ahead(project: Project, job: Job) -> Job:
+    """Start a job that asked once more, now with leave to replace."""
+    arguments: dict[str, object] = {**job.request.arguments, "replace": True}
+    with ExitStack() as files:
+        for upload in job.uploads.glob("*/*"):
+            arguments[upload.parent.name] = files.enter_context(upload.open("rb"))
+        again = start_job(project, job.request.task, job.request.title, **arguments)
+    job.dismiss()
+    return again
 
 
 _children: list[psutil.Popen] = []  # Kept until they have been waited for.

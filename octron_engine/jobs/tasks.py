@@ -12,6 +12,7 @@ class Task:
     run: Lazy
     queued: bool = True  # Heavy tasks take turns; the others start at once.
     idle: bool = False  # It gets only the processor time that nothing else wants.
+    answers: bool = False  # Its result is a `Record`, which is kept for a page to show.
 
 
 TASKS = Registry(
@@ -28,6 +29,11 @@ TASKS = Registry(
         "curve": Task(Lazy("segment.train:learning_curve")),
         "track": Task(Lazy("track.track:track")),
         "analyse": Task(Lazy("analysis.registry:analyse")),
+        "classifier": Task(Lazy("behaviour.train:learn"), queued=False),
+        "reconstruct": Task(Lazy("multiview.reconstruct:reconstruct"), queued=False),
+        "match": Task(Lazy("jobs.answers:match_videos"), answers=True),
+        "trackers": Task(Lazy("jobs.answers:compare_trackers"), answers=True),
+        "import": Task(Lazy("exchange.imports:import_path"), queued=False),
         "export": Task(Lazy("exchange.exports:exported"), queued=False),
     },
 )

@@ -15,7 +15,7 @@ from octron_engine.core.progress import start_logging
 from octron_engine.jobs.store import BEAT_S, Job, Status, list_jobs, load_job
 from octron_engine.jobs.tasks import TASKS
 from storage import damage
-from storage.errors import UserError
+from storage.errors import Unconfirmed, UserError
 from storage.locks import locked
 from storage.project import Project
 from storage.wording import for_the_screen
@@ -86,12 +86,14 @@ def run(project: Project, job: Job) -> Status:
             psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 15))
         with damage.listener((left_out := list[str]()).append):
             result = task.run.with_stored(project, job.request.arguments, progress=Reporter(job))
+        if task.answers:
+            result.write(job.answer)
         message = summarised(result) if isinstance(result, list) else str(result)
         return Status(state="done", message="\n".join([message, *left_out]))
     except Cancelled:
         return Status(state="cancelled")
     except (UserError, OSError) as error:
-        return Status(state="failed", message=str(error))
+        return Status(state="failed", message=str(error), asks=isinstance(error, Unconfirmed))
     except Exception as error:
         traceback.print_exc()
         if isinstance(error, MemoryError) or "out of memory" in str(error):

@@ -1,6 +1,6 @@
 """Taking identities that were decided elsewhere as a video's result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from octron_engine import __version__
 from storage import keypoints, results, schemas
 from storage.detections import MAX_PER_FRAME, Segmentation, SegmentationRun
+from storage.edits import Edit
 from storage.errors import UserError
 from storage.files import new_id, now
 from storage.keypoints import MOST_KEYPOINTS, Pose
@@ -20,7 +21,9 @@ from storage.videos import Video
 PART_ROWS = 20_000  # Detections in one file: few files, each quick to read.
 
 
-def adopt(segmentation: Segmentation, detections: np.ndarray, individuals: pa.Array, source: str) -> None:
+def adopt(
+    segmentation: Segmentation, detections: np.ndarray, individuals: pa.Array, source: str, edits: Sequence[Edit] = ()
+) -> None:
     """Earlier results and their edits stay on disk, as they do after tracking again."""
     from octron_engine.track.review.queue import refresh_queue  # It loads SciPy, which exports can do without.
 
@@ -31,14 +34,17 @@ def adopt(segmentation: Segmentation, detections: np.ndarray, individuals: pa.Ar
         id=new_id(), created=now(), segmentation=segmentation.run.id, tracker=source, settings={}, version=__version__
     )
     with results.steady(project, video):
-        results.save_links(project, video, run, links, [], replacing=results.tracks_version(project, video))
+        results.save_links(project, video, run, links, edits, replacing=results.tracks_version(project, video))
     refresh_queue(project, video)
 
 
-def store_tracks(project: Project, video: Video, rows_in: Callable[[slice], pa.Table], **about: Any) -> None:
+def store_tracks(
+    project: Project, video: Video, rows_in: Callable[[slice], pa.Table], edits: Sequence[Edit] = (), **about: Any
+) -> None:
     """Make detections the video's current result. `about` is the fields that describe their `SegmentationRun`.
 
     `rows_in` gives the detections in a span of frames, in order of number and with an `individual` column.
+    `edits` are replayed over them.
     """
     run = SegmentationRun(id=new_id(), created=now(), version=__version__, **about)
     segmentation, owners = Segmentation(project, video, run), []
@@ -49,7 +55,7 @@ def store_tracks(project: Project, video: Video, rows_in: Callable[[slice], pa.T
         owners.append(rows.select(["detection", "individual"]))
     segmentation.save()
     detections, individuals = pa.concat_tables(owners).columns
-    adopt(segmentation, detections.to_numpy(), individuals, run.model)
+    adopt(segmentation, detections.to_numpy(), individuals, run.model, edits)
 
 
 def store_poses(
@@ -74,5 +80,10 @@ def store_poses(
         return pa.concat_tables(tables).sort_by("detection")
 
     labels = tuple(Label(name=name) for name in names)
-    layout = {"stride": 1, "masks": False, "keypoints": names, "part_frames": max(256, PART_ROWS // len(poses))}
+    layout: dict[str, Any] = {
+        "stride": 1,
+        "masks": False,
+        "keypoints": names,
+        "part_frames": max(256, PART_ROWS // len(poses)),
+    }
     store_tracks(project, video, rows_in, model=source, labels=labels, settings=dict(settings or {}), **layout)

@@ -7,7 +7,7 @@ import streamlit as st
 
 from octron_engine.core import geometry
 from octron_engine.formats.anipose import read_calibration
-from octron_engine.multiview.reconstruct import camera_group, named_camera, reconstruct
+from octron_engine.multiview.reconstruct import camera_group, named_camera
 from pages.widgets import drawing, jobs, layout
 from pages.widgets.browse import on_disk
 from pages.widgets.text import plain
@@ -124,7 +124,6 @@ def form(project: Project, videos: dict[str, Video], old: CameraGroup | None) ->
                 raise UserError("Choose the calibration file first.")
             if not old and values["name"] in {trial.name for trial in cameras.groups(project)}:
                 raise UserError(f"There is already a trial called {values['name']}. Choose it above to change it.")
-            with jobs.inline() as progress:
-                reconstruct(project, camera_group(**values), progress)
-            st.session_state.trial_made = values["name"]
-            st.rerun()
+            group = camera_group(**values)
+            st.session_state.trial_begun = group.name
+            jobs.start(project, "reconstruct", f"Making the 3D of {group.name}", group=group)

@@ -3,17 +3,24 @@
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import streamlit as st
 
 from octron_engine.core.progress import Progress
-from octron_engine.jobs.store import Job, Status, list_jobs, start_job
+from octron_engine.jobs.store import Job, Status, go_ahead, list_jobs, start_job
 from pages.widgets.text import duration, plain
+from storage.files import Record
 from storage.project import Project
+
+Answer = TypeVar("Answer", bound=Record)
 
 
 def start(project: Project, task: str, title: str, **arguments: object) -> None:
-    """Start a job, and draw the page again to show it."""
+    """Start a job, and draw the page again to show it. It takes the place of the cards of earlier attempts."""
+    for earlier in matching(project, [task]):
+        if earlier.request.title == title and earlier.status().state in ("failed", "cancelled"):
+            earlier.dismiss()
     start_job(project, task, title, **arguments)
     st.rerun()
 
@@ -22,6 +29,12 @@ def matching(project: Project, tasks: Collection[str], **arguments: str) -> list
     """The jobs of these kinds that were given these arguments, oldest first."""
     own = [job for job in list_jobs(project) if job.request.task in tasks]
     return [job for job in own if arguments.items() <= job.request.arguments.items()]
+
+
+def answer(project: Project, task: str, kind: type[Answer], **arguments: str) -> Answer | None:
+    """That of the newest job which was given these arguments and has finished."""
+    done = [job for job in matching(project, [task], **arguments) if job.status().state == "done"]
+    return kind.read(done[-1].answer) if done else None
 
 
 def _states(project: Project) -> dict[str, bool]:
@@ -38,20 +51,21 @@ def _bar(status: Status, detail: bool) -> None:
 
 def sidebar(project: Project) -> None:
     """Running jobs. When one ends, the page is drawn again to show what it made."""
-    before = _states(project)
+    before, drawn = _states(project), False
 
     @st.fragment(run_every=1 if any(before.values()) else 5)
     def watch() -> None:
-        if _states(project) != before:
+        if drawn and _states(project) != before:  # Any sooner, the page would not yet have seen the user's click.
             st.rerun()
         for job in list_jobs(project):
             if (status := job.status()).active:
                 _bar(status, detail=False)
 
     watch()
+    drawn = True
 
 
-def _card(job: Job, status: Status) -> None:
+def _card(project: Project, job: Job, status: Status) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container(gap="xsmall"):
             st.markdown(f"**{plain(job.request.title)}**")
@@ -59,11 +73,17 @@ def _card(job: Job, status: Status) -> None:
                 _bar(status, detail=True)
             elif status.state == "cancelled":
                 st.caption("Stopped. What it had finished is kept.")
+            elif status.asks:
+                st.warning(plain(status.message))
             else:
                 (st.success if status.state == "done" else st.error)(plain(status.message))
         if status.active:
             st.button("Stop", key=f"stop-{job.request.id}", on_click=job.cancel, disabled=job.cancelled)
-        elif st.button("Dismiss", key=f"dismiss-{job.request.id}", type="tertiary"):
+            return
+        if status.asks and st.button("Replace the tracks", key=f"replace-{job.request.id}", type="primary"):
+            go_ahead(project, job)
+            st.rerun()
+        if st.button("Keep them" if status.asks else "Dismiss", key=f"dismiss-{job.request.id}", type="tertiary"):
             job.dismiss()
             st.rerun()
 
@@ -78,7 +98,7 @@ def cards(project: Project, tasks: Collection[str], quiet: bool = False, **argum
     @st.fragment(run_every=1 if active else None)
     def draw() -> None:
         for job in kept[-3:] + active:
-            _card(job, job.status())
+            _card(project, job, job.status())
 
     draw()
     return bool(active)
@@ -86,7 +106,7 @@ def cards(project: Project, tasks: Collection[str], quiet: bool = False, **argum
 
 @contextmanager
 def inline() -> Iterator[Progress]:
-    """A bar for short work that the page does itself. Leaving the page stops it."""
+    """A bar for working out what the page is about to show. Leaving the page stops it, and loses nothing."""
     bar, shown = st.empty(), [0.0]
 
     def progress(stage: str, done: float = 0, total: float = 0) -> None:
