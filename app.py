@@ -8,6 +8,8 @@ from starlette.middleware import Middleware
 from octron_engine.core.progress import start_logging
 from pages.widgets import downloads, layout, media
 from pages.widgets.access import Gate, share_token
+from pages.widgets.text import plain
+from storage.errors import UserError
 
 FOLDER = Path(__file__).parent / "pages"
 SECTIONS = {
@@ -32,5 +34,12 @@ def main() -> None:
     layout.run(st.navigation(pages, expanded=True))
 
 
+def explain(error: Exception) -> bool:
+    """Callbacks and fragments run outside their page, and so outside its `layout.explained`."""
+    if expected := isinstance(error, UserError | OSError):
+        st.error(plain(error))
+    return expected
+
+
 start_logging()
-app = st.App(main, routes=[*media.ROUTES, *downloads.ROUTES], middleware=[Middleware(Gate)])
+app = st.App(main, routes=[*media.ROUTES, *downloads.ROUTES], middleware=[Middleware(Gate)], on_script_error=explain)

@@ -55,7 +55,8 @@ def review() -> None:
     left, middle, right = st.columns([3, 1, 1], vertical_alignment="bottom")
     recipe = found[left.selectbox("Candidates", list(found), key=f"candidates-{video.id}")]
     padding = middle.number_input("Padding (s)", 0.0, 60.0, PADDING_S, 0.5)
-    right.button("Remove candidates", on_click=forget, args=(project, video, recipe), help="Your labels stay.")
+    remove = layout.explained()(forget)
+    right.button("Remove candidates", on_click=remove, args=(project, video, recipe), help="Your labels stay.")
     for warning in current_events(project, [video])[1]:
         st.warning(plain(warning))
     subject, partner = recipe.measure.pair

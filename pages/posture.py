@@ -4,7 +4,7 @@ import streamlit as st
 
 from octron_engine.analysis.posture import flip
 from octron_engine.plots.movement import SERIES
-from pages.widgets import analysis, figures
+from pages.widgets import analysis, figures, layout
 from pages.widgets.choices import kept
 from pages.widgets.text import plain
 
@@ -17,7 +17,7 @@ with left:
     row = st.container(horizontal=True, vertical_alignment="center")
     time_s = analysis.choose_moment(row, project, video, rows)
     hint = plain(f"Turns the whole track of {individual} round.")
-    row.button("Flip head and tail", help=hint, on_click=flip, args=(project, video, individual))
+    row.button("Flip head and tail", help=hint, on_click=layout.explained()(flip), args=(project, video, individual))
     figures.show(project, "midlines", video=video.name, time_s=time_s, individuals=[individual])
 with right:
     series = st.selectbox("Show", [name for name in SERIES if SERIES[name][0] == "postures"], **kept("posture series"))

@@ -57,7 +57,7 @@ def execute(
                 )
             yield _fit_for(use, relation).to_arrow_reader(65_536)
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
-            if isinstance(error, BrokenPipeError):
+            if isinstance(error, OSError) and error.errno:  # The system's, such as a closed pipe or a full disk.
                 raise
             message = " ".join(str(error).split("\n\nLINE")[0].split())
             raise UserError(message) from error
