@@ -10,7 +10,7 @@ from octron_engine.analysis import derivations
 from octron_engine.core.progress import Progress, silent
 from octron_engine.core.registry import Lazy, Registry
 from octron_engine.settings import Settings
-from storage import derived
+from storage import derived, history
 from storage.analysis_settings import choose_settings
 from storage.damage import despite_damage
 from storage.derived import Derivation
@@ -101,10 +101,11 @@ def analyse(
     chosen = derivation.settings(
         **dict(derived.settings_of(project, derivation)) | given.model_dump(exclude_unset=True)
     )
-    if analysis.fit:
-        videos, chosen, finding = analysis.fit(project, videos, chosen, progress)
-    if chosen != derived.settings_of(project, derivation):
-        choose_settings(project, derivation.name, chosen)
+    with history.step():
+        if analysis.fit:
+            videos, chosen, finding = analysis.fit(project, videos, chosen, progress)
+        if chosen != derived.settings_of(project, derivation):
+            choose_settings(project, derivation.name, chosen)
     for done, video in enumerate(videos):
         progress(f"Analysing {derivation.name}", done, len(videos))
         ran = derived.ensure(project, video, derivation, partial(analysis.measure, project, video, progress), hold)

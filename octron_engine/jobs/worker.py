@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -16,6 +16,7 @@ from octron_engine.jobs.store import BEAT_S, Job, Status, list_jobs, load_job
 from octron_engine.jobs.tasks import TASKS
 from storage import damage
 from storage.errors import Unconfirmed, UserError
+from storage.in_use import using
 from storage.locks import locked
 from storage.project import Project
 from storage.wording import for_the_screen
@@ -102,9 +103,19 @@ def run(project: Project, job: Job) -> Status:
         return Status(state="failed", message=message)
 
 
+def _in_use(project: Project, job: Job) -> AbstractContextManager[None]:
+    """Keep in the project the videos that a job names or, if it names none, everything. A playback copy needs none."""
+    given = job.request.arguments
+    listed = videos if isinstance(videos := given.get("videos"), list) else []
+    names = [str(name) for name in (*listed, given.get("video"), given.get("reference")) if name]
+    return using(project, job.request.title, [] if job.request.task == "proxy" else names or None)
+
+
 if __name__ == "__main__":
     start_logging()
     opened = Project.open(sys.argv[1])
     own = load_job(Path(sys.argv[2]))
     with for_the_screen(), _alive(own):
-        own.report(run(opened, own))
+        with _in_use(opened, own):
+            ended = run(opened, own)
+        own.report(ended)

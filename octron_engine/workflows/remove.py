@@ -66,7 +66,11 @@ def _among(wanted: Iterable[str], known: Sequence[str], noun: str) -> list[str]:
 
 def _refuse_if_viewed(project: Project, video: Video, going: Sequence[Video] = ()) -> None:
     for trial in list_videos(project):
-        if trial not in going and video.name in views_ahead(project, trial):
+        try:
+            views = views_ahead(project, trial)
+        except UserError:  # A damaged trial must not keep anything from being removed, least of all itself.
+            continue
+        if trial not in going and video.name in views:
             raise UserError(f"{video.name} is a view of the 3D trial {trial.name}. Remove that first, or with it.")
 
 

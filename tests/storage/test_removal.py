@@ -2,12 +2,14 @@
 
 import io
 import shutil
+import time
 import zipfile
 
 import numpy as np
 import pytest
 
 from octron_engine.api import Results, Study, Unconfirmed, UserError
+from octron_engine.jobs.store import start_job
 from octron_engine.multiview.reconstruct import camera_group, reconstruct
 from octron_engine.segment import accuracy
 from octron_engine.video.add import add_video, add_videos, store_upload
@@ -228,3 +230,20 @@ def test_a_tab_left_open_stores_nothing_for_what_was_removed_and_shows_what_is_t
     study.add(tmp_path / "secret.mp4")
     tabs[1].refresh()
     assert not tabs[1].entries()
+
+
+def test_a_job_keeps_its_video_until_it_ends_and_a_damaged_video_can_go(study):
+    project = study.project
+    with project.lock(f"movement-{find_video(project, 'other').id}"):  # The job has to wait for this.
+        job = start_job(project, "analyse", "Moving", name="movement", videos=["other"], settings={"smoothing_s": 0.4})
+        while job.status().state == "waiting":
+            time.sleep(0.1)
+        with pytest.raises(UserError, match=r"in use \(Moving\)"):
+            study.remove("other")
+        for path in project.lake.glob(f"*/video_id={find_video(project, 'secret.mp4').id}/**/*.parquet"):
+            path.write_bytes(b"damaged")
+        study.remove("secret.mp4")
+    while job.status().active:
+        time.sleep(0.1)
+    study.remove("other")
+    assert job.status().state == "done" and not list_videos(project)
