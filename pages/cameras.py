@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import figures, jobs, layout, session
+from pages.widgets import figures, jobs, layout, removing, session
 from pages.widgets.access import share_token
 from pages.widgets.camera_form import form
 from pages.widgets.text import plain, stop_with
@@ -50,3 +50,5 @@ if not share_token():
         form(project, videos, groups[recording] if recording else None)
 if recording and report:
     result(recording, report)
+if not share_token():
+    removing.form(project, "videos", list(trials), "3D trials")

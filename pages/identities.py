@@ -7,7 +7,7 @@ import streamlit as st
 
 from octron_engine.jobs.answers import Matches, TrackerScores
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
-from pages.widgets import figures, jobs, layout, session
+from pages.widgets import figures, jobs, layout, removing, session
 from pages.widgets.browse import import_table
 from pages.widgets.metadata import edit_metadata
 from pages.widgets.text import plain
@@ -20,6 +20,7 @@ def metadata() -> None:
     stored = dict(sorted(read_individuals(project).items()))
     edit_metadata("individual", stored, partial(record_individuals, project), "Save")
     import_table("A CSV with an individual column", partial(import_individuals, project))
+    removing.form(project, "names", list(stored))
 
 
 def matching() -> None:

@@ -19,6 +19,7 @@ from octron_engine.plots.interactions import Metric
 from pages.widgets import analysis, figures, jobs, layout, session
 from pages.widgets.pairs import choose_measure
 from pages.widgets.text import next_step, plain, stop_with
+from storage import history
 
 
 def show_scores(table: pd.DataFrame) -> None:
@@ -55,7 +56,9 @@ def by_rule() -> None:
         f"the least length is {rule.min_frames / video.fps:.2f} s and the margin {rule.margin / video.fps:.2f} s."
     )
     if keep:
-        to_review(f"Kept {sum(len(detect(project, own, recipe)) for own in pooled)} bouts.")
+        with history.step():
+            bouts = sum(len(detect(project, own, recipe)) for own in pooled)
+        to_review(f"Kept {bouts} bouts.")
     chosen: dict[str, Any] = {"measure": measure.model_dump(), "rule": rule.model_dump()}
     figures.show(project, "distance_series", video=video.name, **chosen)
     figures.show(project, "distance_distribution", videos=names, measures=described, labels=labels)

@@ -8,7 +8,7 @@ from octron_engine.exchange.bundle import open_project_or_bundle
 from octron_engine.video.add import SUFFIXES, store_upload, video_files
 from octron_engine.video.pictures import TIFF
 from octron_engine.workflows.projects import create_project, project_status
-from pages.widgets import browse, importing, jobs, layout, session
+from pages.widgets import browse, importing, jobs, layout, removing, session
 from pages.widgets.text import duration, plain
 from storage.project import MANIFEST, Project
 from storage.videos import list_videos
@@ -86,6 +86,7 @@ def overview(project: Project) -> None:
     with st.expander("Import from another tool"):
         importing.form(project)
     jobs.cards(project, ["import"])
+    removing.form(project, "videos", [video.name for video in videos])
 
 
 if opened := session.current_project():
