@@ -165,10 +165,10 @@ def trial() -> None:
             stop = st.number_input("Trial stops (s)", 0.0, value=None, placeholder="At the end", key=draft.key("stop"))
         draft.value = Trial(start, stop, stimulus_table(draft))
     with right:
-        if st.button("Save the trial", type="primary"):
+        if drafts.save_button("Save the trial", draft.changed):
             with layout.explained():
                 revise_trials(project, targets, *((draft.base, draft.value) if draft.changed else (Trial(), stored)))
-                draft.discard()
+                draft.base = draft.value
                 drafts.saved()
         draft.follow(stored)
 

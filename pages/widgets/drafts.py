@@ -1,5 +1,6 @@
 """What has been changed in a form and not yet saved. It outlasts reruns, and visits to other pages."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NoReturn, TypeVar
@@ -11,6 +12,7 @@ from storage.files import new_id
 from storage.videos import Video
 
 Value = TypeVar("Value")
+LATE_S = 1
 
 
 @dataclass
@@ -62,6 +64,15 @@ def also_for(others: Sequence[Video], key: str, which: str = "videos of this siz
 
 def is_ticked(key: str) -> bool:
     return bool(st.session_state.get(f"also {key}"))
+
+
+def save_button(label: str, changed: bool, disabled: bool = False) -> bool:
+    """Whether to save a form that has a table. A cell's edit may arrive just after the click, and is then saved too."""
+    state, key = st.session_state, f"pressed {label}"
+    pressed = st.button(
+        label, type="primary", disabled=disabled, on_click=lambda: state.update({key: time.monotonic()})
+    )
+    return pressed or (changed and key in state and time.monotonic() - state[key] < LATE_S)
 
 
 def saved(notes: Iterable[str] = ()) -> NoReturn:

@@ -20,10 +20,18 @@ class _Typed:
     columns: list[str] = field(default_factory=list)
     rows: list[str] = field(default_factory=list)
     key: str = field(default_factory=new_id)
+    _reported: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def read_table(self) -> None:
-        for row, edits in st.session_state.get(self.key, {}).get("edited_rows", {}).items():
-            self.cells |= {(self.rows[int(row)], column): (text or "").strip() for column, text in edits.items()}
+        """Take in each edit once, though the table may go on reporting it after it has been saved."""
+        edited = st.session_state.get(self.key, {}).get("edited_rows", {})
+        reported = {
+            (self.rows[int(row)], column): (text or "").strip()
+            for row, edits in edited.items()
+            for column, text in edits.items()
+        }
+        self.cells |= dict(reported.items() - self._reported.items())
+        self._reported = reported
 
     def add_column(self, box: str) -> None:
         self.columns += filter(None, [st.session_state[box].strip()])
@@ -50,13 +58,15 @@ def edit_metadata(
     table = pd.DataFrame(rows, typed.rows, columns, dtype="string")
     st.data_editor(table, hide_index=True, disabled=[title], key=typed.key)
     row = st.container(horizontal=True, vertical_alignment="center")
-    if row.button(label, type="primary", disabled=not stored):
+    with row:
+        wanted = drafts.save_button(label, bool(typed.cells), not stored)
+    if wanted:
         changes = Cells()
         for (name, column), text in typed.cells.items():
             changes.setdefault(name, {})[column] = text
         with layout.explained():
             save(changes)
-            st.session_state[f"metadata {title}"] = _Typed(columns=typed.columns)
+            typed.cells = {}
             drafts.saved()
     if typed.cells:
         row.button("Discard the changes", type="tertiary", on_click=st.session_state.pop, args=(f"metadata {title}",))

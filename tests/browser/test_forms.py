@@ -71,6 +71,7 @@ def test_metadata_and_trials_keep_what_this_tab_did_not_change(serve, page, proj
     update_setup(project, days[1], metadata={"group": "C"})  # As another tab would.
     type_in_cell(page, 1, 2, "7")
     press(page, "Save the metadata")
+    expect(page.get_by_text("Discard the changes")).to_have_count(0)
     assert metadata() == [{"Group": "A"}, {"Group": "C", "Tank": "7"}]
     view(page, "Scale")
     page.get_by_text("Also for the 1 other").click()
