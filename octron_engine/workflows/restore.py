@@ -169,13 +169,15 @@ def _file(project: Project, change: Change, video: Video | None) -> None:
 def _whole(project: Project, change: Change, video: Video | None, again: bool) -> None:
     """A video, model or annotator. One that is there again has either been restored already, or been added anew."""
     path = _path(project, change)
+    # A video that came back before its annotator has left their folder with nothing but its paintings.
+    present = (path if change.kind == "video" else path / f"{change.kind}.json").is_file()
     if change.kept:
-        if again and path.exists():
+        if again and present:
             return
         _refuse_namesake(project, change)
     if video:
         remove.remove_video(project, video, replaced=bool(change.kept))
-    elif path.exists():
+    elif present:
         (remove.remove_model if change.kind == "model" else remove.remove_annotator)(project, path)
     if change.kept:
         line = change.lines[0].replace("Removed", "Restored", 1)
@@ -188,13 +190,14 @@ def _refuse_namesake(project: Project, change: Change) -> None:
     kept = history.kept_at(project, change, change.kept[0])
     if change.kind == "video":
         name = Video.read(kept).name
-        taken = [video.name for video in list_videos(project) if video.id != change.video_id]
+        taken = any(video.name == name and video.id != change.video_id for video in list_videos(project))
     elif change.kind == "annotator":
         name = evaluation.Person.read(kept / "annotator.json").name
-        taken = [own.name for own in evaluation.annotators(project) if own.root != _path(project, change)]
+        others = (own for own in evaluation.annotators(project) if own.root != _path(project, change))
+        taken = any(own.name.lower() == name.lower() for own in others)
     else:
         return
-    if name.casefold() in map(str.casefold, taken):
+    if taken:
         raise UserError(f"The project now has another {change.kind} called {name}. Remove that one first.")
 
 

@@ -121,6 +121,14 @@ def test_an_annotator_and_a_name_come_back_with_what_was_theirs(study):
     assert places(study, "other") == {"ann": 20, "bob": 120} and places(study, "secret.mp4")["ann"] == 110
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_video_and_its_annotator_come_back_in_either_order(study, order):
+    before, steps = stored(study.project), [study.remove("secret.mp4"), study.remove(annotator="Ada")]
+    for removed in steps[::order]:
+        study.restore(removed.step.name)
+    assert stored(study.project) == before
+
+
 def test_a_trial_goes_without_its_views_and_a_view_only_with_its_trial(project):
     study, path = Study(project.root), np.random.default_rng(0).normal(size=(60, 1, 1, 3)).cumsum(axis=0) * 5 + 300
     for name, axes in (("top", [0, 1]), ("front", [0, 2])):
