@@ -32,11 +32,11 @@ def has_bfloat16(device: "torch.device") -> bool:
 
 
 def fast_math(device: "torch.device") -> AbstractContextManager[object]:
-    """16-bit arithmetic on CUDA cards that have bfloat16; full precision elsewhere."""
+    """16-bit arithmetic on CUDA cards and processors that have bfloat16; full precision elsewhere."""
     import torch
 
-    enabled = has_bfloat16(device)
-    return torch.autocast("cuda" if enabled else "cpu", torch.bfloat16, enabled=enabled)
+    on_cpu = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, on_cpu or has_bfloat16(device))
 
 
 def is_cpu(wanted: str) -> bool:

@@ -49,9 +49,14 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
-    """Mask logits at a quarter of the input size, and the memory of them if one was asked for."""
+    """Mask logits at a quarter of the input size, and the memory of them if one was asked for.
+
+    `quality` is the IoU that SAM 2 expects the mask to have, and `presence` the logit that the object is there at all.
+    """
 
     logits: np.ndarray
+    quality: float
+    presence: float
     memory: Memory | None
 
 
@@ -121,7 +126,7 @@ class Sam:
             "point_labels": torch.tensor(kinds, dtype=torch.int32, device=self.device),
         }
         hint = None if hints is None else torch.tensor(hints[:, None], dtype=torch.float32, device=self.device)
-        return self._step(encoded, point_inputs=inputs, prev_sam_mask_logits=hint, run_mem_encoder=False)
+        return self._step(encoded, point_inputs=inputs, prev_sam_mask_logits=hint, remember=False)
 
     def remember(self, encoded: Encoded, masks: Sequence[np.ndarray]) -> list[Answer]:
         """Take (size, size) masks as true, to propagate from."""
@@ -138,24 +143,25 @@ class Sam:
         return self._step(encoded, frame_idx=now, is_init_cond_frame=False, output_dict=memory)
 
     @torch.inference_mode()
-    def _step(self, encoded: Encoded, **inputs: Any) -> list[Answer]:
-        defaults = {"frame_idx": 0, "is_init_cond_frame": True, "point_inputs": None, "mask_inputs": None}
+    def _step(self, encoded: Encoded, remember: bool = True, **inputs: Any) -> list[Answer]:
+        defaults = dict.fromkeys(("point_inputs", "mask_inputs", "prev_sam_mask_logits"))
+        defaults |= {"frame_idx": 0, "is_init_cond_frame": True, "output_dict": {}, "track_in_reverse": False}
+        seen = {"current_vision_feats": encoded.features, "feat_sizes": encoded.shapes}
         with self._lock, fast_math(self.device):
-            out = self._at(encoded.size).track_step(
-                current_vision_feats=encoded.features,
-                current_vision_pos_embeds=encoded.positions,
-                feat_sizes=encoded.shapes,
-                num_frames=1 << 20,
-                **(defaults | {"output_dict": {}} | inputs),
-            )
-        answers = []
-        for row, logits in enumerate(out["pred_masks"][:, 0].float().cpu().numpy()):
-            memory = None
-            if out["maskmem_features"] is not None:
-                tensors = out["maskmem_features"], out["maskmem_pos_enc"][-1], out["obj_ptr"]
-                memory = Memory(*(tensor[row : row + 1].clone() for tensor in tensors))
-            answers.append(Answer(logits, memory))
-        return answers
+            model = self._at(encoded.size)
+            heads = model._track_step(
+                **seen, current_vision_pos_embeds=encoded.positions, num_frames=1 << 20, **(defaults | inputs)
+            )[1]
+            ious, logits, fine, pointers, presences = heads[2:]
+            memories: list[Memory | None] = [None] * len(logits)
+            if remember:
+                features, positions = model._encode_new_memory(
+                    **seen, pred_masks_high_res=fine, object_score_logits=presences, is_mask_from_pts=False
+                )
+                rows = zip(*(tensor.split(1) for tensor in (features, positions[-1], pointers)), strict=True)
+                memories = [Memory(*(tensor.clone() for tensor in row)) for row in rows]
+        scores = ious.amax(dim=1).float().tolist(), presences[:, 0].float().tolist()
+        return [Answer(*row) for row in zip(logits[:, 0].float().cpu().numpy(), *scores, memories, strict=True)]
 
 
 _cached = lru_cache(maxsize=1)(Sam)
