@@ -34,7 +34,7 @@ def sam(video: str, prompts: str, frames: str, out: str) -> None:
     from sam2 import sam2_video_predictor
     from sam2.build_sam import build_sam2_video_predictor
 
-    from octron_engine.core.devices import fast_math, pick_device
+    from octron_engine.core.devices import has_bfloat16, pick_device
     from octron_engine.core.progress import silent
     from octron_engine.formats.prompts import read_prompts
     from octron_engine.models.sam.checkpoints import find_checkpoint, read_state
@@ -47,7 +47,7 @@ def sam(video: str, prompts: str, frames: str, out: str) -> None:
     pixels = torch.from_numpy(np.stack([cv2.resize(image, (1024, 1024)) for image in images])) / 255
     pixels = ((pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])).permute(0, 3, 1, 2)
     sam2_video_predictor.load_video_frames = lambda **_: (pixels, *images[0].shape[:2])  # It reads only JPEGs and MP4.
-    with torch.inference_mode(), fast_math(device):
+    with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
         state, times, masks = predictor.init_state(video), [], list[Any]()
         for number, prompted in enumerate(read_prompts(Path(prompts))):
             predictor.add_new_points_or_box(state, 0, number, box=prompted.prompt.box)

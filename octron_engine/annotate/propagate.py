@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from octron_engine.annotate.follow import LOST, Follower, Sighting, flag_confusions, look, remind, search_whole_frame
+from octron_engine.models.sam.follow import Follower, Sighting, View, flag_confusions, look, recover, remind, sharpen
 from octron_engine.models.sam.sam import Sam
 from octron_engine.settings import AnnotateSettings
 from octron_engine.video.container import Image
@@ -38,6 +38,7 @@ class Sweep:
     end: int
     stops: list[Stop]
     _followers: list[Follower] = field(default_factory=list)
+    _lost: dict[Follower, Stop] = field(default_factory=dict)  # Still looked for.
 
     def run(self, visits: int, keys: Collection[ObjectKey] | None = None) -> Iterator[int]:
         """Follow all objects, or just `keys`, into up to `visits` frames. Yields each frame once it is stored."""
@@ -79,8 +80,9 @@ class Sweep:
         if not masks:
             return
         fresh = {
-            Follower.start(self.sam, key, self.annotations.objects[key].label.role, mask, image): mask
+            Follower.start(self.sam, key, self.annotations.objects[key].label.role, view): view
             for key, mask in masks.items()
+            for view in [View(image, mask)]
         }
         reminders: dict[int, dict[Follower, Mask]] = {}
         prompted = [e for e in self.annotations.entries() if e.source == "prompted" and e.frame != frame]
@@ -90,8 +92,8 @@ class Sweep:
                 if mask := self.annotations.mask(entry):
                     reminders.setdefault(entry.frame, {})[follower] = mask
         for number, picture in self.reader.frames(sorted(reminders)):
-            remind(self.sam, picture, reminders[number])
-        remind(self.sam, image, fresh)
+            remind(self.sam, {follower: View(picture, mask) for follower, mask in reminders[number].items()})
+        remind(self.sam, fresh)
         self._followers = [follower for follower in self._followers if follower.key not in masks] + list(fresh)
 
     def _advance(self, frame: int, before: Image, gap: int) -> tuple[int, Image, int] | None:
@@ -115,46 +117,41 @@ class Sweep:
             others = [(self.annotations.objects[key].label.role, key, mask) for key, mask in masks.items()]
             sightings = look(self.sam, image, {follower: follower.window(image, gap) for follower in active})
             flag_confusions(sightings, others)
-            if self.settings.stride or gap == 1 or not any(sighting.problem for sighting in sightings.values()):
+            if self.settings.stride or gap == 1 or not any(s.problem and not f.missed for f, s in sightings.items()):
                 break
             if self.reader.decode(frame + sign * max(1, gap // 3)) is None:
                 break
             gap = max(1, gap // 3)
-        self._recover(before, image, sightings)
+        sharpen(self.sam, image, sightings, gap)
+        recover(self.sam, image, sightings)
         flag_confusions(sightings, others)
 
         pace = self._pace(sightings, gap)
         changes = []
         for follower, sighting in sightings.items():
-            if sighting.problem:
-                self.stops.append(Stop(follower.key, target, sighting.problem))
+            if sighting.problem and not follower.missed:
+                self._lost[follower] = Stop(follower.key, target, sighting.problem)
+                self.stops.append(self._lost[follower])
                 changes.append(Change(follower.key, target, "flagged", "propagated", note=sighting.problem))
-            else:
-                follower.accept(sighting, gap)
+            elif not sighting.problem:
+                if follower.missed:
+                    self.stops.remove(self._lost.pop(follower))
                 changes.append(Change(follower.key, target, "mask", "propagated", sighting.mask))
+            follower.take(sighting, image, gap)
         self.annotations.write(changes, step=self.step)
         followed = {follower.key for follower in self._followers}
-        self._followers = [follower for follower in active if not sightings[follower].problem]
+        self._followers = [follower for follower in active if not sightings[follower].confused]
         if target != self.end:
             corrected = {key: mask for key, mask in masks.items() if settled[key].source != "propagated"}
             self._adopt(target, image, {key: mask for key, mask in corrected.items() if key in followed})
         return target, image, pace
 
-    def _recover(self, before: Image, image: Image, sightings: dict[Follower, Sighting]) -> None:
-        """Look again for objects that left their windows: where a cut mask points, then over the whole frame."""
-
-        def retry(places: dict[Follower, Mask]) -> None:
-            sightings.update(look(self.sam, image, {f: f.window(image, at=mask) for f, mask in places.items()}))
-
-        retry({follower: seen.mask for follower, seen in sightings.items() if seen.problem == LOST and seen.mask})
-        if lost := [follower for follower, seen in sightings.items() if seen.problem == LOST]:
-            retry(search_whole_frame(self.sam, before, image, lost))
 
     @staticmethod
     def _pace(sightings: dict[Follower, Sighting], gap: int) -> int:
         pace = 2.0 * gap
         for follower, sighting in sightings.items():
-            if sighting.mask and not sighting.problem:
+            if sighting.mask and not sighting.problem and not follower.missed:
                 old, new = follower.mask, sighting.mask
                 dx, dy = (round(a - b) for a, b in zip(new.centroid, old.centroid, strict=True))
                 pace = min(pace, gap * STEP_LENGTHS * follower.length / max(math.hypot(dx, dy), 0.5))

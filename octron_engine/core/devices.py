@@ -35,7 +35,7 @@ def fast_math(device: "torch.device") -> AbstractContextManager[object]:
     """16-bit arithmetic on CUDA cards and processors that have bfloat16; full precision elsewhere."""
     import torch
 
-    on_cpu = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    on_cpu = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, on_cpu or has_bfloat16(device))
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 NEIGHBOUR_S = 1.0  # Frames closer in time than this are too alike for one to be trained on and the other held out.
 MOVED, MOVED_IF_LACKING = 0.5, 0.3  # Shares of an animal's contrast. Lower finds fainter animals, and more shadows.
+STANDS_OUT = 2  # An animal's contrast, against what nine tenths of the ground stay below.
 MEDIAN_FRAMES, MEDIAN_SIDE = 15, 720  # More frames and pixels give a cleaner median picture, and take longer.
 
 
@@ -105,7 +106,8 @@ class Unknowns:
     """Where in an annotated frame an animal might be that nobody outlined. Those pixels must not teach "background".
 
     The evidence is the video's median picture: an animal that is not where it was annotated has moved, and so differs
-    from the median.
+    from the median. That holds only if the annotated animals differ from it clearly more than the ground does. Under
+    a moving camera, or for animals that match the ground, a frame that lacks one teaches only the outlines it has.
     """
 
     def __init__(self, dataset: Dataset) -> None:
@@ -137,6 +139,8 @@ class Unknowns:
         outlined = np.zeros_like(unknown)
         for mask in animals:
             shapes.paint(outlined, shapes.grown(mask, reach), True)
+        if contrast < STANDS_OUT * np.quantile(np.where(outlined, 0, difference)[::4, ::4], 0.9):
+            return ~outlined if incomplete else unknown
         threshold = max(noise, (MOVED_IF_LACKING if incomplete else MOVED) * contrast)
         moved = _blobs((difference > threshold) & ~outlined)
 

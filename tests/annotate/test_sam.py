@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from octron_engine.annotate.annotate import annotate
-from octron_engine.annotate.follow import Follower, Sighting, flag_confusions, look, remind
+from octron_engine.models.sam.follow import Follower, Sighting, flag_confusions, look, remind
 from octron_engine.core import shapes
 from octron_engine.formats.prompts import PromptedObject
 from octron_engine.models.sam.checkpoints import find_checkpoint

@@ -26,7 +26,9 @@ _OVERRIDES = [
     "++model.image_encoder.neck.position_encoding.warmup_cache=false",
     "++model.memory_encoder.position_encoding.warmup_cache=false",
 ]
-RECENT = 6  # SAM 2 attends to this many earlier frames, besides the prompted ones.
+LOOK_S = 0.1  # Of two processor cores, to find one object in a window of 224 pixels.
+GPU_GAIN = 10  # A cautious guess at how much quicker a GPU is.
+RECENT = 4  # SAM 2 attends to this many earlier frames, besides the prompted ones. Each one slows every step.
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,11 @@ class Memory(NamedTuple):
 class Answer:
     """Mask logits at a quarter of the input size, and the memory of them if one was asked for.
 
-    `quality` is the IoU that SAM 2 expects the mask to have, and `presence` the logit that the object is there at all.
+    `quality` is the IoU that SAM 2 expects the mask to have.
     """
 
     logits: np.ndarray
     quality: float
-    presence: float
     memory: Memory | None
 
 
@@ -83,6 +84,11 @@ class Sam:
         # At multiples of this size the encoder's attention windows tile the input without padding.
         self.base_size = 16 * model.image_encoder.trunk.window_spec[2]
         self.batch = 8 if device.type == "cpu" else 32
+        self.effort_s = 0.0  # What its work so far would take on a usual machine, whatever else this one is doing.
+
+    def seconds(self, size: int) -> float:
+        """What one look at this input size counts for in a time budget."""
+        return LOOK_S * (size / 224) ** 2 / (1 if self.device.type == "cpu" else GPU_GAIN)
 
     def _at(self, size: int) -> Any:
         """The model for another input size. It shares all weights with the others."""
@@ -99,6 +105,7 @@ class Sam:
     def encode(self, crops: Sequence[np.ndarray]) -> Encoded:
         """Encode (size, size, 3) RGB crops."""
         size = crops[0].shape[0]
+        self.effort_s += len(crops) * self.seconds(size)
         pixels = torch.from_numpy(np.stack(crops)).to(self.device).permute(0, 3, 1, 2)
         with self._lock, fast_math(self.device):
             model = self._at(size)
@@ -160,8 +167,8 @@ class Sam:
                 )
                 rows = zip(*(tensor.split(1) for tensor in (features, positions[-1], pointers)), strict=True)
                 memories = [Memory(*(tensor.clone() for tensor in row)) for row in rows]
-        scores = ious.amax(dim=1).float().tolist(), presences[:, 0].float().tolist()
-        return [Answer(*row) for row in zip(logits[:, 0].float().cpu().numpy(), *scores, memories, strict=True)]
+        qualities = ious.amax(dim=1).float().tolist()
+        return [Answer(*row) for row in zip(logits[:, 0].float().cpu().numpy(), qualities, memories, strict=True)]
 
 
 _cached = lru_cache(maxsize=1)(Sam)
