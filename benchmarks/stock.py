@@ -35,13 +35,13 @@ def sam(video: str, prompts: str, frames: str, out: str) -> None:
     from sam2.build_sam import build_sam2_video_predictor
 
     from octron_engine.core.devices import has_bfloat16, pick_device
-    from octron_engine.core.progress import silent
     from octron_engine.formats.prompts import read_prompts
-    from octron_engine.models.sam.checkpoints import find_checkpoint, read_state
+    from octron_engine.models.hub import sam_weights
+    from octron_engine.models.sam.checkpoints import read_state
 
     device = pick_device()
     predictor = build_sam2_video_predictor("configs/sam2.1/sam2.1_hiera_t.yaml", device=device)
-    predictor.load_state_dict(read_state(find_checkpoint("tiny", None, silent)))
+    predictor.load_state_dict(read_state(sam_weights("tiny").find()))
     with av.open(video) as file:
         images = [frame.to_ndarray(format="rgb24") for frame in islice(file.decode(video=0), int(frames) + 1)]
     pixels = torch.from_numpy(np.stack([cv2.resize(image, (1024, 1024)) for image in images])) / 255

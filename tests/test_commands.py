@@ -58,10 +58,10 @@ open({log!r}, "a").close()
 
 
 def test_real_flies_from_two_boxes_to_tracks_contacting_nothing(data, tmp_path, monkeypatch):
-    from octron_engine.models.sam.checkpoints import find_checkpoint
+    from octron_engine.models.hub import sam_weights
 
     project, flies, contacts = tmp_path / "flies", data / "flies", tmp_path / "contacts"
-    find_checkpoint("tiny", None, lambda *_: None)
+    sam_weights("tiny").find()
     (tmp_path / "sitecustomize.py").write_text(WATCH.format(log=str(contacts)))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     cli("new", project)

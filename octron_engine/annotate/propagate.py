@@ -146,7 +146,6 @@ class Sweep:
             self._adopt(target, image, {key: mask for key, mask in corrected.items() if key in followed})
         return target, image, pace
 
-
     @staticmethod
     def _pace(sightings: dict[Follower, Sighting], gap: int) -> int:
         pace = 2.0 * gap

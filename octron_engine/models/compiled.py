@@ -80,12 +80,15 @@ def cached(folder: Path, make: Callable[[], ov.Model]) -> ov.Model:
 class Runner:
     """Runs one picture at a time, on as many threads as OpenCV may use. Each answer is overwritten by the next."""
 
-    def __init__(self, model: ov.Model) -> None:
+    def __init__(self, model: ov.Model, bfloat16: bool = False) -> None:
+        """`bfloat16` allows 16-bit arithmetic on a processor that has it."""
         self._model, self._requests = model, dict[int, ov.InferRequest]()
+        quick = bfloat16 and "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._options = {"INFERENCE_PRECISION_HINT": "bf16" if quick else "f32", "ENABLE_CPU_PINNING": False}
 
     def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
         if (threads := cv2.getNumThreads()) not in self._requests:
-            options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads}
+            options = self._options | {"INFERENCE_NUM_THREADS": threads}
             self._requests[threads] = ov.Core().compile_model(self._model, "CPU", options).create_infer_request()
         outputs = self._requests[threads].infer([picture[None]], share_inputs=True, share_outputs=True)
         return [output[0] for output in outputs.values()]

@@ -25,6 +25,23 @@ class Family:
     quick_to_compile: bool = False  # If so it is compiled right after training, while PyTorch is loaded.
 
 
+def _voting(title: str, epochs: int, seconds_an_epoch: float) -> Family:
+    """A network whose pixels vote for their animal. An epoch has a fixed length; its cost includes the second round."""
+    return Family(
+        title,
+        fit=Lazy("models.compact.fit:fit"),
+        load=Lazy("models.compact.segmenter:load"),
+        epochs=epochs,
+        cost=lambda settings, frames: seconds_an_epoch,
+        settings=("second_round",),
+        check=Lazy("models.compact.fit:check"),
+        masks_with_keypoints=True,
+        keypoints_needed=0.5,
+        pose_stages=2,
+        quick_to_compile=True,
+    )
+
+
 def _yolo(size: str, seconds_an_image: float) -> Family:
     return Family(
         f"YOLO11{size}",
@@ -40,19 +57,8 @@ def _yolo(size: str, seconds_an_image: float) -> Family:
 FAMILIES = Registry(
     "model",
     {
-        "compact": Family(
-            "Compact",
-            fit=Lazy("models.compact.fit:fit"),
-            load=Lazy("models.compact.segmenter:load"),
-            epochs=24,
-            cost=lambda settings, frames: 3.6,  # An epoch has a fixed length. This includes the second round.
-            settings=("second_round",),
-            check=Lazy("models.compact.fit:check"),
-            masks_with_keypoints=True,
-            keypoints_needed=0.5,
-            pose_stages=2,
-            quick_to_compile=True,
-        ),
+        "compact": _voting("Compact", epochs=24, seconds_an_epoch=3.6),
+        "encoder": _voting("Pretrained encoder", epochs=8, seconds_an_epoch=16),
         **{f"yolo11{size}": _yolo(size, cost) for size, cost in {"n": 0.8, "s": 1.9, "m": 5.5, "l": 6.5}.items()},
     },
 )

@@ -14,6 +14,7 @@ import psutil
 
 from octron_engine import __version__
 from octron_engine.core.progress import Progress, silent
+from octron_engine.models.hub import RESNET, sam_weights
 from octron_engine.settings import SamSize
 from storage.errors import UserError
 from storage.files import atomic
@@ -70,9 +71,7 @@ def _codecs() -> tuple[State, str]:
 
 
 def _weights() -> tuple[State, str]:
-    from octron_engine.models.sam.checkpoints import local_checkpoint
-
-    if present := [size for size in get_args(SamSize) if local_checkpoint(size)]:
+    if present := [size for size in get_args(SamSize) if sam_weights(size).local()]:
         return "ok", f"SAM 2.1 {', '.join(present)}"
     return "note", "SAM 2 will be downloaded when it is first used. To do that now: octron-lab fetch"
 
@@ -109,9 +108,7 @@ def fetch_weights(
     sam: Sequence[str], yolo: Sequence[str], folder: Path | None = None, progress: Progress = silent
 ) -> list[Path]:
     """Into this machine's caches; and into `folder`, for another machine to name in OCTRON_LAB_WEIGHTS."""
-    from octron_engine.models.sam.checkpoints import find_checkpoint
-
-    found = {Path(f"sam2.1-hiera-{size}", "model.safetensors"): find_checkpoint(size, None, progress) for size in sam}
+    found = {weights.place: weights.find(None, progress) for weights in (*map(sam_weights, sam), RESNET)}
     for name in yolo:
         from octron_engine.models.yolo.fit import pretrained
 

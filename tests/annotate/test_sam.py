@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from octron_engine.annotate.annotate import annotate
-from octron_engine.models.sam.follow import Follower, Sighting, flag_confusions, look, remind
 from octron_engine.core import shapes
 from octron_engine.formats.prompts import PromptedObject
-from octron_engine.models.sam.checkpoints import find_checkpoint
+from octron_engine.models.hub import sam_weights
+from octron_engine.models.sam.follow import Follower, Sighting, flag_confusions, look, remind
 from octron_engine.models.sam.prompts import mask_from_prompt
 from octron_engine.models.sam.sam import RECENT, load_sam
 from octron_engine.settings import AnnotateSettings, SamSettings
@@ -99,8 +99,8 @@ def test_memory_stops_growing(sam, pair):
 
 def test_weights_come_from_a_folder_and_the_wrong_size_is_named(tmp_path):
     with pytest.raises(UserError, match=r"holds no SAM 2\.1 small"):
-        find_checkpoint("small", tmp_path)
-    shutil.copy(find_checkpoint("tiny"), tmp_path / "model.safetensors")
-    assert find_checkpoint("tiny", tmp_path) == tmp_path / "model.safetensors"
+        sam_weights("small").find(tmp_path)
+    shutil.copy(sam_weights("tiny").find(), tmp_path / "model.safetensors")
+    assert sam_weights("tiny").find(tmp_path) == tmp_path / "model.safetensors"
     with pytest.raises(UserError, match=r"does not hold SAM 2\.1 small"):
         load_sam(SamSettings(size="small", folder=tmp_path))

@@ -15,6 +15,8 @@ from octron_engine.video.container import Image
 
 T = TypeVar("T")
 
+ZOOM, ENCODER_ZOOM = 0.17, 0.35  # The log of how much larger or smaller an animal is shown.
+UPRIGHT = 0.7  # Share of the encoder's crops that are barely turned: its scenes are often filmed from the side.
 ON_ANIMAL, ON_MISTAKE = 0.6, 0.2  # Shares of crops; the rest come from anywhere in a frame.
 
 
@@ -89,8 +91,11 @@ class Crops:
 
     def _transform(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """A random turn, mirror and stretch that takes the point `source` to `target`."""
-        angle = self.rng.uniform(0, 2 * math.pi)
-        stretch = np.exp(self.rng.uniform(-0.17, 0.17) + self.rng.uniform(-0.08, 0.08, 2))
+        angle, zoom = self.rng.uniform(0, 2 * math.pi), ZOOM
+        if self.design.encoder:
+            zoom = ENCODER_ZOOM
+            angle = self.rng.normal(0, 0.15) if self.rng.random() < UPRIGHT else angle
+        stretch = np.exp(self.rng.uniform(-zoom, zoom) + self.rng.uniform(-0.08, 0.08, 2))
         stretch[0] *= self._pick((-1, 1))
         linear = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) * stretch
         return np.column_stack([linear, target - linear @ source])

@@ -12,6 +12,7 @@ from storage.files import Record
 from storage.labels import Label
 
 LENGTH, LONGEST, THICKNESS = 48, 72, 9  # Aims for a body in the working picture, in pixels.
+ENCODER_DETAIL = 2.5  # The encoder's aims are this many times those.
 SCENERY_SIDE, MOST_PIXELS = 320, 3e6  # Limits on the working picture: with scenery alone, and when it is enlarged.
 STRIDE = 8  # The sides of the network's input are multiples of this.
 VOTE_CHANNELS = 4  # Offset to the centre (x, y), and the long axis (cos 2θ, sin 2θ).
@@ -27,6 +28,12 @@ class Design(Record):
     small_areas: tuple[float, ...]
     mean: float = 128
     deviation: float = 64
+    encoder: bool = False  # Whether the network is the pretrained one.
+
+    @property
+    def channels(self) -> int:
+        """Of the network's maps: each label's logits for the 2 × 2 pixels of a cell, then each layer's votes."""
+        return 4 * len(self.labels) + VOTE_CHANNELS * len(self.layers)
 
     @property
     def layers(self) -> list[list[int]]:
@@ -61,7 +68,7 @@ def padded(image: Image) -> np.ndarray:
     return cv2.copyMakeBorder(image, 0, -image.shape[0] % STRIDE, 0, -image.shape[1] % STRIDE, cv2.BORDER_REPLICATE)
 
 
-def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
+def choose_design(labels: Sequence[Label], samples: Sequence[Sample], encoder: bool = False) -> Design:
     """The working scale and crop size that suit the sizes of the masks in these samples."""
     lengths, thicknesses, areas = np.ones((3, len(labels)))
     for number, label in enumerate(labels):
@@ -72,19 +79,21 @@ def choose_design(labels: Sequence[Label], samples: Sequence[Sample]) -> Design:
             thicknesses[number] = np.median([shapes.thickness(mask) for mask in masks])
             areas[number] = np.quantile([mask.area for mask in masks], 0.1)
     bodies = [label.role != "scenery" for label in labels]
+    detail = ENCODER_DETAIL if encoder else 1
     if any(bodies):
         longest = lengths[bodies].max()
-        wanted = max(LENGTH / longest, THICKNESS / thicknesses[bodies].min())
+        wanted = detail * max(LENGTH / longest, THICKNESS / thicknesses[bodies].min())
         # Tiny animals are enlarged, as far as the picture stays affordable.
         room = (MOST_PIXELS / max(sample.video.width * sample.video.height for sample in samples)) ** 0.5
-        scale = min(wanted, LONGEST / longest, max(1.0, min(2.0, 24 / longest, room)))
-        crop = int(np.clip(16 * round(1.6 * longest * scale / 16), 64, 96))
+        scale = min(wanted, detail * LONGEST / longest, max(1.0, min(2.0, detail * 24 / longest, room)))
+        crop = int(np.clip(16 * round(1.6 * longest * scale / 16), 64, 192 if encoder else 96))
     else:
-        scale, crop = min(1.0, SCENERY_SIDE / max(samples[0].video.width, samples[0].video.height)), 96
+        scale, crop = min(1.0, detail * SCENERY_SIDE / max(samples[0].video.width, samples[0].video.height)), 96
     return Design(
         labels=tuple(labels),
         scale=scale,
         crop=crop,
         lengths=tuple(lengths * scale),
         small_areas=tuple(areas * scale**2),
+        encoder=encoder,
     )

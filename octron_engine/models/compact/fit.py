@@ -1,4 +1,4 @@
-"""Training a compact model."""
+"""Training a compact model, or one on a pretrained encoder."""
 
 import logging
 import math
@@ -8,16 +8,18 @@ from functools import partial
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from octron_engine.core.progress import Progress
 from octron_engine.models.compact.crops import Crops, Example
 from octron_engine.models.compact.design import Design, choose_design, padded
 from octron_engine.models.compact.fit_keypoints import fit_keypoints
-from octron_engine.models.compact.network import InferenceNetwork, Network
+from octron_engine.models.compact.network import InferenceNetwork, UNet, new_network
 from octron_engine.models.compact.second_round import mine
 from octron_engine.models.compact.segmenter import CompactSegmenter
 from octron_engine.models.compact.trainer import Trainer
+from octron_engine.models.hub import RESNET
 from octron_engine.models.sam.sam import load_sam
 from octron_engine.models.training import Sample, Training, with_images
 from octron_engine.settings import SegmentSettings, TrainSettings
@@ -30,16 +32,18 @@ log = logging.getLogger(__name__)
 MEMORY_BYTES = 1e9  # For the training frames at working scale.
 
 
-def check(settings: TrainSettings, progress: object) -> None:
+def check(settings: TrainSettings, progress: Progress) -> None:
     if settings.weights:
-        weights = option("--weights", "Weights")
-        raise UserError(f"The compact model always trains from scratch; {weights} is for the YOLO models.")
+        given = option("--weights", "Weights")
+        raise UserError(f"The {settings.model} model cannot start from a file; {given} is for the YOLO models.")
+    if settings.model == "encoder":
+        RESNET.find(progress=progress)
 
 
 def fit(training: Training) -> None:
     settings, dataset, folder, epochs = training.settings, training.dataset, training.model.folder, training.epochs
-    batch = 12 if training.device.type == "cpu" else 32
-    design = choose_design(dataset.labels, dataset.parts["train"])
+    design = choose_design(dataset.labels, dataset.parts["train"], encoder=settings.model == "encoder")
+    batch = 32 if training.device.type != "cpu" else 12 if design.crop <= 128 else 6
     log.info("Working at %.2f times the frames' size, in crops of %d pixels", design.scale, design.crop)
     training.progress("Preparing frames")
     examples = _examples(training, design, with_images(dataset.project, _affordable(training, design)))
@@ -49,10 +53,13 @@ def fit(training: Training) -> None:
     checks = Crops(design, held_out, np.random.default_rng(0)).batch(36) if any(e.bodies for e in held_out) else None
 
     torch.manual_seed(settings.seed)
-    network = Network(design)
+    network = new_network(design)
+    if not isinstance(network, UNet):
+        network.start_from(RESNET.find())
     trainer = Trainer(training, network, _loss, folder / "checkpoint.pt", proposer=None, mistakes=[])
     state = trainer.state
-    second_round_at = epochs * 2 // 5 if settings.second_round and dataset.poses.masks and epochs >= 10 else epochs
+    proposes = settings.second_round and dataset.poses.masks and epochs >= (5 if design.encoder else 10)
+    second_round_at = epochs * 2 // 5 if proposes else epochs  # After fewer steps it has nothing to propose.
     for epoch in range(first := state["epoch"], epochs):
         if epoch == max(second_round_at, first):
             # The weights that proposed the extra frames are kept, so that a resumed run gets the same ones.
@@ -118,7 +125,7 @@ def _loss(maps: Tensor, masks: Tensor, weights: Tensor, votes: Tensor, voting: T
 
 @torch.inference_mode()
 def _mistakes(
-    network: Network, design: Design, examples: list[Example], rng: np.random.Generator, device: torch.device
+    network: nn.Module, design: Design, examples: list[Example], rng: np.random.Generator, device: torch.device
 ) -> list[tuple[int, float, float]]:
     """Hard negatives: (example, x, y) of what the network now takes for an animal in one random frame."""
     example = examples[number := int(rng.integers(len(examples)))]

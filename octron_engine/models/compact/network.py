@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,7 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from octron_engine.models.compact.design import VOTE_CHANNELS, Design
+from octron_engine.models.compact.design import Design
+
+if TYPE_CHECKING:
+    from octron_engine.models.compact.encoder import EncoderNetwork
 
 
 class _Block(nn.Sequential):
@@ -57,6 +61,10 @@ class UNet(nn.Module):
         half = self.up_half(half + _doubled(self.narrow_quarter(quarter)))
         return self.fine_head(half) + _doubled(self.coarse_head(quarter))
 
+    def rates(self) -> list[tuple[list[nn.Parameter], float]]:
+        """Groups of weights, each with its share of the learning rate."""
+        return [(list(self.parameters()), 1)]
+
     def for_inference(self) -> "UNet":
         """A copy with batch normalisation folded into the convolutions."""
         fused = copy.deepcopy(self).eval()
@@ -66,12 +74,13 @@ class UNet(nn.Module):
         return fused.to(memory_format=torch.channels_last)
 
 
-class Network(UNet):
-    """The first 4 × labels channels are each label's logits for the 2 × 2 pixels of a cell; the rest are votes."""
+def new_network(design: Design) -> "UNet | EncoderNetwork":
+    """A network whose maps have `design.channels`."""
+    if design.encoder:
+        from octron_engine.models.compact.encoder import EncoderNetwork  # torchvision takes a second to load.
 
-    def __init__(self, design: Design) -> None:
-        logits = 4 * len(design.labels)
-        super().__init__(design, (16, 32, 48), logits + VOTE_CHANNELS * len(design.layers), [-2.5] * logits)
+        return EncoderNetwork(design)
+    return UNet(design, (16, 32, 48), design.channels, [-2.5] * 4 * len(design.labels))
 
 
 class InferenceNetwork(nn.Module):
@@ -79,7 +88,7 @@ class InferenceNetwork(nn.Module):
 
     def __init__(self, design: Design, weights: Path | dict[str, Tensor]) -> None:
         super().__init__()
-        network = Network(design)
+        network = new_network(design)
         network.load_state_dict(load_file(weights) if isinstance(weights, Path) else weights)
         self.network = network.for_inference()
 

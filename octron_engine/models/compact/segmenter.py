@@ -81,5 +81,6 @@ def load(model: Model, settings: SegmentSettings, cache: Path | None = None) -> 
     from octron_engine.models import compiled
 
     name, example = content_hash(weights)[:16], np.zeros((1, 64, 64, 3), np.uint8)
-    run = compiled.Runner(compiled.cached(cache / name, lambda: compiled.converted(network(), example, True)))
+    converted = compiled.cached(cache / name, lambda: compiled.converted(network(), example, True))
+    run = compiled.Runner(converted, bfloat16=design.encoder)
     return CompactSegmenter(design, lambda pictures: run(pictures[0]), settings, head=head)

@@ -4,15 +4,20 @@ import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 
+from octron_engine.core.devices import fast_math
 from octron_engine.models.training import Training
 from storage.files import atomic
+
+if TYPE_CHECKING:
+    from octron_engine.models.compact.encoder import EncoderNetwork
+    from octron_engine.models.compact.network import UNet
 
 log = logging.getLogger(__name__)
 STEPS = 50  # In an epoch, however many frames there are.
@@ -25,11 +30,19 @@ class Trainer:
     """`state` is saved with the weights, and has the number of finished epochs as "epoch"."""
 
     def __init__(
-        self, training: Training, network: nn.Module, loss: Callable[..., Tensor], checkpoint: Path, **state: Any
+        self,
+        training: Training,
+        network: "UNet | EncoderNetwork",
+        loss: Callable[..., Tensor],
+        checkpoint: Path,
+        **state: Any,
     ) -> None:
         self._training, self._checkpoint, self._loss, device = training, checkpoint, loss, training.device
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=device.type != "mps")
+        groups, self._rates = zip(*network.rates(), strict=True)
+        self._optimiser = torch.optim.AdamW(
+            [{"params": group} for group in groups], weight_decay=0.02, fused=device.type != "mps"
+        )
         self.state: dict[str, Any] = {"epoch": 0, **state}
         if checkpoint.is_file():
             self.state = torch.load(checkpoint, device, weights_only=True)
@@ -39,7 +52,9 @@ class Trainer:
 
     def _loss_on(self, batch: Batch) -> Tensor:
         pixels, *targets = (torch.from_numpy(array).to(self._training.device) for array in batch)
-        return self._loss(self._network(pixels.permute(0, 3, 1, 2)), *targets)
+        with fast_math(self._training.device):
+            maps = self._network(pixels.permute(0, 3, 1, 2))
+        return self._loss(maps.float(), *targets)
 
     def run_epoch(self, stage: str, next_batch: Callable[[], Batch], held_out: Batch | None) -> tuple[float, float]:
         """Returns the mean training loss and the loss on `held_out`, or NaN. The network is left in evaluation mode."""
@@ -49,7 +64,8 @@ class Trainer:
             self._training.progress(stage, step, steps := self._training.epochs * STEPS)
             done = (step + 0.5) / steps
             falling = 0.5 + 0.5 * math.cos(math.pi * max(done - WARM_UP, 0) / (1 - WARM_UP))
-            self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(done / WARM_UP, falling)
+            for group, share in zip(self._optimiser.param_groups, self._rates, strict=True):
+                group["lr"] = share * LEARNING_RATE * min(done / WARM_UP, falling)
             loss = self._loss_on(next_batch())
             self._optimiser.zero_grad()
             loss.backward()

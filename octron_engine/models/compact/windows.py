@@ -21,7 +21,8 @@ SURROUND = 31  # Blocks: two or three body lengths. Going by contrast ignores la
 WHOLE_ABOVE = 0.6  # Share of the picture.
 WHOLE_EVERY = 256  # Frames; for whatever changes by less than `CHANGE`.
 WIDTHS = [step << power for power in range(2, 12) for step in (4, 6)]
-_MARGIN, _TOUCHING = np.ones((5, 5), np.uint8), np.ones((3, 3), np.uint8)
+MARGIN, ENCODER_MARGIN = 2, 8  # Blocks of surroundings that each network needs.
+_TOUCHING = np.ones((3, 3), np.uint8)
 
 
 class Tile(NamedTuple):
@@ -93,6 +94,7 @@ class Windows:
 
     def __init__(self, design: Design, network: Callable[[Image], np.ndarray]) -> None:
         self._design, self._network, self._age = design, network, 0
+        self._margin = np.ones([2 * (ENCODER_MARGIN if design.encoder else MARGIN) + 1] * 2, np.uint8)
         self.maps: np.ndarray = np.empty(0)
         self.cells: np.ndarray = np.empty(0)
         self._seen: np.ndarray = np.empty(0)  # Each block's contrast when the network last saw it.
@@ -113,7 +115,7 @@ class Windows:
         same = cv2.inRange(cv2.absdiff(picture.contrast, self._seen), (0,) * 3, (CHANGE,) * 3)
         wanted, done = (same == 0) | self._found(), np.zeros(same.shape, np.uint8)
         for _ in range(3):  # An animal may turn out to reach beyond the part of it that changed.
-            wanted = np.asarray(cv2.dilate(wanted, _MARGIN), np.uint8)
+            wanted = np.asarray(cv2.dilate(wanted, self._margin), np.uint8)
             if not self._run(picture, wanted):
                 return False
             done |= wanted

@@ -1,15 +1,11 @@
-"""Finding SAM 2.1 weights, on the model hub or in a folder, and loading them into the `sam2` package."""
+"""Loading SAM 2.1 weights into the `sam2` package."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-
-from octron_engine.core.progress import Progress, silent
-from storage.errors import UserError
 
 CONFIGS = {"tiny": "t", "small": "s", "base-plus": "b+", "large": "l"}
 
@@ -51,44 +47,6 @@ _RENAMES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^no_object_pointer", "no_obj_ptr"),
     (r"^occlusion_spatial_embedding_parameter", "no_obj_embed_spatial"),
 ]
-
-
-def _names(size: str) -> list[str]:
-    return [f"sam2.1_hiera_{size.replace('-', '_')}.pt", f"sam2.1-hiera-{size}/model.safetensors", "model.safetensors"]
-
-
-def _named_folder() -> str | None:
-    return os.environ.get("OCTRON_LAB_SAM2") or os.environ.get("OCTRON_LAB_WEIGHTS")
-
-
-def local_checkpoint(size: str, folder: Path | None = None) -> Path | None:
-    """The weights in `folder` or the one that the environment names, if any; else in the hub's cache."""
-    if place := folder or _named_folder():
-        return next((Path(place, name) for name in _names(size) if Path(place, name).is_file()), None)
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(f"facebook/sam2.1-hiera-{size}", "model.safetensors")
-    return Path(cached) if isinstance(cached, str) else None
-
-
-def find_checkpoint(size: str, folder: Path | None = None, progress: Progress = silent) -> Path:
-    """The file of the weights. They are downloaded only if no folder is named and they are not yet cached."""
-    if path := local_checkpoint(size, folder):
-        return path
-    if place := folder or _named_folder():
-        raise UserError(f"{place} holds no SAM 2.1 {size} weights. Expected one of: {', '.join(_names(size))}.")
-    from huggingface_hub import hf_hub_download
-
-    repository = f"sam2.1-hiera-{size}"
-    progress(f"Downloading SAM 2.1 {size}")
-    try:
-        return Path(hf_hub_download(f"facebook/{repository}", "model.safetensors"))
-    except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
-        raise UserError(
-            f"SAM 2.1 {size} could not be downloaded from huggingface.co/facebook/{repository}. Check the connection, "
-            "or run octron-lab fetch --to FOLDER on another machine and name that folder in OCTRON_LAB_WEIGHTS."
-        ) from error
 
 
 def read_state(path: Path) -> dict[str, torch.Tensor]:

@@ -14,7 +14,8 @@ import torch
 
 from octron_engine.core.devices import fast_math, pick_device
 from octron_engine.core.progress import Progress, silent
-from octron_engine.models.sam.checkpoints import CONFIGS, find_checkpoint, read_state
+from octron_engine.models.hub import sam_weights
+from octron_engine.models.sam.checkpoints import CONFIGS, read_state
 from octron_engine.settings import SamSettings
 from storage.errors import UserError
 
@@ -177,7 +178,7 @@ _loading = threading.Lock()
 
 def load_sam(settings: SamSettings, progress: Progress = silent) -> Sam:
     """The model, which stays loaded until another is asked for."""
-    checkpoint = find_checkpoint(settings.size, settings.folder, progress)
+    checkpoint = sam_weights(settings.size).find(settings.folder, progress)
     progress(f"Loading SAM 2.1 {settings.size}")
     with _loading:
         return _cached(settings.size, checkpoint, pick_device(settings.device))
