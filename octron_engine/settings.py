@@ -11,6 +11,7 @@ from storage.wording import first_problem, worded
 SamSize = Literal["tiny", "small", "base-plus", "large"]
 Task = Literal["segment", "pose"]
 Sample = Literal["simulated", "zebrafish"]
+Method = Literal["auto", "model", "sam2"]
 Direction = Literal["both", "forward", "backward"]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 Count = Annotated[int, Field(ge=1)]
@@ -76,7 +77,7 @@ class TrainSettings(Settings):
 
 
 class SegmentSettings(Settings):
-    model: str | None = Field(None, description="A model of the project; by default the newest")
+    model: str | None = Field(None, description="Keep to this model of the project, or to the newest of this family")
     weights: Path | None = Field(None, description="An Ultralytics or OCTRON checkpoint to use instead")
     confidence: Fraction = Field(0.1, description="Masks below this are not stored")
     nms_iou: Fraction = Field(
@@ -106,6 +107,21 @@ class TrackSettings(Settings):
     segment: SegmentSettings = SegmentSettings()
     link: LinkSettings = LinkSettings()
     cluster: str | None = Field(None, description="The address of a Dask scheduler whose workers do the segmenting")
+    method: Method = Field(
+        "auto", description="auto: the cheapest that agrees with SAM 2; model: the model alone; sam2: SAM 2 throughout"
+    )
+    budget: Annotated[float, Field(ge=0, le=100_000)] | None = Field(
+        None,
+        title="Time budget (minutes)",
+        description="For better masks of each video; by default 3, or 1.5 times a long video's length",
+    )
+    sam: SamSettings = SamSettings()
+
+    @property
+    def climbs(self) -> Method:
+        """A model that is named is used alone."""
+        named = self.segment.model or self.segment.weights
+        return "model" if self.method == "auto" and named else self.method
 
 
 class RenderSettings(Settings):

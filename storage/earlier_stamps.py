@@ -17,7 +17,7 @@ from storage.setups import WINDOW, read_setup
 from storage.videos import Video
 
 # The slow results, each with the last version of its algorithm that still shows them. Quick ones are simply redone.
-SHOWN_UNTIL = {"posture": 2, "shape": 2, "pattern": 2, "regions": 1, "review": 1, "3D": 1}
+SHOWN_UNTIL = {"posture": 2, "shape": 2, "pattern": 2, "regions": 1, "3D": 1}
 _SETUP = {"posture": ("mm_per_px", "heads"), "shape": ("mm_per_px", "heads"), "pattern": ("heads",)}
 _FIRST_TABLES = {
     "movement": "kinematics",
@@ -61,8 +61,6 @@ def holds(
     project: Project, video: Video, name: str, notes: Mapping[str, str], pooled: Callable[[Project], JsonValue]
 ) -> bool:
     """Whether notes of that time describe the inputs of the derivation called `name` as they are now."""
-    if name == "review":
-        return notes.get("tracks") == results.tracks_version(project, video)
     if name == "regions":
         found = results.current_segmentation(project, video)
         return found is not None and notes.get("segmentation") == found.run.id and not found.run.revision

@@ -31,6 +31,7 @@ class ModelRecord(Record):
     annotations: str  # A digest of the masks it learns from; resuming needs them unchanged.
     version: str
     for_curve: bool = False  # Trained on a subset for a learning curve, so never chosen by default.
+    by_ladder: bool = False  # Trained while tracking, and used only for videos on which it beats the default model.
     keypoints: dict[Name, tuple[Name, ...]] = {}  # noqa: RUF012
     masks: bool = True  # A model that learnt from keypoints alone gives none.
 
@@ -102,6 +103,11 @@ class Model:
         return (self.folder / "report.json").is_file()
 
     @property
+    def is_own(self) -> bool:
+        """Whether a person asked for this model, so that it can be the default."""
+        return not (self.record.for_curve or self.record.by_ladder)
+
+    @property
     def score_names(self) -> dict[str, str]:
         """The titles of the scores that a model of this kind has."""
         return SCORE_NAMES if self.record.masks else {name: SCORE_NAMES[name] for name in ("precision", "recall")}
@@ -152,11 +158,11 @@ def usable_models(project: Project) -> list[Model]:
 
 
 def find_model(project: Project, name: str | None = None, done: bool = True) -> Model:
-    """The model with this id, or the newest, among the finished ones or (`done=False`) the interrupted ones."""
-    models = [model for model in list_models(project) if model.done == done and (name or not model.record.for_curve)]
+    """The model with this id, or the newest of this family or of all. Without `done`, among the interrupted ones."""
+    models = [model for model in list_models(project) if model.done == done and (name or model.is_own)]
     if not models:
         raise UserError("This project has no trained model yet. Train one first." if done else "No training to resume.")
     for model in reversed(models):
-        if name in (None, model.id):
+        if name in (None, model.id) or (name == model.record.architecture and not model.record.for_curve):
             return model
     raise UserError(f"There is no model {name}. Choose from: {', '.join(model.id for model in models)}.")

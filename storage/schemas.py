@@ -136,7 +136,7 @@ CAMERA_MOTION = pa.schema(
 MOMENTS = pa.schema(
     [
         VIDEO,
-        column("kind", pa.string(), "crossing, jump, missing, extra or size"),
+        column("kind", pa.string(), "crossing, jump, missing, extra, size or mask"),
         column("score", pa.float64(), "Roughly the chance that something is wrong"),
         INDIVIDUAL,
         column("partner", pa.string(), "The other animal in a crossing"),
@@ -167,5 +167,9 @@ QUALITY = pa.schema(
             "How often appearance told two animals apart in its test; 0.5 is chance",
         ),
         column("edits", pa.int64(), "Edits in force"),
+        column("masks_by", pa.string(), "The model that drew the masks, and the share that SAM 2 drew"),
+        column("mask_iou", pa.float64(), "Estimated IoU of the masks with the animals; NULL if it was not checked"),
+        column("masks_sound", pa.bool_(), "Whether the masks can be trusted; NULL if they were not checked"),
+        column("masks_warning", pa.string(), "Why they cannot be trusted"),
     ]
 )

@@ -15,6 +15,7 @@ from storage.errors import UserError
 from storage.files import Record
 from storage.project import Project
 from storage.setups import WINDOW
+from storage.verdicts import verdict_version
 from storage.videos import Video, find_video, list_videos, locate, undamaged
 from storage.wording import worded
 
@@ -92,5 +93,7 @@ class Cleaning(Record):
 
 CAMERA_PATH = Derivation("camera", 1, {"camera_path": schemas.CAMERA_PATH}, (detections,))
 CLEANED = Derivation("movement", 2, sources=(positions, can_tell_camera), setup=(*WINDOW, "gaps"), settings=Cleaning)
-REVIEW = Derivation("review", 1, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version,))
+REVIEW = Derivation(
+    "review", 2, {"quality": schemas.QUALITY, "moments": schemas.MOMENTS}, (results.tracks_version, verdict_version)
+)
 FILLED = Derivation("filling", 1, {"filled_keypoints": schemas.KEYPOINTS}, (positions,), setup=("gaps",))

@@ -22,7 +22,15 @@ from octron_engine.cli.shared import (
     report,
 )
 from octron_engine.models.families import FAMILIES
-from octron_engine.settings import KEYPOINT_CUTOFF, AnnotateSettings, Direction, Task, TrackSettings, TrainSettings
+from octron_engine.settings import (
+    KEYPOINT_CUTOFF,
+    AnnotateSettings,
+    Direction,
+    Method,
+    Task,
+    TrackSettings,
+    TrainSettings,
+)
 from storage.project import Project
 from storage.videos import find_video
 
@@ -146,6 +154,10 @@ def track(
     plain: Annotated[bool, _option(SEGMENT, "plain", "--plain")] = SEGMENT.plain,
     workers: Annotated[int | None, _option(SEGMENT, "workers")] = SEGMENT.workers,
     cluster: Annotated[str | None, _option(TRACK, "cluster")] = None,
+    method: Annotated[Method, _option(TRACK, "method")] = TRACK.method,
+    budget: Annotated[float | None, _option(TRACK, "budget")] = TRACK.budget,
+    sam: Sam = SAM.size,
+    sam_folder: SamFolder = SAM.folder,
     device: Device = SEGMENT.device,
     replace: Replace = False,
 ) -> None:

@@ -102,3 +102,11 @@ def resample(crop: np.ndarray, origin: Any, scale: Any, corner: Any, size: Array
     return cv2.warpAffine(
         crop, matrix, np.asarray(size).tolist(), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
+
+
+def agreement(one: Mask | None, other: Mask | None) -> float:
+    """IoU, but for differences within a pixel of the outline, which make up much of a small animal."""
+    if one is None or other is None:
+        return 0
+    beyond = one.area - one.overlap(grown(other, 1)) + other.area - other.overlap(grown(one, 1))
+    return 1 - beyond / (one.area + other.area - one.overlap(other))

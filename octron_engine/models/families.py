@@ -23,6 +23,7 @@ class Family:
     keypoints_needed: float = 1  # Share of an object's that must be known. All, if the loss cannot ignore one.
     pose_stages: int = 1  # How many times a pose model goes through its epochs.
     quick_to_compile: bool = False  # If so it is compiled right after training, while PyTorch is loaded.
+    pictures_a_frame: Callable[..., float] | None = None  # Given the dataset and settings, if it may learn from tiles.
 
 
 def _voting(title: str, epochs: int, seconds_an_epoch: float) -> Family:
@@ -51,6 +52,7 @@ def _yolo(size: str, seconds_an_image: float) -> Family:
         cost=lambda settings, frames: seconds_an_image * frames * (settings.image_size / 640) ** 2,
         settings=("image_size", "patience", "save_period", "scratch", "weights"),
         check=Lazy("models.yolo.fit:starting_point"),
+        pictures_a_frame=Lazy("models.tiles.choose:pictures_a_frame"),
     )
 
 

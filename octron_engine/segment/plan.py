@@ -62,10 +62,12 @@ def estimate_seconds(project: Project, settings: TrainSettings, frames: int) -> 
         if model.done and earlier and earlier.fit == family.fit and (epochs := len(model.curves().epochs)) >= 5:
             done = earlier.cost(TrainSettings(**model.record.settings), len(model.record.split["train"])) * epochs
             return model.report().seconds * work / done, True
+    if family.pictures_a_frame:  # An earlier training's time already includes its tiles.
+        work *= family.pictures_a_frame(build_dataset(project, settings), settings)
     # Small convolutions gain less from a faster machine than a matrix product does.
     return work * (REFERENCE_GFLOPS / _gflops()) ** 0.7, False
 
 
 def interrupted_models(project: Project) -> list[Model]:
     """Those whose training can be resumed, oldest first."""
-    return [model for model in list_models(project) if not model.done and not model.record.for_curve]
+    return [model for model in list_models(project) if not model.done and model.is_own]

@@ -2,13 +2,15 @@
 
 import logging
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 from octron_engine import __version__
 from octron_engine.core.devices import pick_device
 from octron_engine.core.progress import Progress, prefixed, silent
 from octron_engine.models.families import FAMILIES
 from octron_engine.models.protocol import CONFIDENT, Segmenter, detect
-from octron_engine.models.training import Dataset, Training, Unknowns, with_images
+from octron_engine.models.training import Dataset, Sample, Training, Unknowns, with_images
 from octron_engine.segment.accuracy import ScoredModels, score_models
 from octron_engine.segment.dataset import build_dataset
 from octron_engine.segment.inference import compile_folder
@@ -26,6 +28,7 @@ from storage.videos import list_videos
 
 log = logging.getLogger(__name__)
 NEARBY_S = 30  # With held-out frames this close to training frames, the notes warn that the scores say little.
+LADDER_NOTE = "Trained while tracking, on the annotations and on model-labelled frames. SAM 2 judges it on each video."
 PAPER_SIZES = 60, 120, 240, 480, 960  # Training frames of the OCTRON paper's learning curve.
 
 
@@ -52,13 +55,23 @@ class TrainedModel(Model):
 
 
 def train(
-    project: Project, settings: TrainSettings = TrainSettings(), progress: Progress = silent, for_curve: bool = False
+    project: Project,
+    settings: TrainSettings = TrainSettings(),
+    progress: Progress = silent,
+    for_curve: bool = False,
+    lessons: Sequence[Sample] | None = None,
 ) -> TrainedModel:
-    """Train a new model. One that is `for_curve` never becomes the project's default."""
+    """Train a new model. One that is `for_curve`, or that the ladder gives `lessons`, never becomes the default.
+
+    With lessons no frame is held out: SAM 2 judges the model on each video instead.
+    """
     settings = settings.model_copy(update={"model": FAMILIES.name_of(settings.model)})
     pick_device(settings.device)
     progress("Collecting annotations")
-    dataset = build_dataset(project, settings)
+    dataset = build_dataset(project, settings, gaps=lessons is None)
+    if lessons is not None:
+        everything = [sample for samples in (*dataset.parts.values(), lessons) for sample in samples]
+        dataset = replace(dataset, parts={"train": everything, "val": [], "test": []})
     if check := FAMILIES[settings.model].check:
         check(settings, progress)  # Fail before a model folder is made.
     model = create_model(
@@ -70,6 +83,7 @@ def train(
         annotations=dataset.digest,
         version=__version__,
         for_curve=for_curve,
+        by_ladder=lessons is not None,
         keypoints=dataset.poses.names,
         masks=dataset.poses.masks,
     )
@@ -136,7 +150,11 @@ def _score(training: Training, segmenter: Segmenter) -> Report:
 
 def _notes(training: Training, report: Report) -> tuple[str, ...]:
     dataset = training.dataset
-    notes = [_meaning_of_scores(dataset), *dataset.poses.notes, *training.notes]
+    notes = [
+        LADDER_NOTE if training.model.record.by_ladder else _meaning_of_scores(dataset),
+        *dataset.poses.notes,
+        *training.notes,
+    ]
     if dataset.poses.names and report.held_out_frames and not report.keypoints:
         notes.append("No held-out frame has keypoints that a person placed, so their error is not known.")
     annotated = {(sample.video.id, sample.frame) for samples in dataset.parts.values() for sample in samples}

@@ -4,16 +4,23 @@ from datetime import timedelta
 from typing import Any
 
 from octron_engine.segment.inference import ModelChoice
+from octron_engine.segment.ladder.order import Order
 from octron_engine.segment.parts import recoverable
 from octron_engine.settings import LinkSettings, TrackSettings
-from octron_engine.track.link import animal_kinds, arenas_digest
+from octron_engine.track.link import animal_kinds, arenas_digest, counts_by_kind
 from storage import results
 from storage.arenas import read_arenas
 from storage.errors import UserError
+from storage.verdicts import read_verdict
 from storage.videos import Video
 
 # These decide where the work is done, and not what it finds.
-_WHERE: dict[str, Any] = {"cluster": True, "segment": {"workers": True, "device": True}, "link": {"device": True}}
+_WHERE: dict[str, Any] = {
+    "cluster": True,
+    "segment": {"workers": True, "device": True},
+    "link": {"device": True},
+    "sam": {"device": True, "folder": True},
+}
 
 
 def with_count(choice: ModelChoice, video: Video, link: LinkSettings) -> LinkSettings:
@@ -28,10 +35,16 @@ def with_count(choice: ModelChoice, video: Video, link: LinkSettings) -> LinkSet
     return LinkSettings(**dict(link) | {"animals": last})
 
 
+def order_for(choice: ModelChoice, video: Video, settings: TrackSettings) -> Order:
+    return Order(
+        choice, video, settings, counts_by_kind(choice.labels, with_count(choice, video, settings.link).animals)
+    )
+
+
 def is_finished(choice: ModelChoice, video: Video, settings: TrackSettings) -> bool:
     """Whether the video has the result that these settings ask for.
 
-    Settings that are all defaults accept any result, unless a model has been trained since it was tracked.
+    Settings that are all defaults accept any result, unless a model was trained or a mask corrected since.
     """
     project = choice.project
     try:
@@ -51,8 +64,12 @@ def is_finished(choice: ModelChoice, video: Video, settings: TrackSettings) -> b
             return False
     except UserError:
         return False
+    order, verdict = order_for(choice, video, settings), read_verdict(masks)
+    if verdict and verdict.corrected != order.corrected:
+        return False
     if plain:
         trained = choice.model.record.created + timedelta(seconds=choice.model.report().seconds)
         return masks.run.model == choice.name or run.created > trained
     wanted = with_count(choice, video, settings.link).model_dump(mode="json", exclude={"device"})
-    return run.segmentation == choice.run_id and wanted.items() <= run.settings.items()
+    same_masks = verdict.key == order.key if verdict else run.segmentation == choice.run_id
+    return same_masks and wanted.items() <= run.settings.items()

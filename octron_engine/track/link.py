@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from octron_engine import __version__
 from octron_engine.core.progress import Progress, silent
 from octron_engine.settings import LinkSettings
+from octron_engine.track.given import with_given
 from octron_engine.track.kind import KindLinker
 from octron_engine.track.names import name_tracks
 from octron_engine.track.observations import Identities, Observations, observations_by_kind
@@ -75,6 +76,7 @@ def compute_links(
         count, own_arenas = counts.get(kind), [] if scenery else arenas
         linker = KindLinker(segmentation, main, own_arenas, count, settings, progress, carried.pins)
         owners = linker.link(TRACKERS["motion" if scenery else tracker])
+        owners = with_given(annotations, main, owners, linker.arena_names)
         owners, names = name_tracks(annotations, main, owners, carried.pins, carried.names)
         arena_of = dict(zip(owners.number.tolist(), linker.arena_names, strict=True))
         tables += [_table(main, owners, names, arena_of)]

@@ -8,9 +8,10 @@ from functools import partial
 from octron_engine.core.outcome import Outcome, attempt
 from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.inference import ModelChoice
-from octron_engine.segment.parts import Cluster, segment_video, started
+from octron_engine.segment.ladder.masks import best_masks
+from octron_engine.segment.parts import Cluster, started
 from octron_engine.settings import TrackSettings
-from octron_engine.track.finished import is_finished, with_count
+from octron_engine.track.finished import is_finished, order_for, with_count
 from octron_engine.track.link import counts_by_kind, link_video
 from octron_engine.track.review.carry import CarriedEdits
 from octron_engine.track.review.queue import Quality, quality
@@ -20,6 +21,7 @@ from storage.errors import UserError
 from storage.in_use import using
 from storage.project import Project
 from storage.tracked import result_of
+from storage.verdicts import read_verdict
 from storage.videos import Video, list_videos
 
 
@@ -35,6 +37,7 @@ class TrackResult:
     carried: CarriedEdits
     frames: int
     damaged: list[int]
+    notes: tuple[str, ...] = ()
     kept: bool = False
 
     def __str__(self) -> str:
@@ -46,6 +49,10 @@ class TrackResult:
         if self.quality.expected not in (None, count):
             message += f" of the {self.quality.expected} expected"
         message += f", seen in {self.quality.coverage:.1%} of {self.frames} frames. "
+        if self.quality.masks_by:
+            estimate = "" if self.quality.mask_iou is None else f"; estimated IoU {self.quality.mask_iou:.2f}"
+            said = f"Masks by {self.quality.masks_by}{estimate}.", self.quality.masks_warning, *self.notes
+            message += "".join(f"{sentence} " for sentence in said if sentence)
         message += f"Doubtful moments to review: {self.quality.doubtful_moments}."
         if damaged := self.damaged:
             message += f" {len(damaged)} damaged frames, between {damaged[0]} and {damaged[-1]}, are gaps."
@@ -76,11 +83,11 @@ def track(
 
     def one(video: Video) -> TrackResult:
         if video in wanted:
-            masks = segment_video(choice, video, progress, cluster)
+            masks = best_masks(order_for(choice, video, settings), progress, cluster)
             carried = link_video(masks, with_count(choice, video, settings.link), progress)
         else:
             masks, carried = result_of(project, video), CarriedEdits()
-        seen = len(masks.frames), masks.damaged_frames()
+        seen = len(masks.frames), masks.damaged_frames(), verdict.notes if (verdict := read_verdict(masks)) else ()
         return TrackResult(video, quality(project, video), carried, *seen, kept=video not in wanted)
 
     used = [video.name for video in wanted] + ([] if settings.segment.weights else [choice.model.id])

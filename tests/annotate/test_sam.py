@@ -9,7 +9,7 @@ from octron_engine.annotate.annotate import annotate
 from octron_engine.core import shapes
 from octron_engine.formats.prompts import PromptedObject
 from octron_engine.models.hub import sam_weights
-from octron_engine.models.sam.follow import Follower, Sighting, flag_confusions, look, remind
+from octron_engine.models.sam.follow import Follower, Sighting, View, flag_confusions, look, remind
 from octron_engine.models.sam.prompts import mask_from_prompt
 from octron_engine.models.sam.sam import RECENT, load_sam
 from octron_engine.settings import AnnotateSettings, SamSettings
@@ -72,16 +72,29 @@ def test_a_lost_animal_is_found_in_the_whole_frame_and_a_vanished_one_is_flagged
     assert [(stop.key, stop.frame) for stop in result.stops] == [(FIRST, 3)]
 
 
+def test_an_animal_is_followed_as_it_grows_darkens_and_comes_out_of_hiding(project, tmp_path):
+    scene = Scene(
+        1, frames=60, size=320, length=44, parts=False, growth=2.2, darkens_at=8, hidden=range(28, 31), speed=3
+    )
+    (recording := Recording(scene)).write(tmp_path / "hard.mp4")
+    video = add_video(project, tmp_path / "hard.mp4")
+    result = annotate(project, video, boxes(recording, 0), AnnotateSettings(frames=29, stride=2))
+    annotations = Annotations(project, video)
+    assert not result.stops and not annotations.masks(30)
+    assert all(annotations.masks(n)[FIRST].iou(recording.frame(n)[1][FIRST]) > 0.8 for n in (54, 56, 58))
+
+
 def follower(name, mask):
-    return Follower(ObjectKey("fish", name), "animal", mask, 224, shapes.extent(mask), mask.area, areas=[mask.area])
+    return Follower(ObjectKey("fish", name), "animal", View(None, mask), 224, shapes.extent(mask), areas=[mask.area])
 
 
 def test_collapse_swelling_jumps_and_merges_are_caught():
     a, b = follower("a", block(0, 0)), follower("b", block(12, 0))
-    assert a.problem(block(2, 1)) is None
-    assert "collapsed" in a.problem(block(0, 0, 4, 4))
-    assert "swelled" in a.problem(block(0, 0, 22, 10))
-    assert "jumped" in a.problem(block(200, 0))
+    assert a.problem(block(2, 1), 0.7) is None
+    assert "collapsed" in a.problem(block(0, 0, 4, 4), 0.7)
+    assert "swelled" in a.problem(block(0, 0, 22, 10), 0.7)
+    assert a.problem(block(0, 0, 22, 10), 0.9) is None  # Wings that SAM 2 is sure of.
+    assert "jumped" in a.problem(block(200, 0), 0.9)
     sightings = {a: Sighting(block(8, 0), None, None), b: Sighting(block(10, 0), None, None)}
     flag_confusions(sightings, [])
     assert [sighting.problem for sighting in sightings.values()] == [f"its mask merged with {n} (fish)" for n in "ba"]
@@ -89,12 +102,12 @@ def test_collapse_swelling_jumps_and_merges_are_caught():
 
 def test_memory_stops_growing(sam, pair):
     image, masks = pair.frame(0)
-    one = Follower.start(sam, FIRST, "animal", masks[FIRST], image)
-    remind(sam, image, {one: one.mask})
+    one = Follower.start(sam, FIRST, "animal", View(image, masks[FIRST]))
+    remind(sam, {one: one.last})
     for frame in range(1, RECENT + 3):
         image = pair.frame(frame)[0]
-        one.accept(look(sam, image, {one: one.window(image, 1)})[one], 1)
-    assert (len(one.prompted), len(one.recent)) == (1, RECENT)
+        one.take(look(sam, image, {one: one.window(image, 1)})[one], image, 1)
+    assert (len(one.lasting), len(one.recent)) == (1, RECENT)
 
 
 def test_weights_come_from_a_folder_and_the_wrong_size_is_named(tmp_path):

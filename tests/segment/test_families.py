@@ -58,7 +58,7 @@ def test_a_family_of_one_entry_trains_and_tracks(project, video, pair, monkeypat
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (TrainSettings(model="magic"), "no model magic. Choose from: compact, yolo11n"),
+        (TrainSettings(model="magic"), "no model magic. Choose from: compact, encoder, yolo11n"),
         (TrainSettings(model="imported"), "no model imported"),
         (TrainSettings(weights="some.pt"), "always trains from scratch"),
     ],

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from octron_engine.core.objects import declarations
 from octron_engine.core.progress import silent
 from octron_engine.formats.yolo import read_yolo
+from octron_engine.models.families import FAMILIES
 from octron_engine.models.protocol import CONFIDENT, Detection, Segmenter, VideoPass, detect, stand_in
 from octron_engine.models.tiles.choose import for_annotations
 from octron_engine.models.tiles.cut import Cutter
@@ -22,6 +23,7 @@ from octron_engine.models.training import Dataset, Instance, Marks, Poses, Sampl
 from octron_engine.models.yolo import on_cpu, runtime
 from octron_engine.models.yolo.dataset import export
 from octron_engine.models.yolo.load import load_weights
+from octron_engine.segment import plan
 from octron_engine.segment.inference import ModelChoice, segment_frames
 from octron_engine.segment.train import resume_training, train
 from octron_engine.settings import SegmentSettings, TrainSettings
@@ -270,8 +272,11 @@ def test_a_model_of_small_fish_learns_and_tracks_in_tiles(project, weights, mosa
 
     monkeypatch.setattr(runtime.YOLO, "train", unchanged)
     annotate(project, video, truth[0])
+    monkeypatch.setattr(plan, "_gflops", lambda: plan.REFERENCE_GFLOPS)
+    seconds, _ = plan.estimate_seconds(project, once := TrainSettings(model="yolo11n", epochs=1), 1)
     model = train(project, TrainSettings(model="yolo11n", weights=weights))
     (side,) = set(sizes)
+    assert seconds == pytest.approx(FAMILIES["yolo11n"].cost(once, len(sizes))) and len(sizes) > 4
     assert 1000 < side < 1300 and f"tiles of {side} pixels" in str(model)
     assert_same_fish(ModelChoice(project, SegmentSettings(device="cpu")), video, truth, 0.8)
     copy = shutil.copyfile(model.folder / "weights.pt", tmp_path / "copy.pt")

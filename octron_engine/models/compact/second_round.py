@@ -93,7 +93,7 @@ def _judge(
             asked[hosts[0]] = Detection(host.label, union([host.mask, found.mask]) or host.mask, host.confidence)
         elif found.confidence > CONFIDENT:
             doubtful.append(found.mask)
-    refined = refine(sam, image, [found.mask for found in asked])
+    refined = [seen.mask for seen in refine(sam, image, [found.mask for found in asked])]
     agreed = []
     for found, mask in zip(asked, refined, strict=True):
         rivals = [other for other in refined if other and other is not mask]

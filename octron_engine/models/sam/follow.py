@@ -22,6 +22,7 @@ COLLAPSED, GREW = 0.45, 1.7  # Area against that of the last few masks.
 MERGED = 0.4  # Share of the smaller mask that two objects have in common.
 JUMP = 4.0  # Body lengths in one step, beyond which even a whole-frame find is not believed.
 ROOM = 1.8  # Body lengths across a window.
+STOUT = 0.92  # A body with less than this share of its area in thick parts has limbs that need a larger input.
 SHRINK = 0.95  # A window narrows by at most this in a step, so that it still holds folded wings or a hidden half.
 SEARCH_EVERY = 4  # Steps between whole-frame searches for a lost object, which cost several looks each.
 
@@ -55,10 +56,13 @@ class Sighting:
 def input_size(sam: Sam, mask: Mask, side: int, fine: bool) -> int:
     """The input that puts 3 of SAM 2's mask cells across the body, for a picture whose longer side is `side`.
 
-    It at most halves the resolution or, if `fine`, about keeps it, as far as that is affordable.
+    It at most halves the resolution. If `fine`, it about keeps it, and thin limbs too, up to twice the base size.
     """
     window = min(ROOM * shapes.extent(mask), side)
     needed = max(12 * window / max(shapes.thickness(mask), 4), min(window / (1.1 if fine else 2), 2 * sam.base_size))
+    stout = shapes.opened(mask, round(4 * window / sam.base_size / 2)) if fine else mask  # Thicker than a cell.
+    if window > sam.base_size / 2 and (not stout or stout.area < STOUT * mask.area):
+        needed = max(needed, 2 * sam.base_size)
     factors = (1, 2, 4) if sam.device.type == "cpu" else (2, 4)
     return next((f * sam.base_size for f in factors if f * sam.base_size >= needed), 4 * sam.base_size)
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from octron_engine.core import shapes
+from octron_engine.models.sam.follow import Sighting
 from octron_engine.models.sam.sam import Sam
 from octron_engine.models.sam.windows import BODY_LENGTHS, Window
 from octron_engine.video.container import Image
@@ -67,7 +68,7 @@ def mask_from_prompt(
     return mask, prompt.model_copy(update={"window": astuple(window)})
 
 
-def refine(sam: Sam, image: Image, masks: list[Mask]) -> list[Mask | None]:
+def refine(sam: Sam, image: Image, masks: list[Mask]) -> list[Sighting]:
     """SAM 2's version of rough masks, each given to it as a mask prompt with its box."""
     size, refined = sam.base_size, []
     for start in range(0, len(masks), sam.batch):
@@ -79,6 +80,7 @@ def refine(sam: Sam, image: Image, masks: list[Mask]) -> list[Mask | None]:
         hints = np.stack([(2 * window.crop_mask(mask, size // 4) - 1) * HINT_LOGIT for window, mask in pairs])
         encoded = sam.encode([window.crop(image, size) for window in windows])
         answers = sam.from_points(encoded, boxes, np.tile([2, 3], (len(batch), 1)), hints)
-        found = [window.to_mask(answer.logits) for window, answer in zip(windows, answers, strict=True)]
-        refined += [shapes.tidied(mask) if mask else None for mask in found]
+        for window, answer in zip(windows, answers, strict=True):
+            found = window.to_mask(answer.logits)
+            refined.append(Sighting(found and shapes.tidied(found), None, None, answer.quality))
     return refined

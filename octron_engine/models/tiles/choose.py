@@ -10,10 +10,13 @@ import numpy as np
 from octron_engine.core import shapes
 from octron_engine.models.agreement import SAME_ANIMAL
 from octron_engine.models.protocol import CONFIDENT, Detection, Segmenter, detect
+from octron_engine.models.tiles.cut import Cutter
 from octron_engine.models.tiles.grid import LEAST_GAIN, Tiling
 from octron_engine.models.tiles.segmenter import Tiled
-from octron_engine.models.training import Sample
+from octron_engine.models.training import Dataset, Sample
+from octron_engine.settings import TrainSettings
 from octron_engine.video.container import Image
+from octron_engine.video.reader import evenly_spaced
 from storage.masks import Mask
 
 TOO_SMALL, ENOUGH = 20, 32  # An animal's size in the network's input: below which it needs tiles, and what they give.
@@ -64,6 +67,15 @@ def for_annotations(samples: Iterable[Sample], size: int) -> Tiling | None:
         whole_labels=tuple(sorted(whole)),
         whole_sizes=tuple(sorted({frame for frame, _ in builds} - frames)),
     )
+
+
+def pictures_a_frame(dataset: Dataset, settings: TrainSettings) -> float:
+    """About how many pictures each training frame becomes."""
+    samples = dataset.parts["train"]
+    if not (tiling := for_annotations(samples, settings.image_size)):
+        return 1
+    cutter, some = Cutter(tiling), [samples[n] for n in evenly_spaced(len(samples), 8)]
+    return sum(1 for s in some for _ in cutter.views(s, np.zeros((s.video.height, s.video.width), bool))) / len(some)
 
 
 def _distinct(found: Sequence[Detection]) -> list[Detection]:

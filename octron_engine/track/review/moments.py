@@ -13,6 +13,7 @@ from octron_engine.core.intervals import unbroken
 from octron_engine.track.embeddings import Embeddings, normalised
 from octron_engine.track.observations import CONFIDENT, Observations
 from storage.files import Record
+from storage.verdicts import Doubt
 
 DOUBTFUL = 0.05  # The score from which a moment is put to a person. Lower misses fewer faults, and asks more.
 CLOSE = 1.4  # Two animals meet when exchanging them would add less than this many body lengths to their paths.
@@ -22,7 +23,7 @@ SIZE_CHANGE = 1.6  # Against the running median area. Lower also asks about anim
 COMPARED = 20  # Detections on each side of a meeting that are compared.
 
 
-Fault = Literal["crossing", "jump", "missing", "extra", "size"]
+Fault = Literal["crossing", "jump", "missing", "extra", "size", "mask"]
 
 
 class Moment(Record):
@@ -163,3 +164,12 @@ def comings_and_goings(seen: Observations, tracks: Sequence[Track], spare: np.nd
             question = "The model sees one more animal than is tracked. Was it right to leave it out?"
             score = 0.3 * seen.confidence[rows].mean()
             yield _moment(seen, "extra", score, [], seen.step[rows[[0, 0, -1]]], seen.xy[rows[0]], question)
+
+
+def doubtful_masks(seen: Observations, tracks: Sequence[Track], doubts: Iterable[Doubt]) -> Iterator[Moment]:
+    """The stretches that the judge of masks left in doubt, each put to the animal nearest to it."""
+    for doubt in doubts if tracks else ():
+        steps = [frame // seen.frames.step for frame in (doubt.start_frame, doubt.frame, doubt.stop_frame)]
+        place = np.array([doubt.x, doubt.y])
+        name = min(tracks, key=lambda track: np.hypot(*(track.at(np.array(steps[1])) - place))).name
+        yield _moment(seen, "mask", doubt.score, [name], steps, place, f"Does the mask of {name} fit the animal?")

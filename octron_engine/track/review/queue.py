@@ -10,13 +10,14 @@ from octron_engine.track.embeddings import Embeddings
 from octron_engine.track.observations import Observations, animals_by_kind, current_result
 from octron_engine.track.review import moments
 from octron_engine.track.review.moments import Moment
+from octron_engine.track.review.trust import Trust, trust
 from storage import lake, results
 from storage.derived import Tables, ensure
 from storage.detections import MAX_PER_FRAME
 from storage.edits import Edit, in_force
-from storage.files import Record
 from storage.project import Project
 from storage.tracked import REVIEW
+from storage.verdicts import Doubt, read_verdict
 from storage.videos import Video
 
 LISTED = 1e-4  # Moments that score less are not stored.
@@ -24,7 +25,7 @@ LISTED = 1e-4  # Moments that score less are not stored.
 Answer = tuple[set[str], int, int]
 
 
-class Quality(Record):
+class Quality(Trust):
     """A row of the `quality` view, which describes the fields."""
 
     tracker: str
@@ -59,9 +60,10 @@ def _tables(project: Project, video: Video) -> Tables:
     run, segmentation = current_result(project, video)
     edits = in_force(results.edit_log(project, video, run))
     links = results.read_links(project, video, run).select(["detection", "link_doubt"]).to_pandas()
-    current = results.read_tracks(project, video, ["detection", "individual", "arena"]).to_pandas()
-    observed = current.dropna(subset="detection").astype({"detection": "int64"})
-    known = links.merge(observed, how="left").set_index("detection")
+    current = results.read_tracks(project, video, ["detection", "individual", "arena", "frame", "label"]).to_pandas()
+    tracked = current.dropna(subset="detection").astype({"detection": "int64"})
+    known = links.merge(tracked[["detection", "individual", "arena"]], how="left").set_index("detection")
+    verdict, kinds = read_verdict(segmentation), {label.name: label.kind for label in segmentation.run.labels}
     queue, found, accuracies = list[Moment](), list[moments.Track](), list[float]()
     # Deleted detections are no longer anything; those that were never linked may be an animal left out.
     gone = known.index[known.individual.isna()].union([number for edit in edits for number in edit.dropped])
@@ -77,7 +79,8 @@ def _tables(project: Project, video: Video) -> Tables:
             for name, at in own.groupby("individual").indices.items()
         ]
         found += tracks
-        queue += _unanswered(seen, tracks, own, embeddings, edits)
+        doubts = [doubt for doubt in verdict.doubts if kinds[doubt.label] == kind] if verdict else []
+        queue += _unanswered(seen, tracks, own, embeddings, edits, doubts)
     judged = Quality(
         tracker=run.tracker,
         individuals=len(found),
@@ -88,17 +91,27 @@ def _tables(project: Project, video: Video) -> Tables:
         appearance_accuracy=min(accuracies, default=None),
         edits=len(edits),
     )
+    if verdict:
+        unanswered = any(moment.doubtful and moment.kind in ("missing", "extra") for moment in queue)
+        checked = not unanswered and any(edit.kind == "confirm" for edit in edits)
+        judged = judged.model_copy(update=dict(trust(segmentation, verdict, tracked, checked)))
     rows = {"quality": [vars(judged)], "moments": map(vars, sorted(queue, key=lambda moment: -moment.score))}
     return {n: pa.Table.from_pylist([{"video": video.name, **row} for row in rows[n]], REVIEW.tables[n]) for n in rows}
 
 
 def _unanswered(
-    seen: Observations, tracks: list[moments.Track], own: pd.DataFrame, learnt: Embeddings | None, edits: list[Edit]
+    seen: Observations,
+    tracks: list[moments.Track],
+    own: pd.DataFrame,
+    learnt: Embeddings | None,
+    edits: list[Edit],
+    doubts: list[Doubt],
 ) -> Iterator[Moment]:
     candidates = [
         *moments.crossings(seen, tracks, own.link_doubt.to_numpy(float), learnt),
         *(moment for track in tracks for moment in moments.lone_faults(seen, track)),
         *moments.comings_and_goings(seen, tracks, np.flatnonzero(own.individual.isna())),
+        *moments.doubtful_masks(seen, tracks, doubts),
     ]
     # Exchanging two animals also makes each jump; the crossing says it best.
     crossed = {(name, m.frame) for m in candidates if m.kind == "crossing" and m.score > 0.5 for name in m.individuals}

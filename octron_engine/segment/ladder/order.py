@@ -1,0 +1,64 @@
+"""All that decides a video's masks: the model, settings and counts, the time allowed and a person's corrections."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from octron_engine.segment.inference import ModelChoice
+from octron_engine.settings import TrackSettings
+from storage.annotations import Annotations, Entry
+from storage.arenas import read_arenas
+from storage.files import digest
+from storage.videos import Video
+
+VERSION = 1  # Raise it whenever the ladder's results change.
+LEAST_BUDGET_S, BUDGET_LENGTHS = 180, 1.5  # By default a video gets that long, or so many times its own length.
+
+Counts = dict[str, int]  # How many objects of each label the picture holds, where that was given.
+
+
+@dataclass(frozen=True)
+class Order:
+    """`animals` are the counts that were given, by kind."""
+
+    choice: ModelChoice
+    video: Video
+    settings: TrackSettings
+    animals: Mapping[str, int]
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        return Annotations(self.choice.project, self.video)
+
+    @cached_property
+    def corrections(self) -> list[Entry]:
+        """What a person has said of the masks."""
+        names = {label.name for label in self.choice.labels}
+        made = (entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.label in names)
+        return [entry for entry in made if entry.state in ("mask", "absent")]
+
+    @cached_property
+    def counts(self) -> Counts:
+        arenas, counts = read_arenas(self.choice.project, self.video), {}
+        for label in self.choice.labels:
+            given = self.animals.get(label.kind)
+            each = [arena.animals or given for arena in arenas] or [given]
+            if label.role != "scenery" and all(each):
+                counts[label.name] = sum(filter(None, each))
+        return counts
+
+    @property
+    def budget_s(self) -> float:
+        """How long the rungs above the model may take, on two processor cores."""
+        if self.settings.budget is not None:
+            return 60 * self.settings.budget
+        return max(LEAST_BUDGET_S, BUDGET_LENGTHS * self.video.frame_count / self.video.fps)
+
+    @property
+    def corrected(self) -> str:
+        return digest([entry.id for entry in self.corrections])
+
+    @property
+    def key(self) -> str:
+        asked = self.settings.climbs, self.budget_s, self.settings.sam.size
+        return digest([VERSION, self.choice.run_id, dict(self.counts), *asked, self.corrected])
