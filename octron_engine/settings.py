@@ -119,9 +119,9 @@ class TrackSettings(Settings):
 
     @property
     def climbs(self) -> Method:
-        """A model that is named is used alone."""
+        """A model that is named is used alone, unless a budget is given too."""
         named = self.segment.model or self.segment.weights
-        return "model" if self.method == "auto" and named else self.method
+        return "model" if self.method == "auto" and named and self.budget is None else self.method
 
 
 class RenderSettings(Settings):

@@ -9,7 +9,7 @@ import streamlit as st
 from octron_engine.track.review.moments import Moment
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.review.queue import quality, review_queue
-from pages.widgets import layout, player, seat, session
+from pages.widgets import correcting, layout, player, seat, session
 from pages.widgets.layers import UNTRACKED, TrackLayer
 from pages.widgets.text import plain
 from storage.edits import Edit
@@ -50,6 +50,9 @@ def ask(moment: Moment, left: int) -> None:
         # Its key keeps an answer from reaching the question that has just taken this one's place.
         style = {"key": f"{action} {identity(moment)}", "type": "primary" if action == "confirm" else "secondary"}
         act(label, make, shortcut=key, **style)
+    if moment.kind in ("mask", "size", "missing") and video.location and summary.masks_by:
+        label = "It is there: outline it" if moment.kind == "missing" else "No, correct the mask"
+        act(label, correcting.begin, project, video, moment, shortcut="C", key=f"correct {identity(moment)}")
     st.button("Skip", on_click=skipped.add, args=(identity(moment),), shortcut="N", width="stretch")
 
 
@@ -126,6 +129,10 @@ skipped: set[str] = state.setdefault("skipped", set())
 typed: set[str] = state.setdefault("typed_frames", set())
 queue = [m for m in review_queue(project, video) if (everything or m.doubtful) and identity(m) not in skipped]
 
+if correcting.show(project, video):
+    st.stop()
+if summary.masks_warning:
+    st.warning(plain(summary.masks_warning))
 left, right = st.columns([3, 1], gap="medium")
 with left:
     go, focus = None, (queue[0].individuals or [UNTRACKED]) if queue else []
@@ -139,6 +146,7 @@ with left:
     frame = player.show(layer, go=go, around=225, report=True, focus=focus, version=version, follow=True)
     accuracy = summary.appearance_accuracy
     tested = "" if accuracy is None else f" · appearance test {accuracy:.0%} right"
+    tested += "" if summary.mask_iou is None else f" · estimated mask IoU {summary.mask_iou:.2f}"
     st.caption(
         f"{summary.individuals} individuals · coverage {summary.coverage:.1%} · "
         f"{summary.doubtful_crossings} doubtful crossings left{tested}"

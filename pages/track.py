@@ -22,10 +22,14 @@ from storage.arenas import read_arenas
 from storage.errors import Unconfirmed, UserError
 from storage.files import new_id
 from storage.labels import Label
-from storage.models import usable_models
+from storage.models import find_model, usable_models
 from storage.tracked import tracked_videos
 from storage.videos import Video
 
+AUTOMATIC = "Automatic"
+LADDER = (
+    "Automatic takes the newest model where SAM 2 agrees with it, and a finer one or SAM 2 itself where it does not."
+)
 LENGTHS = {0: "One frame", 2: "2 seconds", 5: "5 seconds"}
 
 
@@ -77,15 +81,24 @@ with left:
     by_name = {video.name: video for video in videos}
     untracked = [video.name for video in videos if video not in tracked]
     batch = st.multiselect("Videos", list(by_name), untracked or list(by_name), key="batch")
-    model = st.selectbox("Model", list(models), placeholder="None trained yet", key=f"model-{bool(models)}")
+    model = st.selectbox(
+        "Model",
+        [AUTOMATIC, *models] if models else [],
+        placeholder="None trained yet",
+        help=LADDER,
+        key=f"model-{bool(models)}",
+    )
     counts = st.container()
     tracker = st.selectbox("Tracker", list(TRACKERS), list(TRACKERS).index(DEFAULT), lambda name: TRACKERS[name].title)
+    budget = field(TrackSettings, "budget") if model == AUTOMATIC else None
     with st.expander("Advanced"):
         names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain", "workers"]
-        segment = SegmentSettings(model=model, **{name: field(SegmentSettings, name) for name in names})
+        segment = SegmentSettings(
+            model=model if model in models else None, **{name: field(SegmentSettings, name) for name in names}
+        )
         names = ["appearance", "osnet"] if TRACKERS[tracker].takes_embeddings else []
         appearance = {name: field(LinkSettings, name) for name in names}
-        options, cluster = tracker_options(tracker), field(TrackSettings, "cluster")
+        options, more = tracker_options(tracker), {name: field(TrackSettings, name) for name in ("method", "cluster")}
     if not (model or segment.weights):
         with right:
             next_step(
@@ -93,9 +106,9 @@ with left:
             )
         st.stop()
     with counts:
-        animals = count_inputs(None if segment.weights else models[model].record.labels)
+        animals = count_inputs(None if segment.weights else find_model(project, segment.model).record.labels)
     link = LinkSettings(tracker=tracker, animals=animals, options=options, **appearance)
-    settings = TrackSettings(segment=segment, link=link, cluster=cluster)
+    settings = TrackSettings(segment=segment, link=link, budget=budget, **more)
     begin = st.button(f"Track {len(batch)} video{'s' * (len(batch) != 1)}", "start", type="primary", disabled=not batch)
     beneath = st.container()
     if tracked:
@@ -126,7 +139,9 @@ with right, layout.explained():
         st.caption(f"{len(layer.links['individual'].unique())} individuals in frames {frames[0]} to {frames[-1]}.")
         player.show(layer, go=player.Go(frames[0], frames[-1] if len(frames) > 1 else None, id=layer.name), around=400)
     else:
-        st.caption("A preview shows what these settings find, before you commit to whole videos.")
+        st.caption(
+            "A preview shows what the model finds by itself. Tracking then checks it against SAM 2, and mends it."
+        )
 
 with beneath, layout.explained():
     unsaved = [own for name in batch if (own := Shapes(project, by_name[name], ARENAS)).unsaved]

@@ -82,6 +82,7 @@ class AnnotatedObject(Record):
     colour: Colour
     removed: bool = False
     alias: Name | None = None
+    from_tracks: bool = False  # Its name was a track's, and so need not last beyond this video.
 
     @property
     def key(self) -> ObjectKey:

@@ -17,6 +17,7 @@ from octron_engine.behaviour.detect import recipes
 from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.table import frame_csv, number_text
 from octron_engine.plots.dashboards import contained, dashboard_names, draw_pin, pins_of
+from octron_engine.track.review.queue import mask_warnings, quality
 from octron_engine.trajectories.camera import camera_of
 from storage import derived, results
 from storage.damage import despite_damage, overheard
@@ -28,6 +29,8 @@ from storage.models import list_models
 from storage.project import Project
 from storage.setups import read_setup
 from storage.tracked import tracked_videos
+from storage.verdicts import read_verdict
+from storage.videos import Video
 
 TRACKING_LIBRARIES = ("torch", "sam2", "ultralytics", "boxmot")
 ANALYSIS_LIBRARIES = ("duckdb", "scikit-image", "scikit-learn", "scipy", "hdbscan", "fooof", "plotly")
@@ -38,6 +41,7 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
     """The page, and why any figure could not be drawn. Each such figure's place says so too."""
     with overheard() as left_out:
         pins, provenance = pins_of(project, dashboard), _provenance(project)
+        warnings = mask_warnings(project, tracked_videos(project))
     items, problems = list[dict[str, Any]](), list[str]()
     for pin in pins:
         progress("Drawing figures", len(items), len(pins))
@@ -49,7 +53,7 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
             problems.append(f"{pin.title}: {error}")
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     title = f"{project.name}: {dashboard or dashboard_names(project)[0]}"
-    about = {"title": title, "date": now().date(), "provenance": provenance, "left_out": left_out}
+    about = {"title": title, "date": now().date(), "provenance": provenance, "warnings": [*left_out, *warnings]}
     page = template.render(**about, items=items, plotly=get_plotlyjs())
     return page, problems
 
@@ -82,6 +86,13 @@ def without_folders(value: Any) -> Any:
 
 
 @despite_damage
+def _masks(project: Project, video: Video) -> str:
+    masks = results.current_segmentation(project, video)
+    if not (masks and read_verdict(masks)) or (judged := quality(project, video)).mask_iou is None:
+        return "not checked against SAM 2"
+    return f"by {judged.masks_by}; estimated IoU {judged.mask_iou:.2f}"
+
+
 def _provenance(project: Project) -> dict[str, dict[str, Any]]:
     versions = {name: version(name) for name in TRACKING_LIBRARIES + ANALYSIS_LIBRARIES}
     sections: dict[str, dict[str, Any]] = {"Versions": {"octron-lab": __version__} | versions}
@@ -94,6 +105,7 @@ def _provenance(project: Project) -> dict[str, dict[str, Any]]:
         sections[f"Video {video.name}"] = {
             "content hash": video.hash,
             "segmentation": f"{masks.model}, version {masks.version}: {without_folders(masks.settings)}",
+            "masks": _masks(project, video),
             "linking": f"{run.tracker}, version {run.version}: {without_folders(run.settings)}",
             "edits": "; ".join(edit.description for edit in in_force(results.edit_log(project, video, run))) or "none",
             "camera": camera_of(project, video).note or "fixed",

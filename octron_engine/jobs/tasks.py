@@ -28,6 +28,7 @@ TASKS = Registry(
         "accuracy": Task(Lazy("segment.accuracy:score_models")),
         "curve": Task(Lazy("segment.train:learning_curve")),
         "track": Task(Lazy("track.track:track")),
+        "correct": Task(Lazy("track.correct:carry_corrections")),
         "analyse": Task(Lazy("analysis.registry:analyse")),
         "classifier": Task(Lazy("behaviour.train:learn"), queued=False),
         "reconstruct": Task(Lazy("multiview.reconstruct:reconstruct"), queued=False),

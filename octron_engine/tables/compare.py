@@ -11,6 +11,7 @@ from octron_engine.analysis.derivations import MOVEMENT
 from octron_engine.analysis.measures import LATENCY
 from octron_engine.core.progress import Progress, silent
 from octron_engine.tables.measured import NamedMeasure, bring_up_to_date, measures_of
+from octron_engine.track.review.queue import mask_warnings
 from octron_engine.trajectories.camera import camera_of
 from storage import cameras, derived, lake, results
 from storage.damage import despite_damage
@@ -87,6 +88,7 @@ def compare(
         rows["kind"] = rows.individual.where(rows.individual.isin(roles), rows.kind)
         notes.append(f"Taken as roles, which other animals play in each recording: {', '.join(roles)}.")
     notes += [camera.note for name, camera in moving.items() if not (camera.withheld or name in left_out)]
+    notes += mask_warnings(project, (video for video in videos if video.name not in left_out))
     bins = _bins(project, videos, chosen) if chosen.analysis == "movement" and rows.trial_s.nunique() > 1 else None
     least = derived.settings_of(project, CLEANED).min_coverage
     result = compare_table(rows.assign(replicate=tanks), chosen.title, ranks, bins, least, left_out)

@@ -121,7 +121,7 @@ def link_video(
             if results.save_links(project, video, run, links, carried.edits(), replacing=carried.version):
                 break
         objects, given = Annotations(project, video).objects.values(), links["individual"].unique().to_pylist()
-        annotated = (item.individual for item in objects if item.label.role != "scenery")
+        annotated = (item.individual for item in objects if item.label.role != "scenery" and not item.from_tracks)
         update_individuals(project, {name: {} for name in annotated if name in given})
     refresh_queue(project, video)
     return carried.summary

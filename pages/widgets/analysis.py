@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from octron_engine.analysis.registry import ANALYSES, analyse
 from octron_engine.analysis.selection import animals
+from octron_engine.track.review.queue import mask_warnings
 from pages.widgets import choices, jobs, layout, session
 from pages.widgets.choices import kept
 from pages.widgets.settings import field
@@ -33,6 +34,8 @@ def open_page(title: str, name: str, about: str = "") -> tuple[Project, Video, l
             submitted = st.form_submit_button("Analyse all videos with these", type="primary")
             with layout.explained():
                 settings, everything = kind(**values), submitted
+    for warning in mask_warnings(project, [video]):
+        st.warning(plain(warning))
     if analysis.quick:
         with jobs.inline() as progress:
             if everything:

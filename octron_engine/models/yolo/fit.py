@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tempfile
 from contextlib import redirect_stdout
 from http.client import HTTPException
 from pathlib import Path
@@ -20,6 +19,7 @@ from octron_engine.models.yolo.runtime import HOME, YOLO, copy_checkpoint, keypo
 from octron_engine.settings import TrainSettings
 from storage.errors import UserError
 from storage.files import atomic
+from storage.scratch import scratch_folder
 from storage.wording import option
 
 RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.3.0"
@@ -104,7 +104,7 @@ def fit(training: Training) -> None:
         )
 
     # The dataset is written afresh each time: Ultralytics would unpickle any cache file that it found beside it.
-    with tempfile.TemporaryDirectory(prefix="octron-lab-") as scratch, redirect_stdout(sys.stderr):
+    with scratch_folder(training.dataset.project.root) as scratch, redirect_stdout(sys.stderr):
         tiling = tiling_of(training, resuming := last.is_file())
         model = YOLO(str(last) if resuming else starting_point(settings, training.progress), task=settings.task)
         model.add_callback("on_train_batch_end", on_batch)

@@ -142,7 +142,8 @@ class Climb:
         try:
             train(self.choice.project, settings, prefixed(self._progress, "A finer model"), lessons=lessons.samples())
         except UserError as error:
-            self.notes.append(f"A finer model could not be trained. {error}")
+            log.warning("%s", error)
+            self.notes.append("A finer model could not be trained. To see why, train an encoder yourself.")
             return False
         self._left_s -= LESSONS_S + TRAINING_S
         return self._try_encoder(bonus=lacking * missed)  # The old model's checks did not know what it missed.

@@ -1,5 +1,6 @@
 """Putting a video's result together from a model's masks, SAM 2's and a person's, and passing a verdict on it."""
 
+import logging
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 
@@ -22,6 +23,9 @@ from storage.detections import Segmentation
 from storage.errors import UserError
 from storage.verdicts import Verdict, save_verdict
 
+log = logging.getLogger(__name__)
+UNCHECKED = "They were not checked, since SAM 2 or the video was not at hand."
+
 
 def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmentation:
     choice, video, given = order.choice, order.video, defaultdict[int, list[Outline]](list)
@@ -43,7 +47,8 @@ def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmenta
         except UserError as error:  # Stored masks can still be linked, and a model needs no SAM 2.
             if order.settings.climbs == "sam2":
                 raise
-            climb, revision, takeover, notes = None, segment(choice), None, [f"They were not checked. {error}"]
+            log.warning("%s", error)  # It may name a folder, which a verdict must not: it travels in bundles.
+            climb, revision, takeover, notes = None, segment(choice), None, [UNCHECKED]
         else:
             climb = Climb(order, sam, reader, given, segment, progress)
             (revision, takeover), choice, notes = climb.run(), climb.choice, climb.notes

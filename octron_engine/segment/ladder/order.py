@@ -17,6 +17,10 @@ LEAST_BUDGET_S, BUDGET_LENGTHS = 180, 1.5  # By default a video gets that long, 
 Counts = dict[str, int]  # How many objects of each label the picture holds, where that was given.
 
 
+def default_budget_s(video: Video) -> float:
+    return round(max(LEAST_BUDGET_S, BUDGET_LENGTHS * video.frame_count / video.fps))
+
+
 @dataclass(frozen=True)
 class Order:
     """`animals` are the counts that were given, by kind."""
@@ -50,9 +54,7 @@ class Order:
     @property
     def budget_s(self) -> float:
         """How long the rungs above the model may take, on two processor cores."""
-        if self.settings.budget is not None:
-            return 60 * self.settings.budget
-        return max(LEAST_BUDGET_S, BUDGET_LENGTHS * self.video.frame_count / self.video.fps)
+        return default_budget_s(self.video) if self.settings.budget is None else round(60 * self.settings.budget, 3)
 
     @property
     def corrected(self) -> str:
@@ -60,5 +62,5 @@ class Order:
 
     @property
     def key(self) -> str:
-        asked = self.settings.climbs, self.budget_s, self.settings.sam.size
+        asked = self.settings.climbs, float(self.budget_s), self.settings.sam.size
         return digest([VERSION, self.choice.run_id, dict(self.counts), *asked, self.corrected])

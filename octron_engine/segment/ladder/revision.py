@@ -94,6 +94,7 @@ class Revision:
             )
         changes = {"id": name.hexdigest(), "created": now(), "revision": 0}
         revised = replace(self.base, run=self.base.run.model_copy(update=changes))
+        revised.save()
         for part in revised.missing_parts():
             if frames := by_part.get(part):
                 kept = self._part(part).filter(~pc.field("frame").isin(frames))
@@ -105,5 +106,4 @@ class Revision:
             else:
                 with atomic(revised.part_path(part)) as temporary:
                     shutil.copyfile(self.base.part_path(part), temporary)
-        revised.save()
         return revised

@@ -89,7 +89,7 @@ class Proofreader:
             ("swap", moment.kind == "crossing", (*names, moment.frame)),
             ("interpolate", moment.kind == "missing" and lasts, (*names, *span)),
             ("split", moment.kind in ("jump", "missing") and lasts, (*names, moment.frame)),
-            ("delete", moment.kind == "size", (*names, *span)),
+            ("delete", moment.kind in ("size", "mask"), (*names, *span)),
             ("delete", moment.kind == "extra" and bool(names), (*names,)),
         ]
         return {action: partial(getattr(self, action), *arguments) for action, fits, arguments in offers if fits}

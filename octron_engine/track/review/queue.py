@@ -1,6 +1,6 @@
 """The review queue and the quality summary of a video, kept in the lake for its current tracks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -135,3 +135,11 @@ def _settles(answer: Answer, moment: Moment) -> bool:
     names, first, last = answer
     overlapping = first <= moment.stop_frame and last >= moment.start_frame
     return overlapping and names.issuperset(moment.individuals) and bool(names) == bool(moment.individuals)
+
+
+def mask_warnings(project: Project, videos: Iterable[Video]) -> list[str]:
+    """For each of these videos whose masks are not to be trusted, why."""
+    judged = (
+        video for video in videos if (masks := results.current_segmentation(project, video)) and read_verdict(masks)
+    )
+    return [f"{video.name}: {warning}" for video in judged if (warning := quality(project, video).masks_warning)]

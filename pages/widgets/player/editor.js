@@ -150,6 +150,8 @@ export class Editor {
 
   onState(state, before) {
     this.objects = state.objects;
+    const asked = !before.objects && this.objects.find((object) => same(object, this.player.data.chosen));
+    if (asked) this.select(choiceOf(asked));
     if (!before.objects || !this.choice) this.selectSome();
     if (this.painting) return;
     if (!this.label.value && !before.objects) this.label.value = this.objects.at(-1)?.label ?? "";
