@@ -185,10 +185,10 @@ class Study(Results):
 
         return train(self.project, TrainSettings.of(**settings), self.progress)
 
-    def track(self, *videos: str, replace: bool = False, **settings: object) -> pd.DataFrame:
+    def track(self, *videos: str, replace: bool = True, **settings: object) -> pd.DataFrame:
         """Segment and link these videos, by default all that are not finished. Gives the `quality` view.
 
-        It raises `Unconfirmed` instead of replacing proofread tracks, unless you pass `replace=True`.
+        Edits are carried over. With `replace=False`, it raises `Unconfirmed` instead of replacing proofread tracks.
         """
         from octron_engine.track.track import track
 

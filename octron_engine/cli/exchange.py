@@ -48,14 +48,13 @@ def export(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Such as table=keypoints, stop_s=20 or derotate=true."),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a file of that name and format.")] = False,
 ) -> None:
     """Write results, annotations or videos for use elsewhere."""
     from octron_engine.exchange.bundle import open_project_or_bundle
     from octron_engine.exchange.exports import ExportSettings, export
 
     opened = open_project_or_bundle(project)
-    settings = ExportSettings(**{"overwrite": overwrite, **pairs(option, "--set")})
+    settings = ExportSettings(**pairs(option, "--set"))
     videos = [find_video(opened, name) for name in video or ()] or None
     omissions: list[str] = []
     print(f"Wrote {export(opened, format, out, videos, settings, ConsoleProgress(), omissions.append)}")

@@ -1,5 +1,6 @@
 """Commands from an empty folder to tracks: new, add, annotate, train, track."""
 
+import sys
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -170,7 +171,8 @@ def track(
     chosen = [find_video(opened, name) for name in videos] if videos else None
     from octron_engine.track.track import track
 
-    report(asking(partial(track, opened, chosen, settings, ConsoleProgress()), replace))
+    # A script has nobody to ask, and loses nothing: its edits are carried over, and the history keeps the tracks.
+    report(asking(partial(track, opened, chosen, settings, ConsoleProgress()), replace or not sys.stdin.isatty()))
 
 
 def _counts(items: list[str]) -> Any:

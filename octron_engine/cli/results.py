@@ -143,13 +143,12 @@ def write_report(
     project: ProjectPath,
     out: Annotated[Path, Option(metavar="FILE.html")],
     dashboard: Annotated[str | None, Option(help="By default the first saved one, or else an overview.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an HTML file of that name.")] = False,
 ) -> None:
     """Write a dashboard as one interactive HTML file that works offline."""
     from octron_engine.exchange.exports import check_target
     from octron_engine.exchange.report import report_html
 
-    check_target(out, overwrite, ".html", ".htm")
+    check_target(out, ".html", ".htm")
     page, problems = report_html(opened := open_project_or_bundle(project), dashboard, ConsoleProgress())
     with atomic(out, opened.root) as temporary:
         temporary.write_text(page, encoding="utf-8")

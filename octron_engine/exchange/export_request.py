@@ -23,7 +23,6 @@ class ExportSettings(RenderSettings):
     derotate: bool = Field(False, description="Animal clips: turn the picture so that the head points up")
     behavior: str | None = Field(None, title="Behaviour", description="Event clips: only this one")
     padding_s: float = Field(0.5, ge=0, title="Padding (s)", description="Event clips: time before and after")
-    overwrite: bool = Field(False, description="Replace a file of the same name and format")
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,14 @@ from storage.videos import Video, list_videos, undamaged, unused_name
 from storage.wording import option
 
 
-def check_target(path: Path, overwrite: bool, *suffixes: str) -> None:
-    """Refuse a path that holds anything. Even with `overwrite`, a slip of the tab key must not cost a video."""
+def check_target(path: Path, *suffixes: str) -> None:
+    """An export replaces an earlier one of its kind. A slip of the tab key must not cost a video, or any other file."""
     if not path.exists():
         return
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise UserError(f"{path} exists and is not a {suffixes[0]} file, so it was left alone.")
     if path.suffix.lower() in (".mp4", ".slp", ".boris"):
         raise UserError(f"{path} exists and may be the only copy of something, so it was left alone.")
-    if not overwrite:
-        raise UserError(f"{path} exists, so it was left alone. Choose another name, or use the overwrite option.")
 
 
 def export(
@@ -60,17 +58,17 @@ def export(
 
 
 def _into_file(request: ExportRequest, name: str, out: Path) -> None:
-    kind, overwrite = FORMATS[name], request.settings.overwrite
+    kind = FORMATS[name]
     if kind.per_video and len(request.videos) > 1:
         which = option("--video", "Videos")
         raise UserError(f"A {name} file holds one video. Name one ({which}), or give a folder to write to.")
-    check_target(out, overwrite, kind.suffix)
+    check_target(out, kind.suffix)
     with atomic(out, request.project.root) as temporary:
         if kind.per_video:
             kind.write(request, request.videos[0], temporary)
         else:
             kind.write(request, temporary)
-        check_target(out, overwrite, kind.suffix)  # Something may have been put there meanwhile.
+        check_target(out, kind.suffix)  # Something may have been put there meanwhile.
 
 
 def exportable(project: Project, kind: ExportFormat) -> list[Video]:

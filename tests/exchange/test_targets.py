@@ -1,4 +1,4 @@
-"""An export takes the place of nothing, and of no more videos than were chosen."""
+"""An export takes the place of nothing but an earlier one, and of no more videos than were chosen."""
 
 import pytest
 from typer.testing import CliRunner
@@ -11,18 +11,18 @@ from storage.errors import UserError
 @pytest.mark.parametrize(
     ("command", "name"), [("export --format csv", "a.csv"), ("export --format mot", "a.txt"), ("report", "a.html")]
 )
-def test_a_file_is_replaced_only_on_request(known, tmp_path, command, name):
-    (out := tmp_path / name).write_text("mine")
-    arguments = [*command.split(), str(known[0].root), "--out", str(out)]
+def test_only_a_file_of_the_same_kind_is_replaced(known, tmp_path, command, name):
+    arguments = [*command.split(), str(known[0].root), "--out"]
+    (other := tmp_path / "a.docx").write_text("mine")
     with pytest.raises(UserError, match="left alone"):
-        CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert out.read_text() == "mine"
-    CliRunner().invoke(app, [*arguments, "--overwrite"], catch_exceptions=False)
-    assert out.stat().st_size > 1000
+        CliRunner().invoke(app, [*arguments, str(other)], catch_exceptions=False)
+    (earlier := tmp_path / name).write_text("earlier")
+    CliRunner().invoke(app, [*arguments, str(earlier)], catch_exceptions=False)
+    assert other.read_text() == "mine" and earlier.stat().st_size > 1000
 
 
 def test_a_file_that_appears_during_an_export_is_kept(known, tmp_path):
-    out = tmp_path / "a.csv"
+    out = tmp_path / "a.docx"
     with pytest.raises(UserError, match="left alone"):
         export(known[0], "csv", out, progress=lambda *_: out.write_text("mine"))
     assert out.read_text() == "mine"

@@ -192,7 +192,7 @@ def test_plain_track_leaves_finished_videos_and_tracking_again_asks_and_keeps_th
     study.track(animals=2, tracker="motion")
     assert "already tracked" in cli("track", trained.root).stdout and run() == first
     with pytest.raises(Unconfirmed, match="1 edit"):
-        study.track(video.name, tracker="motion")
+        study.track(video.name, tracker="motion", replace=False)
     study.track(video.name, tracker="motion", replace=True)
     assert run().id != first.id and run().expected == 2
     study.restore(study.history().step[0])
