@@ -27,6 +27,9 @@ def _plus(fine: Tensor, coarse: Tensor) -> Tensor:
 class EncoderNetwork(nn.Module):
     """It takes and gives what the compact network does."""
 
+    mean: Tensor
+    deviation: Tensor
+
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.resnet = ResNet(BasicBlock, [2, 2, 2, 2])
@@ -64,4 +67,4 @@ class EncoderNetwork(nn.Module):
         return _plus(self.fine_head(half), self.coarse_head(quarter))
 
     def for_inference(self) -> "EncoderNetwork":
-        return self.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self.eval().to(memory_format=torch.channels_last)
