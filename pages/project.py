@@ -11,7 +11,7 @@ from octron_engine.workflows.projects import create_project, project_status
 from pages.widgets import browse, importing, jobs, layout, removing, session
 from pages.widgets.text import duration, plain
 from storage.project import MANIFEST, Project
-from storage.videos import list_videos
+from storage.videos import every_video, list_videos
 
 
 def welcome() -> None:
@@ -86,10 +86,11 @@ def overview(project: Project) -> None:
     with st.expander("Import from another tool"):
         importing.form(project)
     jobs.cards(project, ["import"])
-    removing.form(project, "videos", [video.name for video in videos])
 
 
 if opened := session.current_project():
-    overview(opened)
+    with layout.explained():  # Damage must not hide the way to remove what is damaged.
+        overview(opened)
+    removing.form(opened, "videos", [video.name for video in every_video(opened)])
 else:
     welcome()

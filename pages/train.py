@@ -14,13 +14,13 @@ from octron_engine.segment.plan import (
     plan_training,
 )
 from octron_engine.settings import TrainSettings
-from pages.widgets import jobs, removing, session
+from pages.widgets import jobs, layout, removing, session
 from pages.widgets.model_report import compare_models, model_report
 from pages.widgets.settings import field
 from pages.widgets.text import duration, plain, stop_with
 from storage.annotations import annotated_videos
 from storage.evaluation import evaluation_frames
-from storage.models import list_models, usable_models
+from storage.models import list_models, model_ids, usable_models
 from storage.project import Project
 
 TASKS = {"segment": "Masks", "pose": "Keypoints"}
@@ -50,7 +50,7 @@ def live() -> None:
 
 st.title("Train", anchor=False)
 project = session.need_project()
-logs, every = annotated_videos(project), [model.id for model in reversed(list_models(project))]
+logs, every = annotated_videos(project), model_ids(project)
 if not (tasks := learnable_tasks(logs)):
     removing.form(project, "models", every)
     stop_with("There is nothing to train on yet. Box each animal once, and propagate.", "annotate", "Annotate a video")
@@ -77,8 +77,8 @@ else:
             jobs.start(project, "resume", f"Training {model.id}", name=model.id)
     if models := usable_models(project):
         one, several = st.tabs(["Model", "Compare models"])
-        with one:
+        with one, layout.explained():
             model_report(project, models)
-        with several:
+        with several, layout.explained():
             compare_models(models)
 removing.form(project, "models", every)

@@ -91,7 +91,7 @@ def left_out() -> dict[str, str]:
 
 
 def tell(name: str, problem: str) -> None:
-    """Say that a video is left out."""
+    """Say that a video, or anything else with a file of its own, is left out."""
     problem = problem.removesuffix(f". {ADVICE}").replace(f", a file of {name},", "")
     _listener.get()(f"{name} is left out: its file {problem}. {ADVICE}")
 

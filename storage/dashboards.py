@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from storage import history
+from storage import damage, history
 from storage.errors import UserError
 from storage.files import Record
 from storage.labels import Name
@@ -29,16 +29,25 @@ class Saved(Record):
     queries: dict[Name, str] = {}  # noqa: RUF012
 
 
-def read_saved(project: Project) -> Saved:
+def stored_dashboards(project: Project) -> Saved:
     path = project.root / "dashboards.json"
     return Saved.read(path) if path.is_file() else Saved()
+
+
+def read_saved(project: Project) -> Saved:
+    """If their file is damaged there are none, and `damage.listener` is told. Nothing is then saved over it."""
+    try:
+        return stored_dashboards(project)
+    except UserError as error:
+        damage.tell("The list of saved dashboards and queries", str(error))
+        return Saved()
 
 
 def _save(project: Project, section: str, name: str, value: Any) -> None:
     if not 0 < len(name := name.strip()) <= 200:
         raise UserError("Give it a name of up to 200 characters.")
     with project.lock("dashboards"):
-        saved = read_saved(project)
+        saved = stored_dashboards(project)
         entries = {key: item for key, item in (getattr(saved, section) | {name: value}).items() if item}
         history.write(project, project.root / "dashboards.json", Saved(**dict(saved) | {section: entries}))
 
@@ -61,7 +70,7 @@ def unpin(project: Project, dashboard: str, item: Pin) -> None:
 def retitle(project: Project, dashboard: str, item: Pin, title: str) -> None:
     """The pin keeps its place."""
     with project.lock("dashboards"):
-        pins, renamed = read_saved(project).dashboards.get(dashboard, ()), item.titled(title)
+        pins, renamed = stored_dashboards(project).dashboards.get(dashboard, ()), item.titled(title)
         if item not in pins:
             raise UserError(f"{item.title} has been renamed or removed meanwhile.")
         if renamed != item and renamed in pins:
@@ -70,4 +79,4 @@ def retitle(project: Project, dashboard: str, item: Pin, title: str) -> None:
 
 
 def _others(project: Project, dashboard: str, item: Pin) -> Sequence[Pin]:
-    return [other for other in read_saved(project).dashboards.get(dashboard.strip(), ()) if other != item]
+    return [other for other in stored_dashboards(project).dashboards.get(dashboard.strip(), ()) if other != item]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from storage import damage
 from storage.errors import UserError
 from storage.files import Id, Record, now
 from storage.labels import Label, Name
@@ -147,10 +148,28 @@ def create_model(project: Project, architecture: str, **fields: Any) -> Model:
     return model
 
 
+def recorded_models(project: Project) -> tuple[list[Model], dict[str, UserError]]:
+    """The models whose records can be read, oldest first, and, by id, what is wrong with the others."""
+    models, lost = [], {}
+    for path in project.models.glob("*/model.json"):
+        try:
+            models.append(Model(path.parent, ModelRecord.read(path)))
+        except UserError as error:
+            lost[path.parent.name] = error
+    return sorted(models, key=lambda model: (model.record.created, model.id)), lost
+
+
 def list_models(project: Project) -> list[Model]:
-    """Oldest first, finished or not."""
-    models = [Model(path.parent, ModelRecord.read(path)) for path in project.models.glob("*/model.json")]
-    return sorted(models, key=lambda model: (model.record.created, model.id))
+    """Oldest first, finished or not. One whose record is damaged is left out, and told to `damage.listener`."""
+    models, lost = recorded_models(project)
+    for name, error in lost.items():
+        damage.tell(f"The model {name}", str(error))
+    return models
+
+
+def model_ids(project: Project) -> list[str]:
+    """Newest first, damaged or not."""
+    return sorted((path.parent.name for path in project.models.glob("*/model.json")), reverse=True)
 
 
 def usable_models(project: Project) -> list[Model]:
@@ -159,6 +178,8 @@ def usable_models(project: Project) -> list[Model]:
 
 def find_model(project: Project, name: str | None = None, done: bool = True) -> Model:
     """The model with this id, or the newest of this family or of all. Without `done`, among the interrupted ones."""
+    if name and (error := recorded_models(project)[1].get(name)):
+        raise error
     models = [model for model in list_models(project) if model.done == done and (name or model.is_own)]
     if not models:
         raise UserError("This project has no trained model yet. Train one first." if done else "No training to resume.")

@@ -14,7 +14,7 @@ from pydantic import StringConstraints
 
 from storage import damage
 from storage.errors import ADVICE, UserError
-from storage.files import Id, Record, file_name
+from storage.files import Id, Record, file_name, now
 from storage.project import Project
 
 PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp"}
@@ -109,6 +109,23 @@ def recorded_videos(project: Project) -> tuple[list[Video], dict[str, UserError]
         except UserError as error:
             lost[damage.video_name(project.root, path.name.partition(".")[0])] = error
     return sorted(videos, key=lambda video: video.name), lost
+
+
+def read_or_stand_in(record: Path, name: str) -> Video:
+    """The video of a record or, if that is damaged, one with only its id and this name, to remove or restore it by."""
+    try:
+        return Video.read(record)
+    except UserError:
+        unknown = dict.fromkeys(("frame_count", "width", "height", "fps", "duration_s"), 0)
+        own = record.name.partition(".")[0]
+        return Video(hash="0" * 64, first_id=own, name=name, location=None, added=now(), codec="", **unknown)
+
+
+def every_video(project: Project) -> list[Video]:
+    """Damaged or not, for removing."""
+    paths = project.videos.glob("[!.]*.video.json")
+    videos = (read_or_stand_in(path, damage.video_name(project.root, path.name.partition(".")[0])) for path in paths)
+    return sorted(videos, key=lambda video: video.name)
 
 
 def list_videos(project: Project) -> list[Video]:

@@ -80,6 +80,7 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
         raise UserError(f"{request.path.name} holds no keypoints.")
     frames = max(len(pose.points) for pose in poses.values())
     width, height = np.max([np.nanmax(pose.points[..., :2], axis=(0, 1)) for pose in poses.values()], axis=0) + 1
+    request.progress(f"Storing {request.path.name}")
     video = recording_for(request, file.video, frames, (width, height))
     if video.location and any(pose.is_3d for pose in poses.values()):
         # Its x and y are not that picture's.
@@ -89,7 +90,6 @@ def _import(request: ImportRequest, file: PoseFile) -> ImportResult:
         poses = {who: stretch.pose(pose) for who, pose in poses.items()}
     request.ask_before_replacing(video)
     earlier = results.current_run(request.project, video)
-    request.progress(f"Storing {request.path.name}")
     settings: dict[str, JsonValue] = {"file": request.path.name, "min_confidence": request.min_confidence}
     store_poses(request.project, video, poses, f"imported ({file.tool})", settings | {SQUARE: file.square})
     count, keypoints = len(poses), len({name for pose in poses.values() for name in pose.names})

@@ -18,9 +18,10 @@ from storage import damage, lake, results
 from storage.annotations import Annotations
 from storage.arenas import read_arenas
 from storage.cameras import read_group
+from storage.dashboards import stored_dashboards
 from storage.errors import ADVICE, UserError
 from storage.files import atomic, new_id
-from storage.models import list_models
+from storage.models import recorded_models
 from storage.project import Project
 from storage.setups import read_setup
 from storage.videos import Video, content_hash, locate, recorded_videos
@@ -72,6 +73,8 @@ def _files(project: Project, progress: Progress) -> Iterator[Problem]:
         if parts[0] == "jobs":
             drop = partial(_drop_job, project, path, parts[1])
             yield Problem(what, "It is only the record of a job, and can go.", drop)
+        elif parts[0] == "history" and len(parts) > 3:
+            yield Problem(what, "It was removed or replaced, and matters only if it is restored.", harmless=True)
         elif parts[0] == "lake" and path.suffix == ".parquet" and parts[1] not in _KEPT_TABLES:
             yield Problem(what, "It can be set aside, and made again.", partial(_set_aside, project, path))
         elif parts[:2] == ("lake", "links") and path.suffix == ".parquet":
@@ -139,7 +142,7 @@ def _masks(annotations: Annotations) -> Iterator[Problem]:
 
 
 def _models(project: Project) -> Iterator[Problem]:
-    for model in (model for model in list_models(project) if model.done):
+    for model in (model for model in recorded_models(project)[0] if model.done):
         for path in sorted(model.folder.glob("[!.]*")):
             try:
                 if path.suffix == ".safetensors":
@@ -167,7 +170,7 @@ def find_problems(project: Project, deep: bool = False, progress: Progress = sil
             found(error)
 
     videos, lost = recorded_videos(project)
-    for error in lost.values():
+    for error in (*lost.values(), *recorded_models(project)[1].values()):
         found(error)
     with damage.listener(lambda _: None):
         for video in videos:
@@ -175,6 +178,8 @@ def find_problems(project: Project, deep: bool = False, progress: Progress = sil
                 problems.extend(_video(project, video, deep))
     with going_on():
         problems.extend(_models(project))
+    with going_on():
+        stored_dashboards(project)
     return problems
 
 
@@ -192,7 +197,8 @@ def check(
     mended: list[Problem] = []
     while True:
         problems = find_problems(project, deep, progress)
-        problems += _leftovers(project, sound=not any(" is damaged" in problem.what for problem in problems))
+        sound = not any(" is damaged" in problem.what and not problem.harmless for problem in problems)
+        problems += _leftovers(project, sound)
         possible = [p for p in problems if mend and p.mend and p.what not in {done.what for done in mended}]
         if not possible:
             return mended, problems

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from storage import scratch
+from octron_engine.workflows.remove import remove_video
+from storage import runs, scratch
 from storage.detections import SegmentationRun
+from storage.errors import UserError
 from storage.locks import is_held
 from storage.project import Project
-from storage.videos import recorded_videos
+from storage.videos import Video, record_path, recorded_videos
 
 Unused = tuple[Path, str]  # With the lock under which such a thing is made, if there is one.
 
@@ -71,9 +73,23 @@ def _orphans(project: Project) -> list[Path]:
     return [path for path, _ in _unused(project) if path in found]  # Its writer may have finished meanwhile.
 
 
+def _empty_recordings(project: Project) -> list[Video]:
+    """Those without a file that an import made before it was cut short, and that have been given nothing since."""
+    dead, alive = scratch.additions(project.root)
+
+    def is_empty(video: Video) -> bool:
+        places = f"videos/{video.id}.*", f"annotations/{video.id}", f"lake/events/video_id={video.id}/[!.]*"
+        own, record = [path for place in places for path in project.root.glob(place)], record_path(project, video.id)
+        return own == [record] and record.stat().st_mtime_ns >= min(dead.values()) and not runs.run_ids(project, video)
+
+    videos = recorded_videos(project)[0] if dead and not alive else []
+    return [video for video in videos if not video.location and is_empty(video)]
+
+
 def find_leftovers(project: Project, sound: bool) -> list[Path]:
     """Unless the project's files are `sound`, nothing tells which pieces are unused, and only temporary ones count."""
-    return scratch.abandoned(project.root) + (_orphans(project) if sound else [])
+    pieces = _orphans(project) + [record_path(project, own.id) for own in _empty_recordings(project)] if sound else []
+    return scratch.abandoned(project.root) + pieces
 
 
 def clear_leftovers(project: Project, sound: bool) -> None:
@@ -82,6 +98,9 @@ def clear_leftovers(project: Project, sound: bool) -> None:
         scratch.remove(path)
     for path in scratch.abandoned(project.root):
         scratch.clear(project.root, path)
+    for video in _empty_recordings(project) if sound else ():
+        with suppress(UserError):  # Running work may be using it.
+            remove_video(project, video)
     for mark in dead if sound and not alive else ():
         mark.unlink(missing_ok=True)
         mark.with_suffix(".lock").unlink(missing_ok=True)

@@ -10,10 +10,19 @@ from storage.annotations import Header
 from storage.clocks import group_path, views_ahead
 from storage.errors import UserError
 from storage.in_use import refuse_if_used
-from storage.models import list_models
+from storage.models import model_ids
 from storage.project import Project
 from storage.tracked import tracked_videos
-from storage.videos import Video, find_video, list_videos, own_copies, record_path, refuse_if_removed
+from storage.videos import (
+    Video,
+    every_video,
+    find_video,
+    own_copies,
+    read_or_stand_in,
+    record_path,
+    recorded_videos,
+    refuse_if_removed,
+)
 
 
 @dataclass(frozen=True)
@@ -34,8 +43,8 @@ def remove(
     names: Iterable[str] = (),
 ) -> Removed:
     """Remove all of these as one step, or none if any is refused. A 3D trial is named among the `videos`."""
-    found = list(dict.fromkeys(own if isinstance(own, Video) else find_video(project, own) for own in videos))
-    models = _among(models, [model.id for model in list_models(project)], "model") if models else []
+    found = list(dict.fromkeys(own if isinstance(own, Video) else _named(project, own) for own in videos))
+    models = _among(models, model_ids(project), "model") if models else []
     people = {own.name: own.root for own in evaluation.annotators(project)} if annotators else {}
     annotators = _among(annotators, list(people), "annotator")
     names = _among(names, list(individuals.read_individuals(project)), "lasting name") if names else []
@@ -57,6 +66,10 @@ def remove(
     return Removed(step.done())
 
 
+def _named(project: Project, name: str | Path) -> Video:
+    return next((own for own in every_video(project) if own.name == str(name)), None) or find_video(project, name)
+
+
 def _among(wanted: Iterable[str], known: Sequence[str], noun: str) -> list[str]:
     chosen = list(dict.fromkeys(wanted))
     if unknown := [name for name in chosen if name not in known]:
@@ -65,7 +78,7 @@ def _among(wanted: Iterable[str], known: Sequence[str], noun: str) -> list[str]:
 
 
 def _refuse_if_viewed(project: Project, video: Video, going: Sequence[Video] = ()) -> None:
-    for trial in list_videos(project):
+    for trial in recorded_videos(project)[0]:
         try:
             views = views_ahead(project, trial)
         except UserError:  # A damaged trial must not keep anything from being removed, least of all itself.
@@ -81,7 +94,7 @@ def remove_video(project: Project, video: Video, replaced: bool = False) -> None
         _refuse_if_viewed(project, video)
     with project.lock("videos"), results.steady(project, video), project.lock(f"annotations-{video.id}"):
         refuse_if_removed(project, video)
-        copies = own_copies(project, Video.read(record := record_path(project, video.id)))
+        copies = own_copies(project, read_or_stand_in(record := record_path(project, video.id), video.name))
         paths = [record, *project.videos.glob(f"{video.id}.*.json"), *_annotation_folders(project, video), *copies]
         paths += [*project.lake.glob(f"*/video_id={video.id}"), *project.lake.glob(f"_changing/{video.id}")]
         paths += project.analyses.glob(f"pattern/*/crops/{video.id}.zarr")

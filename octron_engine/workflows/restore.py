@@ -22,7 +22,7 @@ from storage.individuals import Register
 from storage.patterns import Classes
 from storage.project import Project
 from storage.setups import Setup
-from storage.videos import Video, list_videos, record_path
+from storage.videos import Video, list_videos, read_or_stand_in, record_path
 
 # The records that are stored with `history.write`, and the lock of each.
 LOCKS: dict[type[Record], str] = {
@@ -123,7 +123,9 @@ def _title(step: Step) -> str:
 
 def _take_back(project: Project, change: Change, again: bool) -> None:
     record = record_path(project, change.video_id) if change.video_id else None
-    video = Video.read(record) if record and record.is_file() else None
+    video = None
+    if record and record.is_file():
+        video = read_or_stand_in(record, change.video) if change.kind == "video" else Video.read(record)
     if change.kind in ("video", "model", "annotator"):
         _whole(project, change, video, again)
     elif change.kind in ("record", "file") and (video or not record):
@@ -181,7 +183,8 @@ def _whole(project: Project, change: Change, video: Video | None, again: bool) -
         (remove.remove_model if change.kind == "model" else remove.remove_annotator)(project, path)
     if change.kept:
         line = change.lines[0].replace("Removed", "Restored", 1)
-        video = Video.read(history.kept_at(project, change, change.kept[0])) if change.kind == "video" else None
+        kept = history.kept_at(project, change, change.kept[0])
+        video = read_or_stand_in(kept, change.video) if change.kind == "video" else None
         with project.lock(f"{change.kind}s"), history.recording(project, change.kind, line, video=video, path=path):
             history.put_back(project, change)
 
@@ -189,7 +192,7 @@ def _whole(project: Project, change: Change, video: Video | None, again: bool) -
 def _refuse_namesake(project: Project, change: Change) -> None:
     kept = history.kept_at(project, change, change.kept[0])
     if change.kind == "video":
-        name = Video.read(kept).name
+        name = change.video
         taken = any(video.name == name and video.id != change.video_id for video in list_videos(project))
     elif change.kind == "annotator":
         name = evaluation.Person.read(kept / "annotator.json").name

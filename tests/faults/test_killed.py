@@ -10,12 +10,14 @@ import psutil
 import pytest
 
 from octron_engine.exchange.exports import export
+from octron_engine.exchange.imports import import_path
 from octron_engine.jobs import store
 from octron_engine.jobs.store import list_jobs, start_job
 from octron_engine.tables import sql
+from octron_engine.video.absent import absent_video
 from octron_engine.workflows.check import check
 from storage.project import Project
-from storage.videos import find_video
+from storage.videos import find_video, list_videos
 from tests.test_jobs import finished, until
 
 # It stops, until it is killed or told to go on, before the first rename to a path that holds the given text.
@@ -85,6 +87,15 @@ def test_killed_imports_and_exports_are_cleared_and_living_ones_finish(five, tmp
         assert process.returncode == 0
     assert len(sql.query(five, "from tracks where video in ('new', 'b.mp4')")) == 84
     assert (out / "alive" / "tracks.csv").is_file() and not list(temp.iterdir()) and check(five) == ([], [])
+
+
+def test_a_recording_that_a_killed_import_never_filled_is_cleared(five, tmp_path, paused):
+    table = export(five, "deeplabcut", tmp_path / "a.csv", [find_video(five, "a.mp4")])
+    absent_video(five, "earlier", 9, 30)
+    killed(paused(five, "/links/", f"study.import_({str(table)!r}, 'empty', fps=30)"))
+    import_path(five, table, "later", fps=30)
+    assert check(five, mend=True)[1] == []
+    assert [video.name for video in list_videos(five) if not video.location] == ["earlier", "later"]
 
 
 def test_a_killed_copy_of_a_video_is_cleared_and_an_upload_is_not(tmp_path, pair_file, paused):
