@@ -9,6 +9,7 @@ from octron_engine.segment import accuracy
 from octron_engine.settings import TrainSettings
 from pages.widgets import figures, jobs, layout, player, removing, seat, session
 from pages.widgets.annotation_layer import AnnotationLayer
+from pages.widgets.choices import kept
 from pages.widgets.text import next_step, plain
 from storage import evaluation
 from storage.annotations import project_labels
@@ -37,7 +38,13 @@ def set_up() -> None:
 def paint() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = st.selectbox(
-            "Annotator", list(people), None, placeholder="Who is painting?", label_visibility="collapsed", width=200
+            "Annotator",
+            list(people),
+            None,
+            placeholder="Who is painting?",
+            label_visibility="collapsed",
+            width=200,
+            **kept("annotator at work"),
         )
         video = session.choose_video([video for video in videos if video.id in reserved], hide_label=True)
         st.caption("Paint every animal of each label. Press **]** for the next frame. Nobody sees another's work.")
@@ -59,7 +66,9 @@ def scores(curve: TrainSettings) -> None:
         hint = "Trains the newest model's kind again on several numbers of frames, so it takes several trainings' time."
         if st.button("Make a learning curve", help=hint, disabled=busy):
             jobs.start(project, "curve", "Learning curve", settings=curve)
-        misses = not st.checkbox("Leave out frames where the model found nothing, as the paper does")
+        misses = not st.checkbox(
+            "Leave out frames where the model found nothing, as the paper does", **kept("no misses")
+        )
     table = accuracy.accuracy(project, ready, misses)
     if table.empty:
         st.info("Paint some frames, then score the models.")
@@ -68,14 +77,16 @@ def scores(curve: TrainSettings) -> None:
     views = ["By annotator", "By model", "One frame", *["Learning curve"] * bool(curves)]
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        view = layout.switch("Show", views)
+        view = layout.switch("Show", views, "view of scores")
     if view == "By model":
         figures.show(project, "iou_by_model", count_misses=misses)
     elif view == "Learning curve":
         figures.show(project, "learning_curve", architecture=row.selectbox("Of", curves), count_misses=misses)
     else:
         newest_first = sorted(ready, key=lambda model: (not model.record.for_curve, model.record.created), reverse=True)
-        model = row.selectbox("Model", [model.id for model in newest_first], width=220)
+        model = row.selectbox(
+            "Model", [model.id for model in newest_first], width=220, **kept("scored model", len(ready))
+        )
         if view == "By annotator":
             figures.show(project, "iou_by_annotator", model=model, count_misses=misses)
         else:
@@ -100,7 +111,7 @@ present = {video.id for video in videos}
 reserved = {own: frames for own, frames in evaluation.evaluation_frames(project).items() if own in present}
 people = {person.name: person for person in evaluation.annotators(project)}
 with header:
-    step = layout.switch("Step", ["1 Set up", "2 Paint", "3 Scores"])
+    step = layout.switch("Step", ["1 Set up", "2 Paint", "3 Scores"], "step of accuracy")
 if not project_labels(project):
     next_step(
         "This page compares models with masks painted by people. It needs labels first.", "annotate", "Annotate a video"

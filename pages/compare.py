@@ -23,7 +23,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     by = st.selectbox("Groups by", columns, **kept("groups by"))
     hint = "Animals that share a tank are not independent. Choose a column if one tank was filmed several times."
     others = [column for column in known["video"] if column != by]
-    replicate = choices.optional("Replicate", others, "replicate", placeholder="Each video or dish", help=hint)
+    replicate = choices.one_or_all("Replicate", others, "replicate", every="Each video or dish", help=hint)
     ranks = st.toggle("Rank test", **kept("rank test"))
 with jobs.inline() as progress:
     ready(project, measures[measure], by, progress)

@@ -10,6 +10,7 @@ from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.core.palette import in_order
 from octron_engine.formats.table import csv_bytes
 from pages.widgets import figures, layout, player, seat, session
+from pages.widgets.choices import kept
 from pages.widgets.event_layer import EventLayer
 from pages.widgets.text import next_step, plain
 from storage import results, schemas
@@ -32,7 +33,7 @@ def label() -> None:
         help="Type a name to add one. They take the keys 1 to 9.",
     )
     subject, partner = (
-        column.selectbox(role, names, None, key=f"{role}-{video.id}", accept_new_options=True, placeholder=empty)
+        column.selectbox(role, names, None, accept_new_options=True, placeholder=empty, **kept(role, video.id))
         for column, role, empty in ((middle, "Subject", "Nobody in particular"), (right, "Partner", "None"))
     )
     if not behaviors:
@@ -53,8 +54,8 @@ def review() -> None:
         next_step("This video has no candidate bouts to review yet.", "interactions", "Find interactions")
         return
     left, middle, right = st.columns([3, 1, 1], vertical_alignment="bottom")
-    recipe = found[left.selectbox("Candidates", list(found), key=f"candidates-{video.id}")]
-    padding = middle.number_input("Padding (s)", 0.0, 60.0, PADDING_S, 0.5)
+    recipe = found[left.selectbox("Candidates", list(found), **kept("candidates", video.id))]
+    padding = middle.number_input("Padding (s)", 0.0, 60.0, PADDING_S, 0.5, **kept("padding"))
     remove = layout.explained()(forget)
     right.button("Remove candidates", on_click=remove, args=(project, video, recipe), help="Your labels stay.")
     for warning in current_events(project, [video])[1]:
@@ -96,8 +97,7 @@ header, project = layout.begin("Events")
 videos = session.need_videos(project)
 with header:
     video = session.choose_video(videos, hide_label=True)
-    start = st.session_state.setdefault("events_start", "Review" if recipes(project, video) else "Label")
-    view = layout.switch("View", VIEWS, start)
+    view = layout.switch("View", VIEWS, "view of events", "Review" if recipes(project, video) else "Label")
 if view != "Label":
     st.session_state.pop("behaviors_offered", None)
 VIEWS[view]()

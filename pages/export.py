@@ -25,10 +25,10 @@ def target(job: Job) -> Path:
 
 def option(name: str) -> Any:
     if name == "table":
-        return choices.optional("Table", VIEWS, "export", name, placeholder="All, into a folder")
+        return choices.one_or_all("Table", VIEWS, "export", name, every="All, into a folder")
     if name == "behavior":
         behaviours = sorted(events_table(project)["behavior"].unique().to_pylist())
-        return choices.optional("Behaviour", behaviours, "export", name, placeholder="All")
+        return choices.one_or_all("Behaviour", behaviours, "export", name)
     return field(ExportSettings, name, **kept("export", name))
 
 

@@ -21,13 +21,13 @@ def take_back(step: Step, replace: bool = False) -> None:
 
 
 def tell(step: Step, outcome: Restored | Exception) -> None:
-    row = st.container(horizontal=True, vertical_alignment="center")
     if isinstance(outcome, Unconfirmed):
-        row.warning(plain(outcome))
+        st.warning(plain(outcome))
+        row = st.container(horizontal=True)
         row.button("Replace the tracks", on_click=take_back, args=(step, True))
         row.button("Keep them", type="primary")
     else:
-        (row.error if isinstance(outcome, Exception) else row.success)(plain(outcome))
+        (st.error if isinstance(outcome, Exception) else st.success)(plain(outcome))
 
 
 def show(step: Step, undone: bool) -> None:
@@ -39,7 +39,9 @@ def show(step: Step, undone: bool) -> None:
                 st.markdown(plain("\n".join(lines[:LINES])))
             if len(lines) > LINES:
                 st.expander(f"{len(lines) - LINES} more").markdown(plain("\n".join(lines[LINES:])))
-            st.caption(plain(f"{step.time:%Y-%m-%d %H:%M:%S} · {step.author} · {step.name}" + " · taken back" * undone))
+            st.caption(plain(f"{step.time:%Y-%m-%d %H:%M:%S} · {step.author} · {step.name}"))
+        if undone:
+            st.badge("taken back", color="gray")
         label = "Restore" if step.only_removes else "Take back"
         st.button(label, key=f"restore-{step.id}", on_click=take_back, args=(step,))
     if outcome := st.session_state.pop(f"restored {step.id}", None):
@@ -52,7 +54,7 @@ steps = list_steps(project)
 names = sorted({change.video for step in steps for change in step.changes} - {""})
 with header:
     bare: dict[str, Any] = {"label_visibility": "collapsed", "width": 260}
-    video = choices.optional("Video", names, "history video", placeholder="All videos", **bare)
+    video = choices.one_or_all("Video", names, "history video", every="All videos", **bare)
     sought = st.text_input("Search", placeholder="Search", **choices.kept("history search"), **bare)
 st.caption(
     "Taking a step back restores what it replaced or removed, and leaves other changes as they are. "

@@ -9,6 +9,7 @@ from octron_engine.jobs.answers import Matches, TrackerScores
 from octron_engine.track.individuals import accept_matches, import_individuals, record_individuals
 from pages.widgets import figures, jobs, layout, removing, session
 from pages.widgets.browse import import_table
+from pages.widgets.choices import kept
 from pages.widgets.metadata import edit_metadata
 from pages.widgets.text import plain
 from storage import results
@@ -29,7 +30,8 @@ def matching() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         video = session.choose_video(videos, label="Name the animals of")
-        reference = st.selectbox("After those of", [v for v in videos if v != video], format_func=lambda v: v.name)
+        others = {other.name: other for other in videos if other != video}
+        reference = others[st.selectbox("After those of", others, **kept("reference video"))]
         wanted = st.button("Suggest matches", type="primary")
     pair = {"video": video.name, "reference": reference.name}
     if wanted:
@@ -56,7 +58,7 @@ def parts() -> None:
     segmentation = results.current_segmentation(project, video)
     pair = [label.name for label in segmentation.run.labels if label.role == "part"] if segmentation else []
     if len(pair) > 2:
-        pair = st.multiselect("Two parts", pair, pair[:2], max_selections=2)
+        pair = st.multiselect("Two parts", pair, pair[:2], max_selections=2, **kept("two parts", video.id))
     if len(pair) < 2:
         st.info("This is for animals annotated in two or more parts, such as head and mantle.")
         return
@@ -91,6 +93,6 @@ def trackers() -> None:
 VIEWS = {"Individuals": metadata, "Match videos": matching, "Parts": parts, "Compare trackers": trackers}
 header, project = layout.begin("Identities")
 with header:
-    view = layout.switch("View", VIEWS)
+    view = layout.switch("View", VIEWS, "view of identities")
 videos = session.need_tracks(project)
 VIEWS[view]()

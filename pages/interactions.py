@@ -1,5 +1,6 @@
 """Find the bouts in which two animals interact, by a rule or a classifier, and score them against labels."""
 
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -17,6 +18,7 @@ from octron_engine.behaviour.train import rivals_of
 from octron_engine.behaviour.truth import labelled_behaviors
 from octron_engine.plots.interactions import Metric
 from pages.widgets import analysis, figures, jobs, layout, session
+from pages.widgets.choices import kept, remember
 from pages.widgets.pairs import choose_measure
 from pages.widgets.text import next_step, plain, stop_with
 from storage import history
@@ -29,7 +31,7 @@ def show_scores(table: pd.DataFrame) -> None:
 
 
 def to_review(message: str) -> None:
-    st.session_state.events_start = "Review"
+    remember("Review", "view of events")
     st.success(plain(message))
     st.page_link("pages/events.py", label="**Review them →**")
 
@@ -41,15 +43,15 @@ def by_rule() -> None:
         return
     usual = float(f"{np.nanquantile(distance, 0.2):.2g}") or 1.0
     start = last.rule if last and last.rule else Rule(max_distance=usual, min_frames=MIN_FRAMES[0])
-    if "rule_name" not in st.session_state:  # Back from another view.
-        st.session_state[f"rule-{video.id}"] = st.session_state.get(f"typed-{video.id}", start)
-    start = st.session_state.setdefault(f"rule-{video.id}", start)
-    nearer = columns[0].number_input(f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g")
-    least = columns[1].number_input("For at least (frames)", 1, value=start.min_frames)
-    margin = columns[2].number_input("Merge within (frames)", 0, value=start.margin)
-    name = columns[3].text_input("Call them", last.behavior if last else (*labels, BEHAVIOR)[0], key="rule_name")
+    own = partial(kept, "rule", video.id)
+    nearer = columns[0].number_input(
+        f"Nearer than ({unit})", 0.0, value=start.max_distance, step=5.0, format="%g", **own("distance", unit)
+    )
+    least = columns[1].number_input("For at least (frames)", 1, value=start.min_frames, **own("least"))
+    margin = columns[2].number_input("Merge within (frames)", 0, value=start.margin, **own("margin"))
+    name = columns[3].text_input("Call them", last.behavior if last else (*labels, BEHAVIOR)[0], **own("name"))
     keep = columns[4].button("Keep as events", type="primary", width="stretch")
-    rule = st.session_state[f"typed-{video.id}"] = Rule(max_distance=nearer, min_frames=least, margin=margin)
+    rule = Rule(max_distance=nearer, min_frames=least, margin=margin)
     recipe = Recipe(behavior=name.strip(), measure=measure, rule=rule)
     st.caption(
         f"{footage_left(project, video, apply_rule(distance, rule))} At {video.fps:.4g} frames a second, "
@@ -57,7 +59,7 @@ def by_rule() -> None:
     )
     if keep:
         with history.step():
-            bouts = sum(len(detect(project, own, recipe)) for own in pooled)
+            bouts = sum(len(detect(project, each, recipe)) for each in pooled)
         to_review(f"Kept {bouts} bouts.")
     chosen: dict[str, Any] = {"measure": measure.model_dump(), "rule": rule.model_dump()}
     figures.show(project, "distance_series", video=video.name, **chosen)
@@ -70,10 +72,12 @@ def by_rule() -> None:
 
 def by_sweep() -> None:
     columns = st.columns(4)
-    distances = columns[0].text_input(f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150")
-    least = columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES)))
-    margins = columns[2].text_input("Margins", " ".join(map(str, MARGINS)))
-    metric = columns[3].selectbox("Score", get_args(Metric))
+    distances = columns[0].text_input(
+        f"Distances ({unit})", placeholder="Automatic", help="Such as: 100 150", **kept("sweep", unit)
+    )
+    least = columns[1].text_input("Least frames", " ".join(map(str, MIN_FRAMES)), **kept("sweep", "least"))
+    margins = columns[2].text_input("Margins", " ".join(map(str, MARGINS)), **kept("sweep", "margins"))
+    metric = columns[3].selectbox("Score", get_args(Metric), **kept("sweep", "score"))
     grid = Grid(distances=distances.split(), min_frames=least.split(), margins=margins.split())
     chosen: dict[str, Any] = {"measures": described, "grid": grid.model_dump(), "metric": metric}
     if chart := figures.show(project, "rule_sweep", videos=names, labels=labels, **chosen):
@@ -102,25 +106,22 @@ def by_classifier() -> None:
 VIEWS = {"Rule": by_rule, "Sweep": by_sweep, "Classifier": by_classifier}
 header, project = layout.begin("Interactions")
 videos = session.need_tracks(project)
-arriving = "interactions_view" not in st.session_state
 with header:
     video = session.choose_video(videos, hide_label=True)
-    view = layout.switch("View", VIEWS, key="interactions_view")
+    view = layout.switch("View", VIEWS, "view of interactions")
 animals = animals_of(project, video)
 unit = animals.setup.own_unit
 if len(animals.individuals) < 2:
     stop_with("An interaction needs two tracked animals, and this video has fewer.")
-# The controls start from the stored rule, as it was on arriving: a control whose start changes loses its value.
-if arriving or f"last-{video.id}" not in st.session_state:
-    st.session_state[f"last-{video.id}"] = next((recipe for recipe in recipes(project, video) if recipe.rule), None)
-    st.session_state.pop(f"rule-{video.id}", None)
-last = st.session_state[f"last-{video.id}"]
-measure, strategies = choose_measure(animals, last and last.measure)
+last = next((recipe for recipe in recipes(project, video) if recipe.rule), None)
+measure, strategies = choose_measure(video, animals, last.measure if last else None)
 described = {name: own.model_dump() for name, own in (strategies or {measure.partner_point: measure}).items()}
 left, right = st.columns(2)
 known = labelled_behaviors(project, videos)
 only = known if len(known) == 1 else []
-labels = left.multiselect("Labels to compare with", known, only, placeholder="None", key=f"labels-{bool(known)}")
+labels = left.multiselect(
+    "Labels to compare with", known, only, placeholder="None", **kept("compared labels", bool(known))
+)
 with right:
     names = analysis.choose_videos(videos, video)
 pooled = [own for own in videos if own.name in names]

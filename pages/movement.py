@@ -14,7 +14,7 @@ project, video, _ = analysis.open_page("Movement", "movement")
 rows, setup = analysis.choose_rows(project, video), read_setup(project, video)
 who = {"video": video.name, "individuals": rows["individuals"]}
 kinematics = [name for name in SERIES if SERIES[name][0] == "kinematics"]
-series = layout.switch("Show", kinematics, "Speed", **kept("movement series"))
+series = layout.switch("Show", kinematics, "movement series", "Speed")
 figures.show(project, "time_series", series, series=[series], **who | rows)
 figures.show(project, "measures", **who)
 left, right = st.columns(2, gap="large")

@@ -47,7 +47,7 @@ def maps() -> None:
     with right:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             pooled = analysis.choose_videos(videos, video)
-            group = choices.optional("Group", groups, "group", format_func=": ".join, placeholder="Any")
+            group = choices.one_or_all("Group", groups, "group", show=": ".join)
             with st.popover("Bins"):
                 hint = "The paper's also spreads time into unvisited bins."
                 style: dict[str, Any] = {
@@ -77,4 +77,4 @@ def footage() -> None:
 
 project, video, videos = analysis.open_page("Results", "movement")
 views = {"Figures": maps, **({"Masks": masks} if has_masks(project, video) else {}), "Video": footage}
-views[layout.switch("View", views, **kept("view of results"))]()
+views[layout.switch("View", views, "view of results")]()

@@ -135,7 +135,7 @@ def zones() -> None:
                 others = {number: outline for number, outline in shapes.outlines.items() if number != TYPED}
                 shapes.place(others | ({TYPED: typed[0]} if typed else {}))
     with right:
-        shapes.form(alike, "videos of this size")
+        shapes.form(alike)
 
 
 def stimulus_table(draft: Draft[Trial]) -> tuple[tuple[str, float | None], ...]:
@@ -186,7 +186,7 @@ VIEWS = {"Scale": scale, "Arena": arena, "Landmarks": landmarks, "Zones": zones,
 header, project = layout.begin("Set-up")
 videos = session.need_videos(project)
 with header:
-    view = layout.switch("View", VIEWS)
+    view = layout.switch("View", VIEWS, "view of set-up")
     video = session.choose_video(videos, hide_label=True)
 setup = read_setup(project, video)
 pictured = bool(video.location) and not setup.is_3d

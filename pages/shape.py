@@ -10,7 +10,7 @@ from pages.widgets.choices import kept
 about = "Turns every mask head-up and finds the principal components of their shapes, over all videos together."
 project, video, _ = analysis.open_page("Shape", "shape", about)
 titles = {n: f"PC{n} ({share:.0%})" for n, share in enumerate(read_basis(project).explained, 1)}
-component = layout.switch("Component", titles, format_func=titles.get, **kept("component"))
+component = layout.switch("Component", titles, "component", format_func=titles.get)
 left, right = st.columns(2, gap="large")
 figures.show(project, "shape_extremes", f"Shape PC{component}", component=component, into=left)
 figures.show(project, "shape_and_speed", f"PC{component} against speed", component=component, into=right)

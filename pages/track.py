@@ -13,6 +13,7 @@ from octron_engine.track.preview import preview
 from octron_engine.track.track import ask_before_tracking
 from octron_engine.track.trackers import DEFAULT, TRACKERS, OptionValue
 from pages.widgets import drafts, drawing, jobs, layout, player, session
+from pages.widgets.choices import kept
 from pages.widgets.layers import PreviewLayer
 from pages.widgets.settings import field
 from pages.widgets.shapes import ARENAS, Shapes
@@ -80,16 +81,17 @@ left, right = st.columns([1, 2], gap="large")
 with left:
     by_name = {video.name: video for video in videos}
     untracked = [video.name for video in videos if video not in tracked]
-    batch = st.multiselect("Videos", list(by_name), untracked or list(by_name), key="batch")
+    batch = st.multiselect("Videos", list(by_name), untracked or list(by_name), **kept("batch", *by_name))
     model = st.selectbox(
         "Model",
         [AUTOMATIC, *models] if models else [],
         placeholder="None trained yet",
         help=LADDER,
-        key=f"model-{bool(models)}",
+        **kept("model to track with", bool(models)),
     )
     counts = st.container()
-    tracker = st.selectbox("Tracker", list(TRACKERS), list(TRACKERS).index(DEFAULT), lambda name: TRACKERS[name].title)
+    titles = {name: TRACKERS[name].title for name in TRACKERS}
+    tracker = st.selectbox("Tracker", titles, list(titles).index(DEFAULT), titles.__getitem__, **kept("tracker"))
     budget = field(TrackSettings, "budget") if model == AUTOMATIC else None
     with st.expander("Advanced"):
         names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain", "workers"]
@@ -123,11 +125,11 @@ with right, layout.explained():
         wanted = st.button("Preview")
     dishes, editor = Shapes(project, video, ARENAS), st.container()
     count = len(read_arenas(project, video))
-    if editor.toggle("Dishes or wells" + f" ({count} drawn)" * bool(count), key="arenas"):
+    if editor.toggle("Dishes or wells" + f" ({count} drawn)" * bool(count), **kept("dishes shown")):
         with editor:
             st.caption("With several dishes or wells, draw around each. The number of animals is then for each one.")
             dishes.place(drawing.edit(project, video, dishes.outlines, dishes.name, (640, 440)))
-            dishes.form(alike(video), "chosen videos of this size")
+            dishes.form(alike(video), "of this size in the list")
     asked = settings, dishes.as_if_saved()
     if wanted:
         with jobs.inline() as progress:

@@ -111,7 +111,9 @@ class Step:
 
     @property
     def only_removes(self) -> bool:
-        return all(line.startswith("Removed") for line in self._videos())
+        """Going by its own title, if it has one."""
+        title = self.changes[0].title
+        return all(line.startswith("Removed") for line in ([title] if title else self._videos()))
 
     def concerns(self, video: str | None) -> bool:
         """Whether it changed the video of this name. Every step concerns None."""

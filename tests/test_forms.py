@@ -7,6 +7,8 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from octron_engine.analysis.derivations import MOVEMENT
+from octron_engine.behaviour.detect import detect
+from octron_engine.behaviour.settings import Measure, Recipe, Rule, Who
 from octron_engine.core.geometry import rectangle
 from octron_engine.jobs.answers import Matches
 from octron_engine.jobs.store import list_jobs
@@ -17,7 +19,7 @@ from storage.errors import UserError
 from storage.revisions import Revision, revise_zones
 from storage.setups import Zone, read_setup, update_setup
 from storage.videos import find_video
-from tests.behaviour.helpers import near_in, simulated_pair
+from tests.behaviour.helpers import near_in, posed, simulated_pair
 from tests.cameras import rigs
 from tests.helpers import cli, tracks
 from tests.test_jobs import finished
@@ -91,7 +93,7 @@ def test_3d_is_made_by_a_job_and_a_half_typed_crop_is_named(project):
 def test_a_classifier_is_learnt_by_a_job_and_shown_in_another_tab(project):
     def classifier_view():
         page = opened(project, "interactions")
-        page.session_state["interactions_view"] = "Classifier"
+        page.session_state["view of interactions"] = "Classifier"
         return page.run()
 
     simulated_pair(project, 3000)
@@ -99,6 +101,17 @@ def test_a_classifier_is_learnt_by_a_job_and_shown_in_another_tab(project):
     assert (status := finished(*list_jobs(project))).state == "done", status.message
     page = classifier_view()
     assert not errors(page) and len(page.dataframe) == 2
+
+
+def test_no_keypoints_is_not_all_keypoints(project):
+    nose_and_tail = [[(10, 10, np.nan, 1), (30, 10, np.nan, 1)]] * 20
+    video = posed(project, a=nose_and_tail, b=nose_and_tail)
+    measure = Measure(subject=Who(individual="a", keypoints=["p1"]), partner=Who(individual="b"))
+    detect(project, video, Recipe(behavior="near", measure=measure, rule=Rule(max_distance=5, min_frames=1)))
+    page = opened(project, "interactions")
+    assert the(page.multiselect, "Subject's keypoints").value == ["p1"] and the(page.button, "Keep as events")
+    the(page.multiselect, "Subject's keypoints").set_value([]).run()
+    assert not errors(page) and "Keep as events" not in [button.label for button in page.button]
 
 
 def test_suggested_matches_keep_their_pictures(tmp_path):

@@ -1,14 +1,16 @@
 """What a user has chosen or typed, kept when they leave the page or reload it. Each tab has its own."""
 
+import copy
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+Value = TypeVar("Value")
 KEPT_TABS = 200
 ALL = "All "  # The space tells it from an animal or a video called All.
 
@@ -21,7 +23,8 @@ def resume() -> None:
     state = st.session_state
     with _lock:
         if "tab" not in state:
-            state.tab, state.kept = secrets.token_urlsafe(9), dict(_tabs.get(st.query_params.get("tab", ""), {}))
+            earlier = dict(_tabs.get(st.query_params.get("tab", ""), {}))
+            state.tab, state.kept = secrets.token_urlsafe(9), copy.deepcopy(earlier)
         _tabs[state.tab] = state.kept
         _tabs.move_to_end(state.tab)
         if len(_tabs) > KEPT_TABS:
@@ -67,20 +70,30 @@ def remember(value: object, *name: object) -> None:
     st.session_state[key_of(*name)] = st.session_state.kept[key_of(*name)] = value
 
 
-def optional(label: str, options: Iterable[Any], *name: object, **more: Any) -> Any:
-    """One of the options or, at first, None. A choice that has gone stays chosen, for its user to refuse it."""
-    listed, chosen = list(options), recall(*name)
+def held(start: Value, *name: object) -> Value:
+    """A kept value that is no widget's, such as a form's unsaved changes. At first it is `start`."""
+    if recall(*name) is None:
+        remember(start, *name)
+    return recall(*name)
+
+
+def one_or_all(
+    label: str, options: Iterable[Any], *name: object, every: str = "All", show: Callable[[Any], str] = str, **more: Any
+) -> Any:
+    """One of the options, or None while `every` is chosen, as at first. One that has gone stays, to be refused."""
+    listed, chosen = [ALL, *options], recall(*name)
     listed += [chosen] * (chosen is not None and chosen not in listed)
-    return st.selectbox(label, listed, None, disabled=not listed, **kept(*name), **more)
+    chosen = st.selectbox(label, listed, 0, lambda own: every if own == ALL else show(own), **kept(*name), **more)
+    return None if chosen == ALL else chosen
 
 
-def several(label: str, options: Iterable[str], *name: object, **more: Any) -> list[str] | None:
-    """Some of the options, or None while "All" is chosen, as it is at first. Emptied, or all gone, it gives []."""
+def several(label: str, options: Iterable[str], *name: object, start: list[str] | None = None) -> list[str] | None:
+    """Some of the options, or None while "All" is chosen, at first as in `start`. Emptied, or all gone, it is []."""
     key, state = key_of(*name), st.session_state
 
     def all_or_some() -> None:
         state[key] = [ALL] if state[key][-1:] == [ALL] else [own for own in state[key] if own != ALL]
 
     style: dict[str, Any] = {"on_change": all_or_some, "placeholder": "None", "select_all": False}
-    chosen = st.multiselect(label, [ALL, *options], [ALL], **kept(*name), **style, **more)
+    chosen = st.multiselect(label, [ALL, *options], [ALL] if start is None else start, **kept(*name), **style)
     return None if chosen == [ALL] else chosen

@@ -1,4 +1,4 @@
-"""What has been changed in a form and not yet saved. It outlasts reruns, and visits to other pages."""
+"""What has been changed in a form and not yet saved. It is kept with the tab's other choices."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 
 import streamlit as st
 
+from pages.widgets import choices
 from pages.widgets.text import plain
 from storage.files import new_id
 from storage.videos import Video
@@ -33,7 +34,7 @@ class Draft(Generic[Value]):
         return "-".join(map(str, (self.id, *widget)))
 
     def discard(self) -> None:
-        st.session_state.pop(self.name, None)
+        choices.remember(None, "draft", self.name)
 
     def follow(self, stored: Value) -> None:
         """End the form with this. It offers to discard changes and, if there are none, shows what others saved."""
@@ -45,17 +46,18 @@ class Draft(Generic[Value]):
 
 
 def draft_of(name: str, stored: Value) -> Draft[Value]:
-    return st.session_state.setdefault(f"draft {name}", Draft(f"draft {name}", stored, stored))
+    return choices.held(Draft(name, stored, stored), "draft", name)
 
 
 def unsaved(name: str) -> Draft[Any] | None:
-    draft = st.session_state.get(f"draft {name}")
+    draft = choices.recall("draft", name)
     return draft if draft and draft.changed else None
 
 
-def also_for(others: Sequence[Video], key: str, which: str = "videos of this size", hint: str = "") -> list[Video]:
+def also_for(others: Sequence[Video], key: str, which: str = "of this size", hint: str = "") -> list[Video]:
     """The other videos, if the user ticks them. A tick belongs to one form, and goes when the form does."""
-    if others and st.checkbox(f"Also for the {len(others)} other {which}", key=f"also {key}"):
+    label = f"Also for the {len(others)} other video{'s' * (len(others) > 1)} {which}"
+    if others and st.checkbox(label, key=f"also {key}"):
         if hint:
             st.caption(hint)
         return list(others)

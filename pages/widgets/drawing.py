@@ -139,6 +139,7 @@ def edit(project: Project, video: Video, outlines: Mapping[int, Outline], name: 
     elif drawn := state[board.key].get("drawing"):
         board.read(drawn["raw"]["objects"])
     with st.container(gap=None):
+        st.space(20)  # For the canvas's toolbar, which would cover the caption.
         picture = _picture(project, video, zoom, list(board.outlines.values()), False)
         _canvas(picture, "rect" if tool == "move" else tool, board.key, board.start)
         _toolbar()(data={"moving": tool == "move", "dragged": tool in ("rect", "circle"), "least": LEAST})

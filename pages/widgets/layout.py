@@ -52,10 +52,13 @@ def begin(title: str) -> tuple[DeltaGenerator, Project]:
     return row, session.need_project()
 
 
-def switch(label: str, options: Iterable[Option], default: Option | None = None, **more: Any) -> Option:
-    """A row of buttons of which one is always chosen, at first `default` or else the first."""
+def switch(label: str, options: Iterable[Option], name: str, default: Option | None = None, **more: Any) -> Option:
+    """A row of buttons of which one is always chosen, at first `default` or else the first. It is kept as `name`."""
     listed = list(options)
     start = default or listed[0]
+    if choices.recall(name) not in (None, *listed):
+        choices.remember(start, name)
+    more |= choices.kept(name)
     return st.segmented_control(label, listed, default=start, required=True, label_visibility="collapsed", **more)
 
 

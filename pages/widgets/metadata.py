@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import drafts, layout
+from pages.widgets import choices, drafts, layout
 from storage.files import new_id
 
 Cells = dict[str, dict[str, str]]  # By row, then by column.
@@ -42,7 +42,7 @@ def edit_metadata(
     title: str, stored: Mapping[str, Mapping[str, str]], save: Callable[[Cells], object], label: str, *usual: str
 ) -> None:
     """`title` heads the rows' names, `label` is the button's, and the `usual` columns are offered even when empty."""
-    typed, box = st.session_state.setdefault(f"metadata {title}", _Typed()), f"new column {title}"
+    typed, box = choices.held(_Typed(), "metadata", title), f"new column {title}"
     typed.read_table()
     st.text_input(
         "Add a column", placeholder="treatment, sex, …", width=260, key=box, on_change=typed.add_column, args=(box,)
@@ -69,4 +69,4 @@ def edit_metadata(
             typed.cells = {}
             drafts.saved()
     if typed.cells:
-        row.button("Discard the changes", type="tertiary", on_click=st.session_state.pop, args=(f"metadata {title}",))
+        row.button("Discard the changes", type="tertiary", on_click=choices.remember, args=(None, "metadata", title))

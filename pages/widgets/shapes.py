@@ -121,8 +121,8 @@ class Shapes:
             st.button(f"Remove {place}", draft.key("remove", number), on_click=remove, type="tertiary")
         return Sketch(name, sketch.outline, animals)
 
-    def form(self, others: Sequence[Video], which: str) -> None:
-        """The shapes' names, and the button that saves them. The `others` are offered as `which`."""
+    def form(self, others: Sequence[Video], which: str = "of this size") -> None:
+        """The shapes' names, and the button that saves them. `which` describes the `others`."""
         draft, noun = self.draft, self.kind.noun
         with st.container(height=330 if len(draft.value) > ROWS_SHOWN else "content", border=False, gap="xsmall"):
             rows = enumerate(draft.value.items(), 1)
