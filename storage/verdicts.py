@@ -64,14 +64,17 @@ class Stratum(Record):
 
 
 class Verdict(Record):
-    """`key` names all that went into it, and `corrected` a person's masks among that.
+    """`key` names all that went into it, and `corrected` a person's masks among that. The settings are as given.
 
-    It has no `strata` if the masks could not be checked. `expected` is how many objects a frame should have.
+    It has no `strata` if the masks could not be checked. `expected` is how many objects a frame should have, or 0.
     """
 
     key: str
     corrected: str
     model: str
+    method: str
+    budget: float | None
+    sam: str
     by_sam: int = 0  # Masks that SAM 2 drew.
     expected: dict[Name, int] = {}  # noqa: RUF012
     strata: tuple[Stratum, ...] = ()

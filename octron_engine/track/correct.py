@@ -4,7 +4,7 @@ from octron_engine.core.objects import declarations
 from octron_engine.core.outcome import Outcome
 from octron_engine.core.progress import Progress, silent
 from octron_engine.segment.ladder.order import default_budget_s
-from octron_engine.settings import AnnotateSettings, LinkSettings, SegmentSettings, TrackSettings
+from octron_engine.settings import AnnotateSettings, LinkSettings, SamSettings, SegmentSettings, TrackSettings
 from octron_engine.track.observations import current_result
 from octron_engine.track.track import TrackResult, track
 from storage import results
@@ -12,6 +12,7 @@ from storage.annotations import Annotations
 from storage.errors import UserError
 from storage.labels import ObjectKey
 from storage.project import Project
+from storage.verdicts import read_verdict
 from storage.videos import Video
 
 TAUGHT_FRAMES = 6  # Around each correction, these join the annotations, for the next model to learn from.
@@ -54,5 +55,12 @@ def carry_corrections(project: Project, video: Video, progress: Progress = silen
     if starts := [frame for frame in corrected_frames(project, video) if annotations.masks(frame)]:
         propagate(project, video, starts, AnnotateSettings(frames=TAUGHT_FRAMES), progress)
     segment, link = SegmentSettings(**masks.run.settings), LinkSettings(**run.settings)
-    settings = TrackSettings(segment=segment, link=link, budget=default_budget_s(video) / 60)
+    asked = read_verdict(masks)
+    settings = TrackSettings(
+        segment=segment,
+        link=link,
+        method="sam2" if asked and asked.method == "sam2" else "auto",
+        budget=(asked and asked.budget) or default_budget_s(video) / 60,  # With none, a named model would stay alone.
+        sam=SamSettings(size=asked.sam) if asked else SamSettings(),
+    )
     return track(project, [video], settings, progress, replace=True)

@@ -13,6 +13,7 @@ from pages.widgets.text import plain
 from storage.annotations import Annotations
 from storage.labels import ObjectKey
 from storage.project import Project
+from storage.tracked import result_of
 from storage.videos import Video
 
 
@@ -26,10 +27,10 @@ class Correction:
 def begin(project: Project, video: Video, moment: Moment) -> None:
     annotations = Annotations(project, video, author=seat.author(project))
     key = begin_correction(annotations, moment.individuals[0], moment.frame)
-    frame = moment.frame
-    if moment.kind == "missing":  # Its frame is one in which the animal has a mask.
-        frame = (moment.start_frame + moment.stop_frame) // 2 if moment.stop_frame > moment.start_frame else frame + 1
-    go = player.Go(min(frame, video.frame_count - 1), place=(moment.x, moment.y, 4 * moment.body_length))
+    frame, visited = moment.frame, result_of(project, video).frames
+    if moment.kind == "missing":  # The first frame without its mask.
+        frame = min(moment.start_frame + visited.step, visited[-1])
+    go = player.Go(frame, place=(moment.x, moment.y, 4 * moment.body_length))
     st.session_state.correction = Correction(video, key, go)
 
 

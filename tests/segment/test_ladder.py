@@ -25,6 +25,7 @@ from octron_engine.workflows.simulate.recording import Recording
 from octron_engine.workflows.simulate.scene import Scene
 from storage import results
 from storage.annotations import Annotations, Change
+from storage.arenas import Arena, save_arenas
 from storage.masks import Mask, union
 from storage.models import find_model
 from tests.helpers import add_video, annotate_truth, block, tracks
@@ -157,6 +158,17 @@ def test_an_animal_that_is_really_hidden_is_asked_about_and_then_believed(projec
     for moment in review_queue(project, study.video):
         Proofreader(project, study.video).answers(moment)["confirm"]()
     assert quality(project, study.video).masks_sound
+
+
+def test_only_animals_in_the_drawn_arena_are_judged_and_mended(project, monkeypatch):
+    def flaw(frame, masks):  # The dish that is not drawn comes first, and is as sure.
+        return masks[1:] + masks[:1] * (not 10 <= frame < 14)
+
+    study = Study(project, monkeypatch, replace(PLAIN, dishes=2, frames=24, size=160, length=40), flaw)
+    save_arenas(project, study.video, [Arena(name="left", outline=((0, 0), (159, 0), (159, 159), (0, 159)))])
+    study.track(animals=1, budget=0.05)
+    ious = study.ious().reshape(24, 2)
+    assert ious[:, 0].min() > 0.75 and not ious[:, 1].any() and quality(project, study.video).masks_sound
 
 
 def test_the_count_splits_a_mask_that_holds_two_animals(project, monkeypatch):

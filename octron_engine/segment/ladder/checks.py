@@ -11,9 +11,9 @@ from octron_engine.models.protocol import CONFIDENT, Detection, detect
 from octron_engine.models.sam.follow import SURE, Sighting
 from octron_engine.models.sam.sam import Memory
 from octron_engine.segment.inference import ModelChoice
-from octron_engine.segment.ladder.order import Counts
+from octron_engine.segment.ladder.cast import Cast
 from octron_engine.segment.ladder.recognise import Recogniser
-from octron_engine.segment.ladder.revision import believed, same_animal
+from octron_engine.segment.ladder.revision import same_animal
 from octron_engine.video.container import Image
 from octron_engine.video.reader import VideoReader
 from storage.masks import Mask
@@ -46,9 +46,9 @@ def mean_agreement(checks: Sequence[Check]) -> float:
     return float(np.average([check.agreement for check in checks], weights=weights)) if any(weights) else 0
 
 
-def _strayed(outline: Mask, meant: Mask, masks: Sequence[Mask]) -> bool:
+def _strayed(outline: Mask | None, meant: Mask, masks: Sequence[Mask]) -> bool:
     """Whether SAM 2 has outlined a neighbour instead of the animal that was meant, or along with it."""
-    return not same_animal(outline, meant) or any(m is not meant and same_animal(outline, m) for m in masks)
+    return any(outline and mask is not meant and same_animal(outline, mask) for mask in masks)
 
 
 def check_frames(frames: range) -> list[int]:
@@ -60,14 +60,14 @@ def check_frames(frames: range) -> list[int]:
 class Checker:
     recogniser: Recogniser
     reader: VideoReader
-    counts: Counts
+    cast: Cast
     progress: Progress
-    _searches: list[bool] = field(default_factory=list)
+    _searches: dict[str, list[bool]] = field(default_factory=dict)
     _sure: dict[str, dict[int, Memory]] = field(default_factory=dict)  # By label and frame.
 
     def run(self, choice: ModelChoice, frames: range, give_up: bool) -> list[Check]:
         """With `give_up`, a model that is hopeless in every third frame is not checked in the others."""
-        chosen, checks, self._searches = check_frames(frames), list[Check](), []
+        chosen, checks, self._searches = check_frames(frames), list[Check](), {}
         for done, batch in ((0, chosen[1::3]), (len(chosen[1::3]), sorted({*chosen} - {*chosen[1::3]}))):
             if give_up and checks and mean_agreement(checks) < HOPELESS:
                 break
@@ -79,7 +79,7 @@ class Checker:
     def _check(self, frame: int, image: Image, found: list[Detection], turn: int) -> Iterator[Check]:
         """One mask of each label, a different rank each turn, and a search if an animal is lacking."""
         for label in self.recogniser.labels:
-            own = believed(found, label, self.counts)
+            own = self.cast.believed(found, label)
             masks = [detection.mask for detection in own]
             if own:
                 chosen = own[int(turn * GOLDEN % 1 * len(own))]
@@ -88,7 +88,7 @@ class Checker:
                 seen = self.recogniser.outline(label, image, chosen.mask, lately)
                 if seen.memory and seen.mask and seen.quality >= RECOGNISED:
                     sure[frame] = seen.memory
-                if self.counts.get(label, len(own)) > 1 and seen.mask and _strayed(seen.mask, chosen.mask, masks):
+                if self.cast.counts.get(label, len(own)) > 1 and _strayed(seen.mask, chosen.mask, masks):
                     seen = self.recogniser.redrawn(image, chosen.mask)
                 others = sum(other.confidence >= CONFIDENT for other in own if other is not chosen)
                 if seen.quality >= PLAUSIBLE and seen.mask:
@@ -97,12 +97,12 @@ class Checker:
                     masks.remove(chosen.mask)
                     if chosen.confidence >= CONFIDENT or others:  # A faint mask of nothing would not be tracked.
                         yield Check(frame, label, chosen.mask, seen, others)
-            if (lacking := self.counts.get(label, 1) - len(masks)) > 0:
-                other = Sighting(None, None, None)
-                if len(self._searches) < SEARCHES:
+            if (lacking := self.cast.usual(label) - self.cast.absent[frame, label] - len(masks)) > 0:
+                other, searches = Sighting(None, None, None), self._searches.setdefault(label, [])
+                if len(searches) < SEARCHES:
                     other = self.recogniser.search(label, image, masks)
-                    self._searches.append(bool(other.mask and other.quality >= SURE))
-                    share = float(self._searches[-1])
+                    searches.append(bool(other.mask and other.quality >= SURE and self.cast.holds(other.mask)))
+                    share = float(searches[-1])
                 else:
-                    share = float(np.mean(self._searches))
+                    share = float(np.mean(searches))
                 yield Check(frame, label, None, other, lacking * share)

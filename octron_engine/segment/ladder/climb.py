@@ -17,7 +17,7 @@ from octron_engine.segment.ladder.lessons import Lessons
 from octron_engine.segment.ladder.order import Order
 from octron_engine.segment.ladder.recognise import Recogniser
 from octron_engine.segment.ladder.repairs import follow_stretches, follow_throughout
-from octron_engine.segment.ladder.revision import Revision, believed_rows
+from octron_engine.segment.ladder.revision import Revision
 from octron_engine.segment.ladder.takeover import AGREED, Outline, Takeover
 from octron_engine.segment.train import train
 from octron_engine.settings import TrainSettings
@@ -38,7 +38,8 @@ MENDING = 0.25  # Share of the budget for the stretches of a model that is good 
 class Climb:
     """`given` are a person's masks, by frame, and `segment` runs a model through the video.
 
-    After `run`, `choice` is the model that was taken, with its `checks`, and `notes` are for the user.
+    After `run`, `choice` is the model that was taken, with its `checks`, and `notes` are for the user. Where SAM 2
+    has `redone` a frame's label, it has all the animals, and whatever else the model found there is wrong.
     """
 
     def __init__(
@@ -51,10 +52,11 @@ class Climb:
         progress: Progress,
     ) -> None:
         self.choice, self.checks, self.notes = order.choice, list[Check](), list[str]()
+        self.redone: set[tuple[int, str]] = set()
         self._order, self._reader, self._given, self._segment, self._progress = order, reader, given, segment, progress
         self._frames, self._left_s = range(0, order.video.frame_count, order.choice.settings.skip + 1), order.budget_s
         self._recogniser = Recogniser(sam, order.choice.project, order.video, order.choice.labels)
-        self._checker = Checker(self._recogniser, reader, order.counts, progress)
+        self._checker = Checker(self._recogniser, reader, order.cast, progress)
 
     def run(self) -> tuple[Revision, Takeover]:
         """The model's masks, and what SAM 2 and the person have instead of them."""
@@ -69,11 +71,13 @@ class Climb:
             whole = self._takeover(math.inf if method == "sam2" else self._left_s, None)
             follow_throughout(whole, revision, self.checks)
             if method == "sam2" or self._holds(whole):
+                complete = [label for label in self._recogniser.labels if self._has_all(whole, label)]
+                self.redone = {(frame, label) for frame, label in whole.visited if label in complete}
                 return revision, whole
-            self._left_s *= MENDING  # As when the frames are unrelated stills.
+            self._left_s -= self._following_s()  # Following has failed, as when the frames are unrelated stills.
         elif method == "auto" and not short and self._learn(revision):
             revision = self._segment(self.choice)
-        share = 0 if method == "model" else 1 if short or self._agreement < WORTH_LEARNING else MENDING
+        share = 0 if method == "model" else 1 if self._agreement < WORTH_LEARNING else MENDING
         stretches = self._takeover(min(share * self._order.budget_s, self._left_s), revision)
         follow_stretches(stretches, revision, self.checks)
         return revision, stretches
@@ -92,7 +96,9 @@ class Climb:
         seconds = 0.0
         for label in self._recogniser.labels:
             borne_out = [check.animals for check in self.checks if check.label == label and check.agreement > 0.5]
-            animals = self._order.counts.get(label, max(float(np.median(borne_out or [1])), 1))
+            animals = self._order.counts.get(
+                label, max(float(np.median(borne_out or [1])), self._order.cast.usual(label))
+            )
             seconds += RETRIES * len(self._frames) * animals * self._recogniser.look_s(label)
         return seconds
 
@@ -111,7 +117,7 @@ class Climb:
         models = [model for model in models if model.record.labels == self.choice.labels]
         if not models or self.choice.keypoints or self._encoder_s() > self._left_s:
             return False
-        other = ModelChoice(project, settings.model_copy(update={"model": models[-1].id}))
+        other = ModelChoice(project, settings.model_copy(update={"model": models[-1].id, "weights": None}))
         if better := mean_agreement(checks := self._check(other)) + bonus > self._agreement:
             self.choice, self.checks = other, checks
             self._left_s -= self._encoder_s()
@@ -119,9 +125,9 @@ class Climb:
 
     def _lacking(self, revision: Revision) -> float:
         """The share of the expected masks that a model has not found."""
-        measures, counts = revision.base.measures(), self._order.counts
-        found = sum(len(believed_rows(measures, label, counts)) for label in self._recogniser.labels)
-        wanted = len(self._frames) * sum(counts.get(label, 1) for label in self._recogniser.labels)
+        measures, cast = revision.base.measures(), self._order.cast
+        found = sum(len(cast.believed_rows(measures, label)) for label in self._recogniser.labels)
+        wanted = len(self._frames) * sum(cast.usual(label) for label in self._recogniser.labels)
         return 1 - found / wanted if wanted else 0
 
     def _learn(self, revision: Revision) -> bool:
@@ -133,7 +139,7 @@ class Climb:
             budget = option("--budget", "Time budget")
             self.notes += [f"A finer model would need a {budget} of {math.ceil(needed / 60)} minutes."] * poor
             return False
-        lessons = Lessons(self._recogniser, self._reader, self._order.counts, LESSONS_S, self._progress)
+        lessons = Lessons(self._recogniser, self._reader, self._order.cast, LESSONS_S, self._progress)
         missed = lessons.from_gaps(revision)
         if not (poor or missed):
             return False
@@ -149,10 +155,19 @@ class Climb:
         return self._try_encoder(bonus=lacking * missed)  # The old model's checks did not know what it missed.
 
     def _takeover(self, seconds: float, model: Revision | None) -> Takeover:
-        counts = self._order.counts
-        takeover = Takeover(self._recogniser, self._reader, self._frames, counts, seconds, self._progress, model)
+        takeover = Takeover(
+            self._recogniser, self._reader, self._frames, self._order.cast, seconds, self._progress, model
+        )
         takeover.outlines.update({frame: list(own) for frame, own in self._given.items()})
         return takeover
+
+    def _has_all(self, takeover: Takeover, label: str) -> bool:
+        """Whether it has followed every animal that the checks bore out."""
+        return not takeover.spent and all(
+            not takeover.wants(check.frame, label, check.seen.mask)
+            for check in self.checks
+            if check.label == label and check.agreement >= FAILED
+        )
 
     def _holds(self, takeover: Takeover) -> bool:
         """Whether following has kept the animals of the checks in which SAM 2 and the model were at one."""

@@ -58,25 +58,24 @@ def _doubt(label: str, frames: Sequence[int], mask: Mask, score: float) -> Doubt
     return Doubt(label=label, frame=frame, start_frame=first, stop_frame=last, x=x, y=y, score=score)
 
 
-def doubts(result: Segmentation, checks: Sequence[Check], outlines: Outlines, redone: bool) -> Iterator[Doubt]:
-    """Failed checks that SAM 2 has not made good, unless it has `redone` the video, and masks that it is unsure of."""
+def doubts(
+    result: Segmentation, checks: Sequence[Check], outlines: Outlines, redone: set[tuple[int, str]]
+) -> Iterator[Doubt]:
+    """Failed checks that SAM 2 has not `redone` or made good, and masks that it is unsure of."""
     reach, last = round(result.video.fps), result.frames[-1]
-    for check in () if redone else checks:
+    for check in (check for check in checks if (check.frame, check.label) not in redone):
         mask = check.seen.mask or check.mask
         mended = any(mask and o.mask.overlap(mask) for o in outlines.get(check.frame, ()) if o.label == check.label)
         if mask and (check.mask or check.animals) and check.agreement < FAILED and not mended:
             frames = max(check.frame - reach, 0), check.frame, min(check.frame + reach, last)
             yield _doubt(check.label, frames, mask, 0.9 - check.agreement)
     for label in result.run.labels:
-        unsure = sorted(
-            (
-                (frame, o)
-                for frame, own in outlines.items()
-                for o in own
-                if o.label == label.name and o.quality < UNSURE
-            ),
-            key=lambda item: item[0],
-        )
+        own = [(frame, o) for frame, drawn in sorted(outlines.items()) for o in drawn if o.label == label.name]
+        vouched = any(o.quality == 1 for _, o in own) or any(c.label == label.name and c.agreement for c in checks)
+        if own and not vouched:  # Neither a person nor the model has seen what SAM 2 followed.
+            frame, middle = own[len(own) // 2]
+            yield _doubt(label.name, (own[0][0], frame, own[-1][0]), middle.mask, 0.5)
+        unsure = [(frame, outline) for frame, outline in own if outline.quality < UNSURE]
         for run in unbroken(np.array([frame for frame, _ in unsure], int), max(reach // 2, result.run.stride)):
             frame, worst = min((unsure[at] for at in run), key=lambda item: item[1].quality)
             yield _doubt(label.name, (unsure[run[0]][0], frame, unsure[run[-1]][0]), worst.mask, 0.8 - worst.quality)

@@ -1,7 +1,7 @@
 """Putting a video's result together from a model's masks, SAM 2's and a person's, and passing a verdict on it."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import ExitStack
 
 import numpy as np
@@ -13,8 +13,8 @@ from octron_engine.models.sam.sam import load_sam
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.ladder.climb import Climb
 from octron_engine.segment.ladder.estimate import Outlines, doubts, strata
-from octron_engine.segment.ladder.order import Order
-from octron_engine.segment.ladder.revision import Revision, believed_rows
+from octron_engine.segment.ladder.order import Order, boxed
+from octron_engine.segment.ladder.revision import Revision
 from octron_engine.segment.ladder.splits import split_shared
 from octron_engine.segment.ladder.takeover import Outline
 from octron_engine.segment.parts import Cluster, segment_video
@@ -37,7 +37,7 @@ def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmenta
         revision = Revision(segment_video(model, video, progress, cluster if model is order.choice else None))
         measures = revision.base.measures()
         for label in order.counts:
-            split_shared(revision, label, believed_rows(measures, label, order.counts), order.counts)
+            split_shared(revision, label, order.cast.believed_rows(measures, label), order.cast)
         return revision
 
     with ExitStack() as stack:
@@ -52,20 +52,23 @@ def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmenta
         else:
             climb = Climb(order, sam, reader, given, segment, progress)
             (revision, takeover), choice, notes = climb.run(), climb.choice, climb.notes
-    redone = takeover.visited if takeover and not takeover.model else set()
+    redone = climb.redone if climb else set()
     outlines = takeover.outlines if takeover else given
     _overrule(revision, order, outlines, redone)
     result = revision.save()
     name = "the weights file" if choice.settings.weights else choice.model.id
-    boxed = Counter(key.label for key in order.annotations.objects)
+    here = boxed(order.annotations)
     verdict = Verdict(
         key=order.key if climb else "",
         corrected=order.corrected,
         model=name,
+        method=order.settings.method,
+        budget=order.settings.budget,
+        sam=order.settings.sam.size,
         by_sam=sum(outline.quality < 1 for own in outlines.values() for outline in own),
-        expected={a.name: order.counts.get(a.name, boxed[a.name]) for a in choice.labels if a.role != "scenery"},
+        expected={a.name: order.counts.get(a.name, here[a.name]) for a in choice.labels if a.role != "scenery"},
         strata=tuple(strata(result, climb.checks, outlines)) if climb else (),
-        doubts=tuple(doubts(result, climb.checks, outlines, bool(redone))) if climb else (),
+        doubts=tuple(doubts(result, climb.checks, outlines, redone)) if climb else (),
         notes=tuple(notes),
     )
     save_verdict(result, verdict)
@@ -73,20 +76,17 @@ def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmenta
 
 
 def _overrule(revision: Revision, order: Order, outlines: Outlines, redone: set[tuple[int, str]]) -> None:
-    """Nothing stays of the model's masks of a label where SAM 2 has `redone` it, or where the count is full."""
-    absent = Counter((entry.frame, entry.label) for entry in order.corrections if entry.state == "absent")
-    counts, opening = order.counts, order.choice.settings.opening
-    frames = {frame for frame, own in outlines.items() if own} | {frame for frame, _ in [*redone, *absent]}
+    """Nothing stays of the model's masks of a label where SAM 2 has `redone` it, or beyond the count."""
+    cast, opening = order.cast, order.choice.settings.opening
+    frames = {frame for frame, own in outlines.items() if own} | {frame for frame, _ in [*redone, *cast.absent]}
     for frame in sorted(frame for frame in frames if frame in revision.base.frames):
         better = [
             Detection(o.label, mask, CONFIDENT + (1 - CONFIDENT) * o.quality)
             for o in outlines.get(frame, ())
             if (mask := shapes.opened(o.mask, opening) if opening and o.quality < 1 else o.mask)
         ]
-        have = Counter(detection.label for detection in better)
-        complete = [
-            name
-            for name in (label.name for label in revision.base.run.labels)
-            if (frame, name) in redone or have[name] + absent[frame, name] >= counts.get(name, np.inf)
-        ]
-        revision.overrule(frame, better, complete)
+        room = {}
+        for label in (label.name for label in revision.base.run.labels):
+            struck = cast.usual(label) - absent if (absent := cast.absent[frame, label]) else np.inf
+            room[label] = 0 if (frame, label) in redone else min(cast.room(frame, label), struck)
+        revision.overrule(frame, better, room, cast)

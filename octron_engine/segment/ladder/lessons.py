@@ -3,10 +3,10 @@
 from octron_engine.core.progress import Progress
 from octron_engine.models.sam.follow import View
 from octron_engine.models.training import Instance, Sample
-from octron_engine.segment.ladder.order import Counts
+from octron_engine.segment.ladder.cast import Cast
 from octron_engine.segment.ladder.recognise import Recogniser
 from octron_engine.segment.ladder.repairs import before_faults
-from octron_engine.segment.ladder.revision import Revision, believed
+from octron_engine.segment.ladder.revision import Revision
 from octron_engine.segment.ladder.takeover import Outline, Takeover
 from octron_engine.video.diverse import diverse_frames
 from octron_engine.video.reader import VideoReader
@@ -25,11 +25,11 @@ class Lessons:
     """It works for `seconds` of the time budget."""
 
     def __init__(
-        self, recogniser: Recogniser, reader: VideoReader, counts: Counts, seconds: float, progress: Progress
+        self, recogniser: Recogniser, reader: VideoReader, cast: Cast, seconds: float, progress: Progress
     ) -> None:
-        self._recogniser, self._reader, self._counts, video = recogniser, reader, counts, reader.video
+        self._recogniser, self._reader, self._cast, video = recogniser, reader, cast, reader.video
         frames = range(0, video.frame_count, max(1, round(STEP_S * video.fps)))
-        self._teacher = Takeover(recogniser, reader, frames, counts, seconds, progress)
+        self._teacher = Takeover(recogniser, reader, frames, cast, seconds, progress)
         self._project = recogniser.project
         self._annotated = set(Annotations(self._project, video).frames())
         self._reserved = evaluation_frames(self._project).get(video.id, set())
@@ -55,9 +55,9 @@ class Lessons:
                 continue
             image, seeds = self._reader.read(frame), list[Outline]()
             for label in self._recogniser.labels:
-                places: list[Mask | None] = [found.mask for found in believed(model.at(frame), label, self._counts)]
+                places: list[Mask | None] = [found.mask for found in self._cast.believed(model.at(frame), label)]
                 for place in [*places, None]:
-                    enough = place is None and label not in self._counts and any(s.label == label for s in seeds)
+                    enough = place is None and sum(seed.label == label for seed in seeds) >= self._cast.usual(label)
                     if enough or teacher.spent or not teacher.wants(frame, label, place):
                         continue
                     if place:
@@ -78,7 +78,7 @@ class Lessons:
                 lacking = [
                     name
                     for name in (*labels, *self._recogniser.scenery)
-                    if sum(outline.label == name for outline in sure) < self._counts.get(name, 1)
+                    if sum(outline.label == name for outline in sure) < self._cast.usual(name)
                 ]
                 samples.append(Sample(self._reader.video, frame, instances, {ObjectKey(n, ""): [] for n in lacking}))
         return samples

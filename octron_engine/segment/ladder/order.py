@@ -1,20 +1,25 @@
 """All that decides a video's masks: the model, settings and counts, the time allowed and a person's corrections."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from octron_engine.segment.inference import ModelChoice
+from octron_engine.segment.ladder.cast import Cast
 from octron_engine.settings import TrackSettings
-from storage.annotations import Annotations, Entry
-from storage.arenas import read_arenas
+from storage.annotations import Annotations, Entry, annotated_videos
+from storage.arenas import Arena, read_arenas
 from storage.files import digest
 from storage.videos import Video
 
 VERSION = 1  # Raise it whenever the ladder's results change.
 LEAST_BUDGET_S, BUDGET_LENGTHS = 180, 1.5  # By default a video gets that long, or so many times its own length.
 
-Counts = dict[str, int]  # How many objects of each label the picture holds, where that was given.
+
+def boxed(annotations: Annotations) -> Counter[str]:
+    """How many objects of each label a person has declared in a video."""
+    return Counter(key.label for key, item in annotations.objects.items() if not item.from_tracks)
 
 
 def default_budget_s(video: Video) -> float:
@@ -42,14 +47,27 @@ class Order:
         return [entry for entry in made if entry.state in ("mask", "absent")]
 
     @cached_property
-    def counts(self) -> Counts:
-        arenas, counts = read_arenas(self.choice.project, self.video), {}
+    def counts(self) -> dict[str, int]:
+        """By label, in the whole picture."""
+        counts = {}
         for label in self.choice.labels:
             given = self.animals.get(label.kind)
-            each = [arena.animals or given for arena in arenas] or [given]
+            each = [arena.animals or given for arena in self._arenas] or [given]
             if label.role != "scenery" and all(each):
                 counts[label.name] = sum(filter(None, each))
         return counts
+
+    @cached_property
+    def _arenas(self) -> tuple[Arena, ...]:
+        return read_arenas(self.choice.project, self.video)
+
+    @cached_property
+    def cast(self) -> Cast:
+        most = Counter[str]()
+        for annotations in annotated_videos(self.choice.project):
+            most |= boxed(annotations)
+        absent = Counter((entry.frame, entry.label) for entry in self.corrections if entry.state == "absent")
+        return Cast(self.counts, boxed(self.annotations) or most, absent, self._arenas)
 
     @property
     def budget_s(self) -> float:
@@ -63,4 +81,5 @@ class Order:
     @property
     def key(self) -> str:
         asked = self.settings.climbs, float(self.budget_s), self.settings.sam.size
-        return digest([VERSION, self.choice.run_id, dict(self.counts), *asked, self.corrected])
+        outlines = [arena.model_dump(mode="json") for arena in self._arenas]
+        return digest([VERSION, self.choice.run_id, dict(self.counts), *asked, outlines, self.corrected])

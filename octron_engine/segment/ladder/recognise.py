@@ -88,7 +88,7 @@ class Recogniser:
         follower = copy(known := self._known[label])
         follower.last, follower.areas = View(image, near), deque([near.area])
         follower.recent = deque([lately] if lately else [])
-        follower.length = max(shapes.extent(near), 0.7 * known.length)
+        follower.length = float(np.clip(0.7 * known.length, length := shapes.extent(near), 3 * length))
         sightings = look(self.sam, image, {follower: follower.window(image)})
         recover(self.sam, image, sightings, search=False)
         return sightings[follower]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from octron_engine.core.shapes import agreement
 from octron_engine.models.sam.follow import SURE, Sighting
 from octron_engine.segment.ladder.checks import FAILED, Check
-from octron_engine.segment.ladder.revision import Revision, believed, believed_rows
+from octron_engine.segment.ladder.revision import Revision
 from octron_engine.segment.ladder.takeover import Outline, Takeover
 from octron_engine.segment.ladder.watch import Fault, faults
 from storage.masks import Mask
@@ -21,14 +21,15 @@ def follow_throughout(takeover: Takeover, model: Revision, checks: Sequence[Chec
     """From a person's masks, then from the surest checks, then from whatever else the model found."""
     _from_given(takeover, None)
     for check in sorted(checks, key=lambda check: -check.seen.quality * (1 + check.agreement)):
-        # Without a count, only a model that agrees can say that there is one animal more.
-        if check.label in takeover.counts or check.agreement > FAILED or not any(takeover.outlines.values()):
+        # Only a model that agrees can say that there are more animals than usual.
+        followed = sum(outline.label == check.label for outline in takeover.outlines.get(check.frame, ()))
+        if followed < takeover.cast.usual(check.label) or check.agreement > FAILED:
             _seed(takeover, check.frame, check.label, check.seen)
     others = [
         (frame, found)
         for frame in takeover.frames[::NEWCOMERS_EVERY]
         for label in takeover.recogniser.labels
-        for found in believed(model.at(frame), label, takeover.counts)
+        for found in takeover.cast.believed(model.at(frame), label)
     ]
     for frame, found in sorted(others, key=lambda item: -item[1].confidence):
         if seen := _borne_out(takeover, frame, found.label, found.mask):
@@ -49,11 +50,11 @@ def before_faults(takeover: Takeover, model: Revision) -> Iterator[tuple[Fault, 
     """The model's faults, worst first, each with a frame just before it and SAM 2's outline of the animal there."""
     if takeover.spent:
         return
-    measures, counts = model.base.measures(), takeover.counts
+    measures, cast = model.base.measures(), takeover.cast
     found = [
         fault
         for label in takeover.recogniser.labels
-        for fault in faults(model.base, label, believed_rows(measures, label, counts), counts.get(label))
+        for fault in faults(model.base, label, cast.believed_rows(measures, label), cast.counts.get(label))
     ]
     log.info("%d places where a mask vanishes or changes size", len(found))
     for fault in sorted(found, key=lambda fault: -fault.score):
@@ -82,7 +83,7 @@ def _borne_out(takeover: Takeover, frame: int, label: str, mask: Mask) -> Sighti
     if takeover.spent or not takeover.wants(frame, label, mask):
         return None
     seen = takeover.recogniser.outline(label, takeover.reader.read(frame), mask)
-    needed = ROUGHLY if label in takeover.counts else FAILED
+    needed = ROUGHLY if label in takeover.cast.counts else FAILED
     return seen if seen.quality >= SURE and agreement(seen.mask, mask) > needed else None
 
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,35 +11,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from octron_engine.models.protocol import CONFIDENT, Detection
+from octron_engine.models.protocol import Detection
 from octron_engine.segment.inference import Row, detection_rows
-from octron_engine.segment.ladder.order import Counts
+from octron_engine.segment.ladder.cast import Cast
 from storage import lake
 from storage.detections import MASK_COLUMNS, Segmentation
 from storage.files import atomic, now
 from storage.masks import Mask
 
+INSIDE = 0.5  # Share of a mask that lies in another, if it is a piece of that animal and not its neighbour.
 COVERED = 0.3  # Share of the smaller of two masks that they have in common, if they are of one animal.
 
 
 def same_animal(one: Mask, other: Mask) -> bool:
     return one.overlap(other) > COVERED * min(one.area, other.area)
-
-
-def believed(found: Iterable[Detection], label: str, counts: Counts) -> list[Detection]:
-    """What a tracker would take of a frame's detections: the surest, up to the count or else down to `CONFIDENT`."""
-    own = sorted((d for d in found if d.label == label), key=lambda d: -d.confidence)
-    return own[: counts[label]] if label in counts else [d for d in own if d.confidence >= CONFIDENT]
-
-
-def believed_rows(measures: pa.Table, label: str, counts: Counts) -> pa.Table:
-    """The same, of a whole video's measures."""
-    own = measures.filter(pc.field("label") == label)
-    if label not in counts:
-        return own.filter(pc.field("confidence") >= CONFIDENT)
-    own = own.sort_by([("frame", "ascending"), ("confidence", "descending")])
-    frames = own["frame"].to_numpy()
-    return own.filter(np.arange(len(own)) - np.searchsorted(frames, frames) < counts[label])
 
 
 def _detection(row: Row) -> Detection:
@@ -65,20 +50,26 @@ class Revision:
     def put(self, frame: int, found: list[Detection]) -> None:
         self._rows[frame] = detection_rows(frame, found)
 
-    def overrule(self, frame: int, better: Sequence[Detection], complete: Iterable[str] = ()) -> None:
-        """Put masks in the place of those that they cover, and of all others of the `complete` labels.
+    def overrule(self, frame: int, better: Sequence[Detection], room: Mapping[str, float], cast: Cast) -> None:
+        """Put each mask in the place of those of the same animal, and leave no more of a label than it has `room` for.
 
         Each takes over the keypoints of the mask that it is most like.
         """
-        found, kept = self.at(frame), list[Detection]()
+        left, kept = sorted(self.at(frame), key=lambda found: -found.confidence), list[Detection]()
         for new in better:
-            like = [old for old in found if old.label == new.label and same_animal(old.mask, new.mask)]
+            like = [old for old in left if old.label == new.label and same_animal(old.mask, new.mask)]
             closest = max(like, key=lambda old: old.mask.iou(new.mask), default=None)
             kept.append(replace(new, points=closest.points if closest else None))
-        for old in found:
-            rivals = [new.mask for new in better if self._roles[new.label] == self._roles[old.label]]
-            if old.label not in complete and not any(same_animal(old.mask, mask) for mask in rivals):
+            pieces = [old for old in like if old is closest or old.mask.overlap(new.mask) > INSIDE * old.mask.area]
+            twins = [
+                o for o in left if self._roles[o.label] == self._roles[new.label] and o.mask.iou(new.mask) > INSIDE
+            ]
+            left = [old for old in left if not any(old is gone for gone in pieces + twins)]
+        have = Counter(new.label for new in better)
+        for old in left:
+            if have[old.label] < room.get(old.label, np.inf):
                 kept.append(old)
+                have[old.label] += cast.holds(old.mask)
         self.put(frame, kept)
 
     def save(self) -> Segmentation:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from octron_engine.models.protocol import Detection
-from octron_engine.segment.ladder.order import Counts
-from octron_engine.segment.ladder.revision import Revision, believed
+from octron_engine.segment.ladder.cast import Cast
+from octron_engine.segment.ladder.revision import Revision
 from storage.masks import Mask, union
 
 INSIDE = 0.4  # Share of an animal's last mask that lies in the shared one.
@@ -36,9 +36,9 @@ def divided(mask: Mask, before: Sequence[Mask]) -> list[Mask | None]:
     return [Mask.trimmed(mask.pixels & (owners == number), mask.x0, mask.y0) for number in range(len(before))]
 
 
-def split_shared(revision: Revision, label: str, rows: pa.Table, counts: Counts) -> int:
+def split_shared(revision: Revision, label: str, rows: pa.Table, cast: Cast) -> int:
     """`rows` are the measures of the label's believed detections. Returns how many masks were split."""
-    frames, count, split = revision.base.frames, counts.get(label, 0), 0
+    frames, count, split = revision.base.frames, cast.counts.get(label, 0), 0
     if count < 2 or not len(rows) or label in revision.base.run.keypoints:
         return 0
     step, areas = rows["frame"].to_numpy() // frames.step, rows["area"].to_numpy()
@@ -48,9 +48,9 @@ def split_shared(revision: Revision, label: str, rows: pa.Table, counts: Counts)
     for order in (1, -1):  # Animals that start the video together are told apart from where they part.
         for at in np.flatnonzero((present < count) & (largest > SHARED * usual))[::order].tolist():
             if 0 <= at - order < len(frames) and present[at - order] > present[at]:
-                before = [d.mask for d in believed(revision.at(frames[at - order]), label, counts)]
+                before = [d.mask for d in cast.believed(revision.at(frames[at - order]), label)]
                 found = revision.at(frames[at])
-                shared = {id(d): _pieces(d, before, usual) for d in believed(found, label, counts)}
+                shared = {id(d): _pieces(d, before, usual) for d in cast.believed(found, label)}
                 parted = [piece for d in found for piece in shared.get(id(d), [d])]
                 if 0 < (more := len(parted) - len(found)) <= count - present[at]:
                     revision.put(frames[at], parted)

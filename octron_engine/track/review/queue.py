@@ -93,7 +93,7 @@ def _tables(project: Project, video: Video) -> Tables:
     )
     if verdict:
         unanswered = any(moment.doubtful and moment.kind in ("missing", "extra") for moment in queue)
-        checked = not unanswered and any(edit.kind == "confirm" for edit in edits)
+        checked = not unanswered and len(found) >= (run.expected or 0) and any(edit.kind == "confirm" for edit in edits)
         judged = judged.model_copy(update=dict(trust(segmentation, verdict, tracked, checked)))
     rows = {"quality": [vars(judged)], "moments": map(vars, sorted(queue, key=lambda moment: -moment.score))}
     return {n: pa.Table.from_pylist([{"video": video.name, **row} for row in rows[n]], REVIEW.tables[n]) for n in rows}

@@ -39,8 +39,9 @@ def trust(segmentation: Segmentation, verdict: Verdict, tracks: pd.DataFrame, ab
     if not total:
         return Trust(masks_by=by)
     iou, agreement = sums / total
-    seen = sum(np.minimum(np.bincount(frames[label]), count).sum() for label, count in verdict.expected.items())
-    unseen = 1 - seen / wanted if (wanted := len(visited) * sum(verdict.expected.values())) else 0
+    expected = {label: count or min(len(frames[label]), 1) for label, count in verdict.expected.items()}
+    seen = sum(np.minimum(np.bincount(frames[label]), count).sum() for label, count in expected.items())
+    unseen = 1 - seen / wanted if (wanted := len(visited) * sum(expected.values())) else 0
     warning = None
     if agreement < SOUND:
         warning = (
