@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from pydantic import JsonValue
+
 from octron_engine.segment.inference import ModelChoice
 from octron_engine.segment.ladder.cast import Cast
 from octron_engine.settings import TrackSettings
@@ -81,5 +83,5 @@ class Order:
     @property
     def key(self) -> str:
         asked = self.settings.climbs, float(self.budget_s), self.settings.sam.size
-        outlines = [arena.model_dump(mode="json") for arena in self._arenas]
+        outlines: JsonValue = [arena.model_dump(mode="json") for arena in self._arenas]
         return digest([VERSION, self.choice.run_id, dict(self.counts), *asked, outlines, self.corrected])
