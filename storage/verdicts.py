@@ -1,5 +1,6 @@
 """What the judge found of a video's masks. A verdict lies beside the segmentation that it is about."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import JsonValue
 
 from storage import lake, results
 from storage.detections import Segmentation
+from storage.errors import UserError
 from storage.files import Record, digest
 from storage.labels import Name
 from storage.masks import Mask
@@ -97,9 +99,10 @@ def save_verdict(segmentation: Segmentation, verdict: Verdict) -> None:
 def judged(project: Project, video: Video, key: str) -> Segmentation | None:
     """The whole segmentation whose verdict has this key, if there is one."""
     for path in lake.partition(project, "detections", video).glob(f"run=*/{FILE}"):
-        if Verdict.read(path).key == key:
-            found = Segmentation.load(project, video, path.parent.name.removeprefix("run="))
-            return None if found.missing_parts() else found
+        with suppress(UserError):  # A damaged one is judged again.
+            if Verdict.read(path).key == key:
+                found = Segmentation.load(project, video, path.parent.name.removeprefix("run="))
+                return None if found.missing_parts() else found
     return None
 
 

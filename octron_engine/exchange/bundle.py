@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 
 from octron_engine.core.progress import Progress, silent
 from octron_engine.formats.archives import unpack
-from storage import damage, lake
+from storage import damage
 from storage.errors import UserError
 from storage.files import atomic
 from storage.project import MANIFEST, Project
@@ -23,6 +23,7 @@ def write_bundle(project: Project, path: Path, progress: Progress = silent) -> N
     from octron_engine.exchange.report import without_folders
     from octron_engine.tables import sql
     from octron_engine.video.backdrops import backdrop
+    from storage import lake
     from storage.tracked import tracked_videos
 
     progress("Bringing the tables up to date")

@@ -41,7 +41,7 @@ def report_html(project: Project, dashboard: str | None = None, progress: Progre
     """The page, and why any figure could not be drawn. Each such figure's place says so too."""
     with overheard() as left_out:
         pins, provenance = pins_of(project, dashboard), _provenance(project)
-        warnings = mask_warnings(project, tracked_videos(project))
+        warnings = despite_damage(lambda: mask_warnings(project, tracked_videos(project)))()
     items, problems = list[dict[str, Any]](), list[str]()
     for pin in pins:
         progress("Drawing figures", len(items), len(pins))
@@ -85,7 +85,6 @@ def without_folders(value: Any) -> Any:
     }
 
 
-@despite_damage
 def _masks(project: Project, video: Video) -> str:
     masks = results.current_segmentation(project, video)
     if not (masks and read_verdict(masks)) or (judged := quality(project, video)).mask_iou is None:
@@ -93,6 +92,7 @@ def _masks(project: Project, video: Video) -> str:
     return f"by {judged.masks_by}; estimated IoU {judged.mask_iou:.2f}"
 
 
+@despite_damage
 def _provenance(project: Project) -> dict[str, dict[str, Any]]:
     versions = {name: version(name) for name in TRACKING_LIBRARIES + ANALYSIS_LIBRARIES}
     sections: dict[str, dict[str, Any]] = {"Versions": {"octron-lab": __version__} | versions}

@@ -120,6 +120,7 @@ class AnnotationLayer(Layer):
             text = status.stage if status.active else status.message or "Stopped."
             share = status.done / status.total if status.total else 0
             progress = {"active": status.active, "failed": status.state == "failed", "share": share, "text": text}
+            progress["starts"] = job.request.arguments.get("starts")
         with self._lock:
             annotations = self._annotations
             annotations.refresh()

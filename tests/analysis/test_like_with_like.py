@@ -187,10 +187,10 @@ def test_an_analysis_that_is_out_of_date_is_run_or_else_named(project, pair, tmp
     with pytest.raises(UserError, match=r"2\.mp4.*out of date"):
         draw(project, "groups", measure="body length", by="group")
 
-    def all_but_one(project, name, videos, progress):
+    def all_but_one(project, name, videos, **more):
         if any(video.name == "0.mp4" for video in videos) and name == "posture":
             raise PermissionError(13, "Permission denied")
-        analyse(project, name, videos, progress=progress)
+        analyse(project, name, videos, **more)
 
     stages = []
     with monkeypatch.context() as patch:

@@ -25,7 +25,7 @@ from tests.helpers import omissions
 
 HERE = Path(__file__).parent
 QUICK = {"kinematics", "time_bins", "bouts", "movement_measures", "occupancy", "filled_keypoints", "events"}
-QUICK |= {"camera_path"}
+QUICK |= {"camera_path", "quality", "moments"}
 ADDED_SINCE = " where measure not in ('time bridged', 'time merged', 'time in zone, inferred')"
 REDONE = ("kinematics", "occupancy", ADDED_SINCE)
 

@@ -60,7 +60,7 @@ def test_a_family_of_one_entry_trains_and_tracks(project, video, pair, monkeypat
     [
         (TrainSettings(model="magic"), "no model magic. Choose from: compact, encoder, yolo11n"),
         (TrainSettings(model="imported"), "no model imported"),
-        (TrainSettings(weights="some.pt"), "always trains from scratch"),
+        (TrainSettings(weights="some.pt"), "cannot start from a file"),
     ],
 )
 def test_a_training_that_cannot_start_leaves_no_model(project, video, pair, settings, message):

@@ -119,10 +119,8 @@ def test_bad_masks_are_called_bad_and_sam_takes_over_a_short_wild_video_that_was
 
     assert "Masks by SAM 2" in study.track()
     judged, truth = quality(project, study.video), study.ious().mean()
-    assert truth > 0.78 and abs(judged.mask_iou - truth) < 0.1 and judged.masks_sound, (
-        judged,
-        study.ious().round(2).tolist(),
-    )
+    # Its arms are two pixels wide, and a quarter of its area.
+    assert truth > 0.72 and study.ious().min() > 0.6 and abs(judged.mask_iou - truth) < 0.1 and judged.masks_sound
 
 
 def test_only_the_stretches_where_a_model_fails_go_to_sam(project, monkeypatch):

@@ -47,6 +47,7 @@ class Sighting:
     problem: str | None
     quality: float = 0
     confused: bool = False
+    cut: bool = False  # By the edge of its window.
 
     @property
     def found(self) -> Mask | None:
@@ -162,8 +163,9 @@ def look(sam: Sam, image: Image, windows: Mapping[Follower, Window]) -> dict[Fol
         for follower, answer in zip(batch, answers, strict=True):
             mask = windows[follower].to_mask(answer.logits)
             mask = shapes.tidied(mask, speck=0.02) if mask else None
-            problem = LOST if mask and windows[follower].cuts(mask, image) else follower.problem(mask, answer.quality)
-            sightings[follower] = Sighting(mask, answer.memory, problem, answer.quality)
+            cut = bool(mask and windows[follower].cuts(mask, image))
+            problem = LOST if cut else follower.problem(mask, answer.quality)
+            sightings[follower] = Sighting(mask, answer.memory, problem, answer.quality, cut=cut)
     return sightings
 
 
@@ -202,7 +204,7 @@ def recover(sam: Sam, image: Image, sightings: dict[Follower, Sighting], search:
         sightings.update(look(sam, image, {f: f.window(image, at=mask, wider=1.25) for f, mask in places.items()}))
 
     for _ in range(2):
-        retry({f: seen.mask for f, seen in sightings.items() if seen.problem == LOST and seen.mask and not f.missed})
+        retry({f: seen.mask for f, seen in sightings.items() if seen.cut and seen.mask})
     lost = [f for f, seen in sightings.items() if seen.problem == LOST and f.missed % SEARCH_EVERY == 0]
     if lost and search:
         retry(search_whole_frame(sam, image, lost))

@@ -27,7 +27,8 @@ from storage.models import list_models
 from storage.wording import option
 
 log = logging.getLogger(__name__)
-AGREES = 0.93  # A model that agrees this well is as good as SAM 2 itself.
+AGREES = 0.93  # A model that agrees this well is not worth minutes of SAM 2 ...
+EQUALS = 0.97  # ... and one that agrees this well is not worth a fraction of a minute.
 WORTH_LEARNING = 0.86  # One that agrees less is worth an encoder, which is several times slower.
 GAPS = 0.1  # So is one that lacks this share of the masks, if SAM 2 can see the animals there.
 LESSONS_S, TRAINING_S, MEGAPIXEL_S = 25, 60, 0.13  # In the time budget: teaching an encoder, and running it.
@@ -67,7 +68,8 @@ class Climb:
             self._try_encoder()
         revision = self._segment(self.choice)
         short = method == "auto" and self._following_s() <= self._left_s
-        if method == "sam2" or (short and self._agreement < AGREES):
+        brief = self._following_s() <= MENDING * self._left_s
+        if method == "sam2" or (short and self._agreement < (EQUALS if brief else AGREES)):
             whole = self._takeover(math.inf if method == "sam2" else self._left_s, None)
             follow_throughout(whole, revision, self.checks)
             if method == "sam2" or self._holds(whole):

@@ -164,7 +164,7 @@ export class Editor {
     if (job?.active) this.player.say(job.text);
     if (!before.job?.active) return;
     // Follow the masks as they arrive, unless the person has gone elsewhere.
-    const following = job?.own && job.frame != null && [before.job.frame, this.origin].includes(this.player.wanted);
+    const following = job?.own && job.frame != null && [before.job.frame, ...(job.starts ?? [])].includes(this.player.wanted);
     if (following && job.frame !== before.job.frame && !this.player.playing && !this.drag) this.player.seek(job.frame);
     if (!job?.active) this.player.say(job?.text, job?.failed);
   }
@@ -205,7 +205,6 @@ export class Editor {
     if (action.do === "add") this.adding = true;
     this.keypoints?.onSent(action);
     sessionStorage.setItem(this.store, JSON.stringify(this.queue));
-    if (action.do === "propagate") this.origin = action.frame;
     this.flush();
   }
 
