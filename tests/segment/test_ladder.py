@@ -14,10 +14,12 @@ from octron_engine.core.shapes import agreement
 from octron_engine.exchange.report import report_html
 from octron_engine.models.families import FAMILIES, Family
 from octron_engine.models.protocol import Detection, Segmenter
+from octron_engine.segment.dataset import build_dataset
 from octron_engine.segment.ladder import climb
 from octron_engine.segment.ladder.splits import divided
 from octron_engine.segment.train import train
 from octron_engine.settings import TrackSettings, TrainSettings
+from octron_engine.track.correct import begin_correction, carry_corrections, corrected_frames
 from octron_engine.track.review.proofread import Proofreader
 from octron_engine.track.review.queue import quality, review_queue
 from octron_engine.track.track import track
@@ -143,9 +145,15 @@ def test_a_persons_mask_stands_and_is_carried_through_its_stretch(project, monke
     assert [mask.iou(odd) for mask in study.masks()[70]] == [1] and study.ious()[40:43].max() == 0
     monkeypatch.setattr("octron_engine.segment.ladder.repairs.faults", lambda *_: [])
     Annotations(project, study.video).undo()
-    study.correct(41, study.exact[41][0])
-    (outcome,) = track(project, None, TrackSettings.of(budget=0.1, tracker="motion"))
+    annotations, name = Annotations(project, study.video), tracks(project, study.video).individual[0]
+    annotations.write([Change(begin_correction(annotations, name, 41), 41, "mask", "prompted", study.exact[41][0])])
+    assert corrected_frames(project, study.video) == [41]
+    (outcome,) = carry_corrections(project, study.video)
     assert not outcome.failed and study.ious()[41] == 1 and study.ious().min() > 0.75
+    learnt = {
+        sample.frame for part in build_dataset(project, TrainSettings(), gaps=False).parts.values() for sample in part
+    }
+    assert {40, 41, 42} <= learnt and not corrected_frames(project, study.video)
 
 
 def test_an_animal_that_is_really_hidden_is_asked_about_and_then_believed(project, monkeypatch):
