@@ -52,7 +52,7 @@ def ask(moment: Moment, left: int) -> None:
         act(label, make, shortcut=key, **style)
     if moment.kind in ("mask", "size", "missing") and video.location and summary.masks_by:
         label = "It is there: outline it" if moment.kind == "missing" else "No, correct the mask"
-        act(label, correcting.begin, project, video, moment, shortcut="C", key=f"correct {identity(moment)}")
+        act(label, correcting.begin, project, video, moment, shortcut="O", key=f"correct {identity(moment)}")
     st.button("Skip", on_click=skipped.add, args=(identity(moment),), shortcut="N", width="stretch")
 
 
@@ -143,7 +143,15 @@ with left:
         place = now.x, now.y, 6 * now.body_length
         go = player.Go(max(first - padding, 0), min(last + padding, video.frame_count - 1), place, 0.5, identity(now))
     layer = TrackLayer(project, video, untracked=bool(queue) and not queue[0].individuals)
-    frame = player.show(layer, go=go, around=225, report=True, focus=focus, version=version, follow=True)
+    frame = player.show(
+        layer,
+        go=go,
+        around=225 + 70 * bool(summary.masks_warning),
+        report=True,
+        focus=focus,
+        version=version,
+        follow=True,
+    )
     accuracy = summary.appearance_accuracy
     tested = "" if accuracy is None else f" · appearance test {accuracy:.0%} right"
     tested += "" if summary.mask_iou is None else f" · estimated mask IoU {summary.mask_iou:.2f}"

@@ -92,7 +92,7 @@ with left:
     counts = st.container()
     titles = {name: TRACKERS[name].title for name in TRACKERS}
     tracker = st.selectbox("Tracker", titles, list(titles).index(DEFAULT), titles.__getitem__, **kept("tracker"))
-    budget = field(TrackSettings, "budget") if model == AUTOMATIC else None
+    budget = field(TrackSettings, "budget", placeholder="3, or 1.5 × a long video") if model == AUTOMATIC else None
     with st.expander("Advanced"):
         names = ["weights", "confidence", "nms_iou", "opening", "skip", "plain", "workers"]
         segment = SegmentSettings(

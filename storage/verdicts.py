@@ -16,6 +16,8 @@ from storage.project import Project
 from storage.videos import Video
 
 FILE = "_verdict.json"
+SOUND = 0.8  # Agreement with SAM 2, give or take a pixel of outline, below which masks are not to be trusted.
+DISTRUST = "Do not trust"  # Every warning about masks begins so.
 
 
 class Doubt(Record):

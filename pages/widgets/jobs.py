@@ -12,6 +12,7 @@ from octron_engine.jobs.store import Job, Status, go_ahead, list_jobs, start_job
 from pages.widgets.text import duration, plain
 from storage.files import Record
 from storage.project import Project
+from storage.verdicts import DISTRUST
 
 Answer = TypeVar("Answer", bound=Record)
 
@@ -76,7 +77,8 @@ def _card(project: Project, job: Job, status: Status) -> None:
             elif status.asks:
                 st.warning(plain(status.message))
             else:
-                (st.success if status.state == "done" else st.error)(plain(status.message))
+                done = st.warning if DISTRUST in status.message else st.success
+                (done if status.state == "done" else st.error)(plain(status.message))
         if status.active:
             st.button("Stop", key=f"stop-{job.request.id}", on_click=job.cancel, disabled=job.cancelled)
             return

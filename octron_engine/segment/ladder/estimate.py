@@ -7,12 +7,12 @@ import numpy as np
 
 from octron_engine.core import shapes
 from octron_engine.core.intervals import unbroken
-from octron_engine.segment.ladder.checks import FAILED, Check
+from octron_engine.segment.ladder.checks import FAILED, Check, mean_agreement
 from octron_engine.segment.ladder.scores import scores
 from octron_engine.segment.ladder.takeover import Outline
 from storage.detections import Segmentation
 from storage.masks import Mask
-from storage.verdicts import Doubt, Reference, Stratum
+from storage.verdicts import SOUND, Doubt, Reference, Stratum
 
 UNSURE = 0.65  # SAM 2's own quality, below which a person should look.
 
@@ -63,10 +63,11 @@ def doubts(
 ) -> Iterator[Doubt]:
     """Failed checks that SAM 2 has not `redone` or made good, and masks that it is unsure of."""
     reach, last = round(result.video.fps), result.frames[-1]
+    wrong = SOUND if mean_agreement(checks) < SOUND else FAILED  # Masks that are not trusted need places to correct.
     for check in (check for check in checks if (check.frame, check.label) not in redone):
         mask = check.seen.mask or check.mask
         mended = any(mask and o.mask.overlap(mask) for o in outlines.get(check.frame, ()) if o.label == check.label)
-        if mask and (check.mask or check.animals) and check.agreement < FAILED and not mended:
+        if mask and (check.mask or check.animals) and check.agreement < wrong and not mended:
             frames = max(check.frame - reach, 0), check.frame, min(check.frame + reach, last)
             yield _doubt(check.label, frames, mask, 0.9 - check.agreement)
     for label in result.run.labels:

@@ -6,9 +6,8 @@ import pandas as pd
 from octron_engine.segment.ladder.scores import scores
 from storage.detections import Segmentation
 from storage.files import Record
-from storage.verdicts import Stratum, Verdict
+from storage.verdicts import DISTRUST, SOUND, Stratum, Verdict
 
-SOUND = 0.8  # Agreement with SAM 2, give or take a pixel of outline, below which masks are not to be trusted.
 UNSEEN = 0.15  # Share of the time without a mask, from which a person must say whether the animals were really hidden.
 
 
@@ -45,12 +44,12 @@ def trust(segmentation: Segmentation, verdict: Verdict, tracks: pd.DataFrame, ab
     warning = None
     if agreement < SOUND:
         warning = (
-            f"Do not trust these masks: they match the animals by only about {iou:.0%}. "
+            f"{DISTRUST} these masks: they match the animals by only about {iou:.0%}. "
             "Correct some in Review, or allow more time, and track again."
         )
     elif unseen >= UNSEEN and not absences_checked:
         warning = (
-            f"Do not trust these tracks yet: animals have no mask {unseen:.0%} of the time. "
+            f"{DISTRUST} these tracks yet: animals have no mask {unseen:.0%} of the time. "
             "Check in Review that they really were hidden."
         )
     return Trust(masks_by=by, mask_iou=iou, masks_sound=not warning, masks_warning=warning)
