@@ -187,6 +187,17 @@ def test_the_count_splits_a_mask_that_holds_two_animals(project, monkeypatch):
     assert shared.sum() > 20 and study.ious()[shared].mean() > 0.7
 
 
+def test_the_count_joins_the_pieces_of_one_animal_and_not_a_whole_one_with_its_reflection(project, monkeypatch):
+    def flaw(frame, masks):
+        (mask,), (x, y) = masks, map(round, masks[0].centroid)
+        halves = [mask.without(block(left, 0, 224, 224)) for left in (x, x - 224)]
+        return halves if frame % 10 == 3 else [mask, block(x + 5, y + 18, 8, 8)] if frame % 10 == 7 else masks
+
+    study = Study(project, monkeypatch, PLAIN, flaw)
+    study.track(method="model")
+    assert study.ious().min() == 1
+
+
 @given(st.integers(8, 30), st.integers(8, 30), st.integers(-4, 4), st.integers(-4, 4), st.integers(0, 5))
 def test_the_pieces_of_a_shared_mask_are_its_animals(width, height, dx, dy, gap):
     one, other = block(50, 50, width, height), block(50 + width, 53, height, width)

@@ -15,7 +15,7 @@ from octron_engine.segment.ladder.climb import Climb
 from octron_engine.segment.ladder.estimate import Outlines, doubts, strata
 from octron_engine.segment.ladder.order import Order, boxed
 from octron_engine.segment.ladder.revision import Revision
-from octron_engine.segment.ladder.splits import split_shared
+from octron_engine.segment.ladder.splits import join_pieces, split_shared
 from octron_engine.segment.ladder.takeover import Outline
 from octron_engine.segment.parts import Cluster, segment_video
 from octron_engine.video.reader import VideoReader
@@ -38,6 +38,7 @@ def judge(order: Order, progress: Progress, cluster: Cluster | None) -> Segmenta
         measures = revision.base.measures()
         for label in order.counts:
             split_shared(revision, label, order.cast.believed_rows(measures, label), order.cast)
+            join_pieces(revision, label, measures, order.cast)
         return revision
 
     with ExitStack() as stack:

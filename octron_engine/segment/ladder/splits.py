@@ -1,11 +1,13 @@
-"""Where the count says that one mask holds several animals, it is divided among those of the frame before."""
+"""What the count says of masks: that one holds several animals, or that several are pieces of one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from octron_engine.models.protocol import Detection
 from octron_engine.segment.ladder.cast import Cast
@@ -15,6 +17,7 @@ from storage.masks import Mask, union
 INSIDE = 0.4  # Share of an animal's last mask that lies in the shared one.
 SHARED = 1.25  # A shared mask's area, against the largest of the animals that went into it.
 SLIVER = 0.3  # A piece with less than this share of a usual animal's area is an animal that is hidden, not one seen.
+PARTIAL, WHOLE = 0.7, 1.15  # Against an animal in full view: a mask that may lack a piece, and it with that piece.
 _PLACES = 8  # Pixels, either way, by which each animal may have moved against the others.
 
 
@@ -65,3 +68,26 @@ def _pieces(found: Detection, before: Sequence[Mask], usual: float) -> list[Dete
     pieces = divided(found.mask, inside)
     whole = all(piece and piece.area > SLIVER * usual for piece in pieces)
     return [replace(found, mask=piece) for piece in pieces if piece] if whole else [found]
+
+
+def join_pieces(revision: Revision, label: str, measures: pa.Table, cast: Cast) -> None:
+    """Join a mask beyond the count to a small one nearby, as when an animal shows on both sides of a trunk."""
+    rows = cast.believed_rows(measures, label)
+    if label not in cast.counts or not len(rows) or label in revision.base.run.keypoints:
+        return
+    frames, areas = rows["frame"].to_numpy(), rows["area"].to_numpy()
+    spare = np.bincount(measures.filter(pc.field("label") == label)["frame"].to_numpy()) > cast.counts[label]
+    plain = rows if spare[frames].all() else rows.filter(~spare[frames])
+    sides = (plain[high].to_numpy() - plain[low].to_numpy() for low, high in (("x0", "x1"), ("y0", "y1")))
+    usual, reach = float(np.quantile(plain["area"].to_numpy(), 0.9)), 0.7 * float(np.median(np.hypot(*sides)))
+    for frame in np.unique(frames[spare[frames] & (areas < PARTIAL * usual)]).tolist():
+        hosts = cast.believed(found := revision.at(frame), label)
+        left = [other for other in found if not any(other is host for host in hosts)]
+        for piece in [other for other in left if other.label == label and cast.holds(other.mask)]:
+            at = int(np.argmin(away := [math.dist(host.mask.centroid, piece.mask.centroid) for host in hosts]))
+            area = hosts[at].mask.area
+            if away[at] < reach and area < PARTIAL * usual and area + piece.mask.area < WHOLE * usual:
+                hosts[at] = replace(hosts[at], mask=union([hosts[at].mask, piece.mask]) or piece.mask)
+                left = [other for other in left if other is not piece]
+        if len(hosts) + len(left) < len(found):
+            revision.put(frame, hosts + left)

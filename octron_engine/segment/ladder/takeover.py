@@ -121,7 +121,9 @@ class Takeover:
             done = (used, self.seconds) if self.model else (len(self.outlines), len(self.frames))
             self.progress(f"SAM 2 is following the animals of {self.reader.video.name}", *done)
             sightings = follow.look(sam, image, {follower: follower.window(image, 1) for follower in followers})
-            follow.recover(sam, image, sightings)
+            # In a crowd a search of the whole frame finds a neighbour, and a good model finds the animal sooner.
+            crowd = self.model and any(self.cast.usual(follower.key.label) > 1 for follower in followers)
+            follow.recover(sam, image, sightings, search=not crowd)
             settled = (outline for outline in self.outlines.get(frame, ()) if outline.label in labels)
             follow.flag_confusions(sightings, [(labels[o.label].role, ObjectKey(o.label, ""), o.mask) for o in settled])
             for follower, sighting in sightings.items():
