@@ -27,4 +27,5 @@ def field(settings: type[Settings], name: str, current: Settings | None = None, 
     if value is not None and info.default is None:  # As the box's default, it could not be emptied again.
         st.session_state.setdefault(common.setdefault("key", f"{settings.__name__}-{name}-{value}"), value)
         value = None
-    return st.number_input(min_value=low, max_value=high, value=value, **{"placeholder": "auto"} | common)
+    common.setdefault("placeholder", "auto")
+    return st.number_input(min_value=low, max_value=high, value=value, **common)

@@ -139,7 +139,7 @@ class Climb:
             return False
         if (needed := LESSONS_S + TRAINING_S + self._encoder_s()) > self._left_s:
             budget = option("--budget", "Time budget")
-            self.notes += [f"A finer model would need a {budget} of {math.ceil(needed / 60)} minutes."] * poor
+            self.notes += [f"To learn from this video, give a {budget} of {math.ceil(needed / 60)} minutes."] * poor
             return False
         lessons = Lessons(self._recogniser, self._reader, self._order.cast, LESSONS_S, self._progress)
         missed = lessons.from_gaps(revision)
