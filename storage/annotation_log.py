@@ -70,6 +70,11 @@ class Entry(Record):
     stroke: Stroke | None = None
 
     @property
+    def is_correction(self) -> bool:
+        """Whether a person made this mask, or said that there is none."""
+        return self.source == "prompted" and self.state in ("mask", "absent")
+
+    @property
     def key(self) -> ObjectKey:
         return ObjectKey(self.label, self.individual)
 

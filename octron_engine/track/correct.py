@@ -40,9 +40,7 @@ def corrected_frames(project: Project, video: Video) -> list[int]:
     """Those in which a person has made or struck out a mask since the video was tracked."""
     since = current_result(project, video)[0].id
     entries = Annotations(project, video).entries()
-    return sorted(
-        {e.frame for e in entries if e.source == "prompted" and e.state in ("mask", "absent") and e.id > since}
-    )
+    return sorted({e.frame for e in entries if e.is_correction and e.id > since})
 
 
 def carry_corrections(project: Project, video: Video, progress: Progress = silent) -> list[Outcome[TrackResult]]:

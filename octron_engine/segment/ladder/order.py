@@ -45,8 +45,7 @@ class Order:
     def corrections(self) -> list[Entry]:
         """What a person has said of the masks."""
         names = {label.name for label in self.choice.labels}
-        made = (entry for entry in self.annotations.entries() if entry.source == "prompted" and entry.label in names)
-        return [entry for entry in made if entry.state in ("mask", "absent")]
+        return [entry for entry in self.annotations.entries() if entry.is_correction and entry.label in names]
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -65,11 +64,11 @@ class Order:
 
     @cached_property
     def cast(self) -> Cast:
-        most = Counter[str]()
-        for annotations in annotated_videos(self.choice.project):
-            most |= boxed(annotations)
+        if not (most := boxed(self.annotations)):
+            for annotations in annotated_videos(self.choice.project):
+                most |= boxed(annotations)
         absent = Counter((entry.frame, entry.label) for entry in self.corrections if entry.state == "absent")
-        return Cast(self.counts, boxed(self.annotations) or most, absent, self._arenas)
+        return Cast(self.counts, most, absent, self._arenas)
 
     @property
     def budget_s(self) -> float:
